@@ -1,0 +1,1 @@
+"""The job file as pydantic models, with errors that give file and line."""

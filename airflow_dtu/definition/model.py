@@ -1,0 +1,128 @@
+"""The base of every part of a job, and the value types that the parts share."""
+
+import re
+from datetime import timedelta
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    GetJsonSchemaHandler,
+    ModelWrapValidatorHandler,
+    PlainValidator,
+    PrivateAttr,
+    ValidationInfo,
+    model_validator,
+)
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema
+
+from airflow_dtu.definition.yaml_file import locate
+from airflow_dtu.errors import JobError, nearest
+
+Scalar = bool | int | Decimal | str
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
+    )
+
+    shorthand: ClassVar[str | None] = None
+    """The key that a bare value stands for, as in `Name: text`."""
+
+    _raw: Any = PrivateAttr(default=None)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _from_file(cls, raw: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
+        if isinstance(raw, cls):
+            return raw
+        given = raw
+        if cls.shorthand and not isinstance(raw, dict):
+            given = {} if raw is None else {cls.shorthand: raw}
+        if isinstance(given, dict):
+            valid = cls.keys()
+            for key in given:
+                if key not in valid:
+                    raise UnknownKeyError(key, f'unknown key "{key}".{nearest(key, valid)}')
+        model = handler(given)
+        model._raw = raw
+        return model
+
+    @classmethod
+    def keys(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+    @classmethod
+    def __get_pydantic_json_schema__(
+        cls, core_schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> JsonSchemaValue:
+        schema = handler(core_schema)
+        if cls.shorthand:
+            handler.resolve_ref_schema(schema)["type"] = ["object", "string", "array", "null"]
+        return schema
+
+    def error(self, message: str, *path: str | int) -> JobError:
+        """An error at the line of this part, or of the key below it that `path` names."""
+        where = locate(self._raw, *path)
+        return JobError(f"{where}: {message}" if where else message)
+
+
+class UnknownKeyError(ValueError):
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+def job_folder(info: ValidationInfo) -> Path:
+    """The folder that the job's paths are relative to."""
+    return Path((info.context or {}).get("folder", "."))
+
+
+def as_typed(value: Any) -> Any:
+    """Give back the text of a YAML number or boolean."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | Decimal) else value
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"[^\W\d]\w*", text):
+        raise ValueError(
+            f'"{text}" is not a name: use letters, digits and _, and do not start with a digit.'
+        )
+    return text
+
+
+def _scalar(value: Any) -> Scalar:
+    if isinstance(value, float):
+        return Decimal(repr(value))
+    if not isinstance(value, Scalar):
+        raise ValueError("expected a text, a number, true or false.")
+    return value
+
+
+def _duration(value: Any) -> timedelta:
+    if isinstance(value, timedelta):
+        return value
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?(s|m|min|h|d)?", str(value))
+    if not match or not float(match[1]):
+        raise ValueError(f'"{value}" is not a duration such as 90s, 15m or 2h.')
+    unit = {"m": 60, "min": 60, "h": 3600, "d": 86400}.get(match[2], 1)
+    return timedelta(seconds=float(match[1]) * unit)
+
+
+def as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Text = Annotated[str, BeforeValidator(as_typed, json_schema_input_type=str | float | bool)]
+Name = Annotated[str, AfterValidator(_name)]
+Value = Annotated[Scalar, PlainValidator(_scalar, json_schema_input_type=str | float | bool)]
+Duration = Annotated[timedelta, PlainValidator(_duration, json_schema_input_type=str | float)]
+Texts = Annotated[list[Text], BeforeValidator(as_list, json_schema_input_type=list[Text] | Text)]

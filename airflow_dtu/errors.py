@@ -1,0 +1,38 @@
+"""The errors that users are meant to read. Anything else that escapes is a fault of ours."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class DtuError(Exception):
+    """Says where, what, and what to do. Running it again unchanged cannot help."""
+
+
+class JobError(DtuError):
+    """The job file, or the way it was called, is wrong."""
+
+
+class InputError(DtuError):
+    """A source cannot be read as a whole."""
+
+
+class StepError(DtuError):
+    """A step could not do its work, and has kept none of it."""
+
+
+class RefusedError(DtuError):
+    """The journal forbids this run or step at this time."""
+
+
+class TransientError(DtuError):
+    """A deadlock, a timeout or a lost connection: the same step may succeed on a retry."""
+
+
+def nearest(name: str, candidates: Iterable[str]) -> str:
+    """A sentence to append to a message: the closest candidate, or else the few there are."""
+    by_folded = {candidate.casefold(): candidate for candidate in candidates}
+    if close := get_close_matches(name.casefold(), by_folded, n=1):
+        return f' Did you mean "{by_folded[close[0]]}"?'
+    if 0 < len(by_folded) <= 12:
+        return f" Choose from: {', '.join(by_folded.values())}."
+    return ""
