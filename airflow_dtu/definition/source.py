@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
+from airflow_dtu.definition.date_format import parse_date_format
 from airflow_dtu.definition.model import Duration, Model, Name, Text, Texts, as_list
 from airflow_dtu.definition.sql import Sql
 from airflow_dtu.definition.types import TEXT, DeclaredType
@@ -14,7 +15,7 @@ from airflow_dtu.definition.types import TEXT, DeclaredType
 def _encoding(name: str) -> str:
     try:
         "".encode(codecs.lookup(name).name)
-    except LookupError:
+    except (LookupError, UnicodeError):
         raise ValueError(
             f'unknown encoding "{name}". Usual ones are utf-8, cp1252, cp1251 and utf-16.'
         ) from None
@@ -40,16 +41,27 @@ def _range(text: str) -> str:
     return text.upper()
 
 
+def _date_format(text: str) -> str:
+    parse_date_format(text)
+    return text
+
+
 Character = Annotated[Text, AfterValidator(_character)]
 
 
 class ValueFormat(Model):
-    date_format: Text | None = None
+    date_format: Annotated[Text, AfterValidator(_date_format)] | None = None
     """How dates and times are written, such as DD.MM.YYYY. ISO dates always work."""
     decimal: Literal[".", ","] | None = None
     """The decimal separator. By default each column's values decide."""
     thousands: Literal[".", ",", " ", "'", ""] | None = None
     """The thousands separator."""
+
+    @model_validator(mode="after")
+    def _separators_differ(self) -> Self:
+        if self.decimal and self.decimal == self.thousands:
+            raise ValueError("`decimal` and `thousands` must differ.")
+        return self
 
 
 class FileFormat(ValueFormat):
@@ -77,6 +89,16 @@ class FileFormat(ValueFormat):
     """Further spellings of false."""
     century_from: Annotated[int, Field(ge=100, le=9900)] | None = None
     """The first year that a two-digit year can mean: with 1950, 49 is 2049 and 50 is 1950."""
+
+    @model_validator(mode="after")
+    def _settings_agree(self) -> Self:
+        if self.delimiter and self.delimiter in (self.quote, self.escape):
+            raise ValueError("`delimiter` must differ from `quote` and `escape`.")
+        false = {text.casefold() for text in self.false_text}
+        for text in self.true_text:
+            if text.casefold() in false:
+                raise ValueError(f'"{text}" is in both `true_text` and `false_text`.')
+        return self
 
 
 class FileEntry(FileFormat):

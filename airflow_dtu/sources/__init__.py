@@ -1,0 +1,1 @@
+"""Reads files and query results, and turns their text into typed values."""

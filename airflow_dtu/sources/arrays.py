@@ -1,0 +1,73 @@
+"""Arrow arrays and scalars, built from buffers.
+
+pa.array and pa.scalar import pandas, as does a Python value passed to a compute function. That
+import takes longer than the whole of a small job.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike
+
+NO_TEXT = pa.nulls(1, pa.string())[0]
+
+
+def strings(values: Sequence[str | None]) -> pa.Array:
+    texts = [value or "" for value in values]
+    joined = "".join(texts)
+    lengths = map(len, texts) if joined.isascii() else map(len, map(str.encode, texts))
+    offsets = np.zeros(len(texts) + 1, np.int32)
+    np.cumsum(np.fromiter(lengths, np.int32, len(texts)), out=offsets[1:])
+    valid = None
+    if None in values:
+        valid = pa.py_buffer(np.packbits([v is not None for v in values], bitorder="little"))
+    return pa.StringArray.from_buffers(
+        len(texts), pa.py_buffer(offsets), pa.py_buffer(joined.encode()), valid
+    )
+
+
+def integers(values: ArrayLike) -> pa.Array:
+    data = np.ascontiguousarray(values, np.int64)
+    return pa.Array.from_buffers(pa.int64(), len(data), [None, pa.py_buffer(data)])
+
+
+@lru_cache(maxsize=256)
+def text(value: str) -> pa.Scalar:
+    return strings([value])[0]
+
+
+def integer(value: int) -> pa.Scalar:
+    return integers([value])[0]
+
+
+def only(mask: pa.Array, values: pa.Array) -> pa.Array:
+    """`values` where the mask is true, and null elsewhere."""
+    return values if mask.true_count == len(mask) else pc.if_else(mask, values, NO_TEXT)
+
+
+def unless(mask: pa.Array, values: pa.Array) -> pa.Array:
+    """`values`, with null where the mask is true."""
+    if not mask.true_count:
+        return values
+    return pc.if_else(pc.and_kleene(mask, mask.is_valid()), NO_TEXT, values)
+
+
+def content(values: pa.Array) -> bytes:
+    """All the values run together. Searching that rules a character out at almost no cost."""
+    _, offsets, data = values.buffers()
+    if data is None or not len(values):
+        return b""
+    bounds = np.frombuffer(offsets, np.int32, values.offset + len(values) + 1)
+    return bytes(memoryview(data)[bounds[values.offset] : bounds[-1]])
+
+
+def first_true(mask: pa.Array) -> int | None:
+    return int(pc.indices_nonzero(mask)[0].as_py()) if mask.true_count else None
+
+
+def longest(values: pa.Array) -> int:
+    """In bytes."""
+    return int(pc.max(pc.binary_length(values)).as_py() or 0)

@@ -1,0 +1,74 @@
+"""Builds the untyped rows, the typed rows and the problems that leave this package."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from airflow_dtu.sources.arrays import content, integer, text, unless
+from airflow_dtu.sources.columns import ColumnTyper
+from airflow_dtu.sources.raw import MAX_SHOWN, RawBatch
+
+PROBLEMS = pa.schema(
+    {"DTURow": pa.int64(), "Field": pa.string(), "Value": pa.string(), "Message": pa.string()}
+)
+
+
+@dataclass(frozen=True)
+class TypedBatch:
+    rows: pa.RecordBatch
+    """DTURow, DTUIsGarbage, DTUGarbageText, and each field as canonical text."""
+    problems: pa.RecordBatch
+    """DTURow, Field, Value and Message: one row for each fault."""
+
+
+def untyped_batch(raw: RawBatch, names: list[str], first_row: int) -> pa.RecordBatch:
+    columns = [pc.add(raw.lines, integer(first_row)), *map(_storable, raw.values)]
+    return pa.RecordBatch.from_arrays(columns, ["DTURow", *names])
+
+
+def typed_batch(raw: RawBatch, typers: dict[str, ColumnTyper], first_row: int) -> TypedBatch:
+    rows = pc.add(raw.lines, integer(first_row))
+    reason = raw.faults.cast(pa.string())
+    is_broken = reason.is_valid()
+    problems = [_problems(rows, None, raw.shown.cast(pa.string()), reason)]
+    columns = []
+    for (name, typer), values, marks in zip(typers.items(), raw.values, raw.marks, strict=True):
+        # In a broken row no value is known to be in its own column.
+        typed, messages = typer(unless(is_broken, values), marks)
+        columns.append(typed)
+        if messages is not None:
+            messages = unless(is_broken, messages)
+            problems.append(_problems(rows, name, values, messages))
+            named = pc.binary_join_element_wise(text(name), messages, text(": "))
+            reason = pc.coalesce(reason, named)
+    found = pa.concat_batches(problems)
+    return TypedBatch(
+        pa.RecordBatch.from_arrays(
+            [rows, reason.is_valid().cast(pa.int8()), reason, *columns],
+            ["DTURow", "DTUIsGarbage", "DTUGarbageText", *typers],
+        ),
+        found.take(pc.sort_indices(found.column(0))),
+    )
+
+
+def _problems(
+    rows: pa.Array, field: str | None, values: pa.Array, messages: pa.Array
+) -> pa.RecordBatch:
+    failed = messages.is_valid()
+    count = failed.true_count
+    shown = _storable(pc.utf8_slice_codeunits(values.filter(failed), 0, MAX_SHOWN))
+    return pa.RecordBatch.from_arrays(
+        [
+            rows.filter(failed),
+            pa.repeat(text(field), count) if field else pa.nulls(count, pa.string()),
+            shown,
+            messages.filter(failed),
+        ],
+        schema=PROBLEMS,
+    )
+
+
+def _storable(values: pa.Array) -> pa.Array:
+    """PostgreSQL refuses NUL in text, so it gives way to its symbol."""
+    return pc.replace_substring(values, "\0", "\u2400") if b"\0" in content(values) else values

@@ -1,0 +1,139 @@
+"""Turns one column of raw text into canonical text, with a reason for each value that fails."""
+
+import unicodedata
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from airflow_dtu.definition.source import FileFormat
+from airflow_dtu.definition.types import Kind
+from airflow_dtu.sources import literals
+from airflow_dtu.sources.arrays import (
+    NO_TEXT,
+    content,
+    integer,
+    longest,
+    only,
+    strings,
+    text,
+    unless,
+)
+from airflow_dtu.sources.dates import parse_date
+from airflow_dtu.sources.numbers import PLAIN, NumberStyle, parse_number
+from airflow_dtu.sources.quick import quick_dates, quick_numbers
+from airflow_dtu.sources.raw import MARK_FAULTS, Mark
+from airflow_dtu.sources.reading import Wanted
+from airflow_dtu.sources.records import Limits
+from airflow_dtu.sources.survey import Style
+
+_MARK_MESSAGES = strings([MARK_FAULTS.get(mark) for mark in Mark])
+
+
+class Column(NamedTuple):
+    values: pa.Array
+    messages: pa.Array | None = None
+
+
+class ColumnTyper:
+    def __init__(self, field: Wanted, style: Style, format: FileFormat, limits: Limits) -> None:
+        self._field, self._style, self._limits = field, style, limits
+        is_text = field.type.kind == Kind.TEXT
+        self._trim = format.trim or not is_text
+        words = [*(format.null_text or []), "", *([] if is_text else ["NULL", "null"])]
+        self._null_words = sorted(
+            {unicodedata.normalize("NFC", word.strip() if self._trim else word) for word in words}
+        )
+        self._booleans = literals.boolean_spellings(format.true_text, format.false_text)
+
+    def __call__(self, raw: pa.Array, marks: pa.Array) -> Column:
+        data = content(raw)
+        values = self._cleaned(raw, data)
+        empty = values.is_null()
+        faults = []
+        if self._field.required and empty.true_count:
+            faults.append(_where(empty, "is required but empty"))
+        if b"\0" in data:
+            faults.append(_where(pc.match_substring(values, "\0"), literals.HOLDS_NUL))
+        if marks.type != pa.null():
+            faults.append(unless(empty, _MARK_MESSAGES.take(marks)))
+        typed = self._typed(values, marks)
+        messages = _first_of(*faults, typed.messages)
+        if messages is None or messages.null_count == len(messages):
+            return Column(typed.values)
+        return Column(unless(messages.is_valid(), typed.values), messages)
+
+    def _cleaned(self, values: pa.Array, data: bytes) -> pa.Array:
+        # If the values run together are composed, each of them is.
+        if not data.isascii() and not unicodedata.is_normalized("NFC", data.decode()):
+            values = strings([v and unicodedata.normalize("NFC", v) for v in values.to_pylist()])
+        if self._trim:
+            values = pc.utf8_trim_whitespace(values)
+        for word in self._null_words:
+            if not word.isascii() or word.encode() in data:
+                values = unless(pc.equal(values, text(word)), values)
+        return values
+
+    def _typed(self, values: pa.Array, marks: pa.Array) -> Column:
+        type, limits = self._field.type, self._limits
+        if type.kind == Kind.TEXT:
+            if type.length is None or longest(values) <= type.length:
+                return Column(values)
+            over = pc.greater(pc.utf8_length(values), integer(type.length))
+            return Column(values, _where(over, literals.too_long(type.length)))
+        if type.kind == Kind.BOOLEAN:
+            return _one_by_one(values, partial(literals.parse_boolean, spellings=self._booleans))
+        if type.kind in literals.DATES:
+            style = self._style.date
+            parse = partial(parse_date, kind=type.kind, style=style, limits=limits)
+            return _completed(quick_dates(values, type.kind, style, limits), values, parse)
+        if marks.type == pa.null():
+            return self._numbers(values, self._style.number)
+        is_native = pc.equal(marks, integer(Mark.NATIVE))
+        native = self._numbers(only(is_native, values), PLAIN)
+        written = self._numbers(unless(is_native, values), self._style.number)
+        return Column(
+            pc.coalesce(native.values, written.values),
+            _first_of(native.messages, written.messages),
+        )
+
+    def _numbers(self, values: pa.Array, style: NumberStyle) -> Column:
+        type, limits = self._field.type, self._limits
+        parse = partial(parse_number, type=type, style=style, limits=limits)
+        return _completed(quick_numbers(values, type, style, limits), values, parse)
+
+
+def _completed(quick: pa.Array, values: pa.Array, parse: Callable[[str], str]) -> Column:
+    if quick.null_count == values.null_count:
+        return Column(quick)
+    rest = _one_by_one(unless(quick.is_valid(), values), parse)
+    return Column(pc.coalesce(quick, rest.values), rest.messages)
+
+
+def _one_by_one(values: pa.Array, parse: Callable[[str], str]) -> Column:
+    """Parses each distinct value once."""
+    distinct = values.dictionary_encode()
+    typed: list[str | None] = []
+    messages: list[str | None] = []
+    for value in distinct.dictionary.to_pylist():
+        try:
+            typed.append(parse(value))
+            messages.append(None)
+        except ValueError as error:
+            typed.append(None)
+            messages.append(str(error))
+    return Column(
+        strings(typed).take(distinct.indices),
+        strings(messages).take(distinct.indices) if any(messages) else None,
+    )
+
+
+def _where(mask: pa.Array, message: str) -> pa.Array:
+    return pc.if_else(mask, text(message), NO_TEXT)
+
+
+def _first_of(*messages: pa.Array | None) -> pa.Array | None:
+    given = [each for each in messages if each is not None]
+    return pc.coalesce(*given) if given else None

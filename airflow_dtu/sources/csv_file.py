@@ -1,0 +1,92 @@
+"""Reads the rows of a text file."""
+
+from collections.abc import Iterator
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from airflow_dtu.sources.arrays import text
+from airflow_dtu.sources.csv_blocks import Block, parse_block
+from airflow_dtu.sources.csv_header import find_header
+from airflow_dtu.sources.csv_records import Dialect, Record, next_record
+from airflow_dtu.sources.header import Header, warn_unnamed
+from airflow_dtu.sources.raw import MAX_SHOWN, RawBatch, Row, in_batches
+from airflow_dtu.sources.reading import Reading
+from airflow_dtu.sources.text_lines import TextLines
+
+_END_OF_FILE = "\x1a"
+"""DOS programs write it after the last line."""
+
+
+def read_csv(stream: IO[bytes], size: int, reading: Reading) -> Iterator[RawBatch]:
+    lines = TextLines(stream, size, reading)
+    header, dialect = find_header(lines, reading)
+    while remaining := lines.block():
+        block = parse_block(remaining, dialect, len(header.names), lines.number + 1)
+        batch = _batch(block, header, reading) if block else None
+        if block and batch is not None:
+            lines.skip(block.characters, block.line_count)
+            yield batch
+        else:
+            yield from in_batches(_strict_rows(lines, header, dialect, reading), reading)
+            continue
+        # What the block left over is the start of a record that ends in the next one.
+        if block.characters < len(remaining):
+            yield from in_batches(_strict_rows(lines, header, dialect, reading), reading)
+
+
+def _strict_rows(
+    lines: TextLines, header: Header, dialect: Dialect, reading: Reading
+) -> Iterator[Row]:
+    """The rows up to the first that reaches into the next block."""
+    block, width = lines.blocks, len(header.names)
+    unnamed = {place for place in range(header.named_width) if not header.names[place]}
+    while lines.blocks == block and (record := next_record(lines, dialect, width, reading)):
+        cells = record.cells
+        if "".join(cells).strip() in ("", _END_OF_FILE) and not record.fault:
+            continue
+        fault = record.fault or _width_fault(record, header, reading)
+        cells += [""] * (width - len(cells))
+        values = [None if place is None else cells[place] for place in header.places]
+        if fault:
+            yield Row(record.line, values, None, fault, record.text[:MAX_SHOWN].rstrip("\r\n"))
+            continue
+        for place in [place for place in unnamed if cells[place].strip()]:
+            unnamed.remove(place)
+            warn_unnamed(reading, place + 1)
+        yield Row(record.line, values)
+
+
+def _width_fault(record: Record, header: Header, reading: Reading) -> str | None:
+    count, named = len(record.cells), header.named_width
+    if count == named:
+        return None
+    # A value under a bare separator at the header's end is one that has shifted there.
+    if named < count <= len(header.names) and not "".join(record.cells[named:]).strip():
+        return None
+    owner = "job" if reading.format.header is False else "header"
+    return f"has too {'many' if count > named else 'few'} fields: the {owner} has {named}"
+
+
+def _batch(block: Block, header: Header, reading: Reading) -> RawBatch | None:
+    """None if a row has a fault, which is for the strict reader to describe."""
+    if any(_filled(column).true_count for column in block.columns[header.named_width :]):
+        return None
+    if _END_OF_FILE in block.columns[0][-1].as_py():
+        return None
+    for place, name in enumerate(header.names[: header.named_width]):
+        if not name and _filled(block.columns[place]).true_count:
+            warn_unnamed(reading, place + 1)
+    filled = _filled(block.columns[0])
+    for column in block.columns[1:]:
+        if filled.false_count:
+            filled = pc.or_(filled, _filled(column))
+    absent = pa.nulls(len(filled), pa.string())
+    values = [absent if place is None else block.columns[place] for place in header.places]
+    batch = RawBatch.of_text(block.lines, values)
+    return RawBatch.unpack(batch.pack().filter(filled)) if filled.false_count else batch
+
+
+def _filled(column: pa.Array) -> pa.Array:
+    return pc.not_equal(pc.utf8_trim_whitespace(column), text(""))

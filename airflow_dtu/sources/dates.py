@@ -1,0 +1,119 @@
+"""One date or time from text to canonical text. A ValueError gives the reason for a reject."""
+
+import re
+from dataclasses import dataclass
+from datetime import date, time
+from functools import cache
+from typing import Literal
+
+from airflow_dtu.definition.date_format import parse_date_format
+from airflow_dtu.definition.types import Kind
+from airflow_dtu.sources.records import Limits
+
+Order = Literal["day", "month"]
+
+_DAY, _MONTH = "(?P<day>[0-9]{1,2})", "(?P<month>[0-9]{1,2})"
+_YEAR, _NAME = "(?P<year>[0-9]{4}|[0-9]{2})", "(?P<name>[A-Za-z]{3,9})[.]?"
+_ISO = "(?P<year>[0-9]{4})-(?P<month>[0-9]{2})-(?P<day>[0-9]{2})"
+_WITHOUT_DOUBT = (
+    f"(?P<year>[0-9]{{4}})[-./]{_MONTH}[-./]{_DAY}",
+    "(?P<year>[0-9]{4})(?P<month>[0-9]{2})(?P<day>[0-9]{2})",
+    f"{_DAY}[.]?[-/ ]?{_NAME}[-/ ]?{_YEAR}",
+    f"{_NAME} {_DAY},? {_YEAR}",
+)
+_CLOCK = (
+    "(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})"
+    "(?::(?P<second>[0-9]{2})(?:[.,](?P<fraction>[0-9]+))?)?"
+    "(?:[ \u00a0\u202f]?(?P<half>[AaPp][Mm]))?"
+    "(?P<offset> ?(?:Z|UTC|GMT|[-+][0-9]{2}(?::?[0-9]{2}){0,2}))?"
+)
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december"
+)
+_MONTHS = {
+    spelling: number
+    for number, name in enumerate(_MONTH_NAMES.split(), 1)
+    for spelling in (name, name[:3])
+} | {"sept": 9}
+_NOUNS = {Kind.DATE: "date", Kind.TIME: "time", Kind.DATETIME: "date and time"}
+
+
+@dataclass(frozen=True)
+class DateStyle:
+    format: str | None = None
+    order: Order | None = None
+    """Without a format: what comes first in 02.03.1945, by the column's other values."""
+    century_from: int | None = None
+
+
+ISO = DateStyle("YYYY-MM-DD")
+
+
+def parse_date(text: str, kind: Kind, style: DateStyle, limits: Limits) -> str:
+    match = next(filter(None, (form.fullmatch(text) for form in forms(kind, style))), None)
+    if match is None:
+        raise ValueError(_expectation(kind, style))
+    parts = match.groupdict()
+    if parts.get("offset"):
+        raise ValueError("has a UTC offset, which the field cannot hold")
+    if len(parts.get("year", "")) == 2 and style.century_from is None:
+        raise ValueError("has a two-digit year: set `century_from`")
+    try:
+        day = "" if kind == Kind.TIME else _day(parts, style)
+        clock = _clock(parts)
+    except (KeyError, ValueError):
+        raise ValueError(_expectation(kind, style)) from None
+    fraction = (parts.get("fraction") or "").rstrip("0")
+    if kind == Kind.DATE:
+        if fraction or clock != "00:00:00":
+            raise ValueError("has a time of day, which a date cannot hold")
+        return day
+    if len(fraction) > limits.second_digits:
+        raise ValueError(
+            f"has more than {limits.second_digits} digits of a second: "
+            "the database cannot hold it exactly"
+        )
+    return f"{day} {clock}{'.' + fraction.ljust(6, '0') if fraction else ''}".lstrip()
+
+
+@cache
+def forms(kind: Kind, style: DateStyle) -> tuple[re.Pattern[str], ...]:
+    """The accepted spellings, of which no two read the same text differently."""
+    given = parse_date_format(style.format) if style.format else None
+    if kind == Kind.TIME:
+        return tuple(map(re.compile, [_CLOCK, *([given.time] if given and given.time else [])]))
+    whole = []
+    if given and given.date:
+        days = [given.date, _ISO]
+        whole = [given.whole] if given.whole != given.date else []
+    else:
+        first, second = (_MONTH, _DAY) if style.order == "month" else (_DAY, _MONTH)
+        days = [f"{first}[-./] ?{second}[-./] ?{_YEAR}", _ISO, *_WITHOUT_DOUBT]
+    return tuple(map(re.compile, whole + [f"{day}(?:(?:T|,? +){_CLOCK})?" for day in days]))
+
+
+def _day(parts: dict[str, str], style: DateStyle) -> str:
+    year = int(parts["year"])
+    if len(parts["year"]) == 2 and style.century_from is not None:
+        year = style.century_from + (year - style.century_from) % 100
+    month = _MONTHS[parts["name"].lower()] if "name" in parts else int(parts["month"])
+    return date(year, month, int(parts["day"])).isoformat()
+
+
+def _clock(parts: dict[str, str]) -> str:
+    hour, minute, second = (int(parts.get(name) or 0) for name in ("hour", "minute", "second"))
+    if half := parts.get("half"):
+        if not 1 <= hour <= 12:
+            raise ValueError
+        hour = hour % 12 + (12 if half.lower() == "pm" else 0)
+    return time(hour, minute, second).isoformat()
+
+
+@cache
+def _expectation(kind: Kind, style: DateStyle) -> str:
+    given = parse_date_format(style.format) if style.format else None
+    if given and (not given.date if kind == Kind.TIME else given.date):
+        return f"not a {_NOUNS[kind]} in the form {style.format}"
+    if style.order:
+        return f"not a {_NOUNS[kind]} with the {style.order} first"
+    return f"not a {_NOUNS[kind]}"

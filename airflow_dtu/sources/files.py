@@ -1,0 +1,105 @@
+"""Finds the files of a source, on disk or in remote storage."""
+
+import glob
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from airflow_dtu.definition.source import FileFormat, Source
+from airflow_dtu.errors import InputError
+from airflow_dtu.sources.records import MAX_FILES
+
+_WILDCARD = re.compile(r"[*?\[]")
+
+
+class NoFileError(InputError):
+    """An entry of `file` matches nothing, or nothing yet."""
+
+
+@dataclass(frozen=True)
+class InputFile:
+    path: Any
+    """A Path, or Airflow's ObjectStoragePath."""
+    label: str
+    """The resolved path, without credentials."""
+    format: FileFormat
+
+
+def find_files(
+    source: Source,
+    folder: Path,
+    expand: Callable[[str], str],
+    open_remote: Callable[[str], Any],
+) -> list[InputFile]:
+    """The files in the order of the entries, and in name order within each."""
+    found: dict[str, InputFile] = {}
+    for entry in source.file:
+        pattern = expand(entry.path)
+        remote = "://" in pattern
+        label = _without_credentials(pattern) if remote else str(folder / _portable(pattern))
+        try:
+            paths = _remote(pattern, open_remote) if remote else _local(pattern, folder)
+            # Excel keeps a ~$ file beside every workbook that is open.
+            paths = sorted((path for path in paths if not path.name.startswith("~$")), key=str)
+            if paths and source.files == "newest":
+                paths = [max(reversed(paths), key=lambda path: state_of(path)[1] or datetime.min)]
+        except OSError as error:
+            raise InputError(f"{label}: cannot be searched: {reason_of(error)}.") from error
+        if not paths:
+            raise NoFileError(f"{label}: no file matches. Put it there, or correct `file`.")
+        for path in paths:
+            name = _without_credentials(str(path)) if remote else str(path.resolve())
+            found.setdefault(name, InputFile(path, name, source.format_of(entry)))
+        if len(found) > MAX_FILES:
+            raise InputError(
+                f"{label}: more than {MAX_FILES:,} files match, which is the limit. "
+                "Narrow the pattern, or move old files away with `archive`."
+            )
+    return list(found.values())
+
+
+def state_of(path: Any) -> tuple[int, datetime | None]:
+    """The size, and the time of the last change in UTC if the storage keeps it."""
+    status = path.stat()
+    changed = status.st_mtime
+    if not changed:
+        return status.st_size, None
+    if not isinstance(changed, datetime):
+        changed = datetime.fromtimestamp(changed, UTC)
+    return status.st_size, changed.astimezone(UTC).replace(tzinfo=None)
+
+
+def reason_of(error: OSError) -> str:
+    return _without_credentials(error.strerror or f"{type(error).__name__} {error}")
+
+
+def _portable(pattern: str) -> str:
+    return os.path.expanduser(pattern.replace("\\", "/"))  # noqa: PTH111 (Path's may raise)
+
+
+def _local(pattern: str, folder: Path) -> list[Path]:
+    pattern = _portable(pattern)
+    # "report [final].csv" is a name before it is a pattern.
+    if (folder / pattern).is_file():
+        return [folder / pattern]
+    # Unlike Path.glob, this takes absolute patterns and leaves out hidden files.
+    names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
+    return [folder / name for name in names if (folder / name).is_file()]
+
+
+def _remote(url: str, open_remote: Callable[[str], Any]) -> list[Any]:
+    wildcard = _WILDCARD.search(url, url.find("/", url.index("://") + 3))
+    if wildcard is None:
+        paths = [open_remote(url)]
+    else:
+        cut = url.rindex("/", 0, wildcard.start()) + 1
+        paths = list(open_remote(url[:cut]).glob(url[cut:]))
+    return [path for path in paths if path.is_file()]
+
+
+def _without_credentials(text: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)

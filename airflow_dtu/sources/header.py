@@ -1,0 +1,118 @@
+"""Matches a header's names with the job's columns."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from airflow_dtu.errors import InputError, nearest
+from airflow_dtu.sources.reading import MAX_COLUMNS, TOO_MANY_COLUMNS, Reading, Wanted
+
+SEARCHED_ROWS = 100
+"""How many rows, blank ones aside, the header is looked for in."""
+
+_IGNORED = re.compile(r"[\s_\-\u200b\ufeff]+")
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    places: list[int | None]
+    """For each field, the index of its column."""
+
+    @cached_property
+    def named_width(self) -> int:
+        """The number of columns, without unnamed ones at the end."""
+        return max(place for place, name in enumerate(self.names) if name) + 1
+
+
+def key(name: str) -> str:
+    folded = unicodedata.normalize("NFC", name.strip().casefold())
+    return _IGNORED.sub("", folded) or folded
+
+
+def wanted_keys(reading: Reading) -> set[str]:
+    return {key(field.column) for field in reading.fields}
+
+
+def score(names: Iterable[str], wanted: set[str]) -> int:
+    """How many of the job's columns a row names."""
+    return len(wanted.intersection(map(key, set(names))))
+
+
+def by_position(reading: Reading) -> Header:
+    return Header([field.name for field in reading.fields], list(range(len(reading.fields))))
+
+
+def by_name(cells: Sequence[str], reading: Reading, line: int | None) -> Header:
+    if len(cells) > MAX_COLUMNS:
+        raise reading.error(TOO_MANY_COLUMNS, line)
+    names = [cell.strip() for cell in cells]
+    by_key: dict[str, list[int]] = {}
+    for place, name in enumerate(names):
+        by_key.setdefault(key(name), []).append(place)
+    places = [_place(field, names, by_key, reading, line) for field in reading.fields]
+    unknown = [name for place, name in enumerate(names) if name and place not in places]
+    missing = [field for field, place in zip(reading.fields, places, strict=True) if place is None]
+    if required := [field.column for field in missing if field.required]:
+        subject = "columns {} are" if len(required) > 1 else "column {} is"
+        raise reading.error(
+            f"the required {subject.format(quoted(required))} missing. Correct the header, or "
+            f"the field's `column`.{nearest(required[0], map(_short, unknown))}",
+            line,
+        )
+    if len(missing) == len(places):
+        raise not_found(reading, names, line)
+    for field in missing:
+        reading.missing.append(field.name)
+        reading.warn(f'column "{field.column}" is missing; stored values stay', field.name)
+    for name in unknown:
+        reading.warn(f'column "{_short(name)}" is not in the job, and is ignored')
+    return Header(names, places)
+
+
+def not_found(reading: Reading, first_row: Sequence[str], line: int | None) -> InputError:
+    found = [name for name in first_row if name.strip()]
+    return reading.error(
+        f"found no header with the job's columns {quoted([f.column for f in reading.fields])}. "
+        + (f"This row holds {quoted(found)}. " if found else "")
+        + "Correct the header or the fields' `column`, or set `header`, `delimiter` or `encoding`.",
+        line,
+    )
+
+
+def warn_unnamed(reading: Reading, column: int | str) -> None:
+    reading.warn(f"column {column} has values but no name, and is ignored")
+
+
+def quoted(names: Sequence[str]) -> str:
+    return ", ".join(f'"{_short(name)}"' for name in names[:12]) + (", ..." if names[12:] else "")
+
+
+def _short(name: str) -> str:
+    shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in name[:100])
+    return shown + ("..." if name[100:] else "")
+
+
+def _place(
+    field: Wanted,
+    names: list[str],
+    by_key: dict[str, list[int]],
+    reading: Reading,
+    line: int | None,
+) -> int | None:
+    wanted = key(field.column)
+    places = by_key.get(wanted, [])
+    # A job that itself has both "A-B" and "AB" means them to be told apart.
+    if places and any(f.column != field.column and key(f.column) == wanted for f in reading.fields):
+        rivals = {other.column for other in reading.fields} - {field.column}
+        exact = [place for place in places if names[place] == field.column]
+        places = exact or [place for place in places if names[place] not in rivals]
+    if len(places) > 1:
+        raise reading.error(
+            f'column "{field.column}" appears twice, as columns {places[0] + 1} and '
+            f"{places[1] + 1}. Rename or remove one.",
+            line,
+        )
+    return places[0] if places else None

@@ -1,0 +1,108 @@
+"""Rows as they came, in the one shape that every format's reader delivers."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import chain
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from airflow_dtu.sources.arrays import integers, strings
+from airflow_dtu.sources.reading import MB, Reading
+
+BATCH_BYTES = 4 * MB
+MAX_SHOWN = 1_000
+
+
+class Mark(IntEnum):
+    """What a cell is, beyond its text."""
+
+    TEXT = 0
+    NATIVE = 1
+    """A number or date that was stored as one, so that no spelling convention applies."""
+    ERROR = 2
+    NO_RESULT = 3
+    NO_SUCH_DATE = 4
+    INEXACT = 5
+    BINARY = 6
+
+
+MARK_FAULTS = {
+    Mark.ERROR: "is an error cell",
+    Mark.NO_RESULT: "is a formula with no stored result: open the workbook in Excel and save it",
+    Mark.NO_SUCH_DATE: "is a date cell that holds no real date",
+    Mark.INEXACT: "is a number with more digits than Excel keeps: store it as text",
+    Mark.BINARY: "is binary data: convert it in the query",
+}
+
+
+class Row(NamedTuple):
+    line: int
+    values: Sequence[str | None]
+    """One for each field."""
+    marks: Sequence[int] | None = None
+    fault: str | None = None
+    """What is wrong with the row as a whole."""
+    shown: str | None = None
+    """The text of a row that has a fault."""
+
+
+@dataclass(frozen=True)
+class RawBatch:
+    """Rows by column. A column with nothing to say has Arrow's null type, which takes no room."""
+
+    lines: pa.Array
+    faults: pa.Array
+    shown: pa.Array
+    values: list[pa.Array]
+    marks: list[pa.Array]
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @classmethod
+    def of_text(cls, lines: pa.Array, values: list[pa.Array]) -> "RawBatch":
+        nothing = pa.nulls(len(lines))
+        return cls(lines, nothing, nothing, values, [nothing] * len(values))
+
+    @classmethod
+    def of_rows(cls, rows: list[Row]) -> "RawBatch":
+        lines, values, marks, faults, shown = zip(*rows, strict=True)
+        nothing = pa.nulls(len(rows))
+        marked = (
+            [nothing] * len(values[0])
+            if marks[0] is None
+            else [integers(c) if any(c) else nothing for c in zip(*marks, strict=True)]
+        )
+        return cls(
+            integers(lines),
+            strings(faults) if any(faults) else nothing,
+            strings(shown) if any(faults) else nothing,
+            [strings(column) for column in zip(*values, strict=True)],
+            marked,
+        )
+
+    @classmethod
+    def unpack(cls, batch: pa.RecordBatch) -> "RawBatch":
+        lines, faults, shown, *rest = batch.columns
+        return cls(lines, faults, shown, rest[: len(rest) // 2], rest[len(rest) // 2 :])
+
+    def pack(self) -> pa.RecordBatch:
+        columns = list(chain([self.lines, self.faults, self.shown], self.values, self.marks))
+        return pa.RecordBatch.from_arrays(columns, [str(n) for n in range(len(columns))])
+
+
+def in_batches(rows: Iterable[Row], reading: Reading) -> Iterator[RawBatch]:
+    batch: list[Row] = []
+    size = 0
+    # As Python objects, short values take far more room than their text.
+    overhead = 64 + 16 * len(reading.fields)
+    for row in rows:
+        batch.append(row)
+        size += overhead + sum(map(len, filter(None, row.values))) + len(row.shown or "")
+        if size >= BATCH_BYTES or len(batch) >= reading.batch_rows:
+            yield RawBatch.of_rows(batch)
+            batch, size = [], 0
+    if batch:
+        yield RawBatch.of_rows(batch)

@@ -1,0 +1,128 @@
+"""Reads a source in two passes: first the rows as they came, then the typed rows.
+
+It takes two, because the order of day and month and the decimal separator follow from all the
+values of a column.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import pyarrow as pa
+
+from airflow_dtu.definition.source import FileFormat, Source
+from airflow_dtu.definition.types import FieldType
+from airflow_dtu.sources.arrays import unless
+from airflow_dtu.sources.batches import TypedBatch, typed_batch, untyped_batch
+from airflow_dtu.sources.columns import ColumnTyper
+from airflow_dtu.sources.files import InputFile
+from airflow_dtu.sources.opened_file import OpenedFile
+from airflow_dtu.sources.query_rows import read_query
+from airflow_dtu.sources.raw import RawBatch
+from airflow_dtu.sources.reading import Reading, Wanted
+from airflow_dtu.sources.records import MAX_FILES, ROWS_PER_FILE, FileRecord, Limits, Notice
+from airflow_dtu.sources.spool import Extent, Spool
+from airflow_dtu.sources.survey import Survey
+
+__all__ = ["SourceReader", "TypedBatch"]
+
+BATCH_CELLS = 600_000
+"""Each cell can become a problem with its message, however short the cell is."""
+
+
+@dataclass
+class _Spooled:
+    first_row: int
+    extents: list[Extent] = field(default_factory=list)
+    typers: dict[str, ColumnTyper] = field(default_factory=dict)
+
+
+class SourceReader:
+    def __init__(
+        self,
+        source: Source,
+        types: Mapping[str, FieldType],
+        limits: Limits,
+        first_row: int,
+        progress: Callable[[int, float | None], None] | None = None,
+        batch_rows: int = 50_000,
+    ) -> None:
+        self.files: list[FileRecord] = []
+        self.notices: list[Notice] = []
+        self._source, self._limits, self._first_row = source, limits, first_row
+        self._progress = progress
+        self._batch_rows = max(1, min(batch_rows, BATCH_CELLS // len(types)))
+        self._fields = [
+            Wanted(name, source.fields[name].column or name, type, source.fields[name].required)
+            for name, type in types.items()
+        ]
+        self._spooled: list[_Spooled] = []
+        self._spool = Spool()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._spool.close()
+
+    def read_file(self, file: InputFile) -> Iterator[pa.RecordBatch]:
+        """The first pass over a file: DTURow, and each field's value as it came."""
+        reading = self._reading(file.label, file.format)
+        opened = OpenedFile(file, reading)
+        yield from self._first_pass(opened.batches(), reading)
+        self.files[-1] = replace(
+            self.files[-1], size=opened.size, modified=opened.modified, checksum=opened.checksum
+        )
+
+    def read_rows(
+        self, label: str, columns: Sequence[str], batches: Iterable[Sequence[Sequence[object]]]
+    ) -> Iterator[pa.RecordBatch]:
+        """The first pass over the result of a query. A row's line is its number."""
+        reading = self._reading(label, self._source)
+        yield from self._first_pass(read_query(columns, batches, reading), reading)
+
+    def typed(self) -> Iterator[TypedBatch]:
+        """The second pass, over all that has been read."""
+        for spooled in self._spooled:
+            for raw in self._spool.read(spooled.extents):
+                yield typed_batch(raw, spooled.typers, spooled.first_row)
+
+    def _reading(self, label: str, format: FileFormat) -> Reading:
+        reading = Reading(label, format, self._fields, self._batch_rows)
+        if len(self.files) >= MAX_FILES:
+            raise reading.error(f"a source has at most {MAX_FILES:,} files. Narrow `file`.")
+        return reading
+
+    def _first_pass(
+        self, batches: Iterator[RawBatch], reading: Reading
+    ) -> Iterator[pa.RecordBatch]:
+        number, rows = len(self.files), 0
+        earlier_rows = sum(file.rows for file in self.files)
+        names = [field.name for field in self._fields]
+        surveys = [Survey(f, self._source.fields[f.name], reading) for f in self._fields]
+        spooled = _Spooled(self._first_row + number * ROWS_PER_FILE)
+        for raw in self._bounded(batches):
+            is_broken = raw.faults.is_valid()
+            for survey, values, marks in zip(surveys, raw.values, raw.marks, strict=True):
+                survey.observe(unless(is_broken, values), marks, raw.lines)
+            spooled.extents.append(self._spool.write(raw))
+            rows += len(raw)
+            yield untyped_batch(raw, names, spooled.first_row)
+            if self._progress:
+                self._progress(earlier_rows + rows, reading.fraction)
+        for wanted, survey in zip(self._fields, surveys, strict=True):
+            style = survey.conclude()
+            spooled.typers[wanted.name] = ColumnTyper(wanted, style, reading.format, self._limits)
+        if not rows:
+            reading.warn("has no rows")
+        self._spooled.append(spooled)
+        self.notices += reading.notices
+        self.files.append(
+            FileRecord(number, reading.label, None, None, None, rows, tuple(reading.missing))
+        )
+
+    def _bounded(self, batches: Iterator[RawBatch]) -> Iterator[RawBatch]:
+        for batch in batches:
+            packed = batch.pack()
+            for start in range(0, len(batch), self._batch_rows):
+                yield RawBatch.unpack(packed.slice(start, self._batch_rows))
