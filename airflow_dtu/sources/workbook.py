@@ -1,0 +1,183 @@
+"""Reads the rows of a workbook: picks the sheet, the range and the header."""
+
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import IO
+from xml.parsers.expat import ExpatError
+from zipfile import BadZipFile
+
+from airflow_dtu.errors import nearest
+from airflow_dtu.names import find
+from airflow_dtu.sources import header
+from airflow_dtu.sources.cells import Cell, Sheet, SheetRow, column_index, column_letters, shown
+from airflow_dtu.sources.header import SEARCHED_ROWS, Header
+from airflow_dtu.sources.raw import MAX_SHOWN, Mark, RawBatch, Row, in_batches
+from airflow_dtu.sources.reading import MAX_COLUMNS, TOO_MANY_COLUMNS, Reading
+from airflow_dtu.sources.records import ROWS_PER_FILE
+from airflow_dtu.sources.xls import xls_sheets
+from airflow_dtu.sources.xlsx import xlsx_sheets
+from airflow_dtu.sources.xlsx_parts import TooLargeError
+
+_DAMAGE = (BadZipFile, zlib.error, EOFError, ExpatError, LookupError, ValueError, RuntimeError)
+
+
+@dataclass(frozen=True)
+class _Area:
+    left: int = 0
+    top: int = 1
+    right: int = 26**3
+    bottom: int = ROWS_PER_FILE
+
+    @classmethod
+    def of(cls, range: str | None) -> "_Area":
+        match = re.fullmatch(r"([A-Z]+)(\d*):([A-Z]+)(\d*)", range or "")
+        if not match:
+            return cls()
+        left, right = sorted([column_index(match[1]), column_index(match[3])])
+        top, bottom = sorted([int(match[2] or 1), int(match[4] or ROWS_PER_FILE)])
+        return cls(left, top, right, bottom)
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """A sheet, and the row in it that looks most like the header."""
+
+    sheet: Sheet
+    score: int
+    line: int
+    names: list[str]
+
+
+def read_workbook(stream: IO[bytes], is_zip: bool, reading: Reading) -> Iterator[RawBatch]:
+    try:
+        with (xlsx_sheets if is_zip else xls_sheets)(stream, reading) as sheets:
+            yield from in_batches(_table(sheets, reading), reading)
+    except TooLargeError as error:
+        raise reading.error(str(error)) from None
+    except _DAMAGE as error:
+        raise reading.error(
+            "the workbook is damaged or incomplete. Have it sent again, or open it in Excel "
+            "and save it as .xlsx."
+        ) from error
+
+
+def _table(sheets: list[Sheet], reading: Reading) -> Iterator[Row]:
+    area = _Area.of(reading.format.range)
+    chosen = _choose(_named(sheets, reading), area, reading)
+    if reading.format.header is False:
+        columns, header_line = header.by_position(reading), 0
+    else:
+        columns, header_line = header.by_name(chosen.names, reading, chosen.line), chosen.line
+    named = {place for place, name in enumerate(columns.names) if name}
+    unnamed: set[int] = set()
+    for line, cells in _rows(chosen.sheet, area, reading):
+        if line <= header_line:
+            continue
+        row = _row(line, cells, columns, reading)
+        if extra := [place for place in cells.keys() - named if _is_filled(cells[place])]:
+            if reading.format.header is False:
+                row = row._replace(
+                    fault=f"has too many fields: the job has {len(named)}",
+                    shown=",".join(_texts(cells))[:MAX_SHOWN],
+                )
+            else:
+                unnamed.update(extra)
+        yield row
+    for place in sorted(unnamed):
+        header.warn_unnamed(reading, column_letters(area.left + place))
+    for top, bottom, left in chosen.sheet.merged:
+        is_data = max(header_line, area.top - 1) < top < bottom and top < area.bottom
+        if is_data and left - area.left in columns.places:
+            reading.warn(
+                f'column "{columns.names[left - area.left]}" has cells merged across rows; '
+                "only the first of those rows holds the value"
+            )
+
+
+def _row(line: int, cells: dict[int, Cell], columns: Header, reading: Reading) -> Row:
+    values: list[str | None] = []
+    marks = []
+    for place, field in zip(columns.places, reading.fields, strict=True):
+        cell = None if place is None else cells.get(place, "")
+        value, mark = shown(cell, field.type.kind) if isinstance(cell, tuple) else (cell, Mark.TEXT)
+        values.append(value)
+        marks.append(mark)
+    return Row(line, values, marks)
+
+
+def _rows(sheet: Sheet, area: _Area, reading: Reading) -> Iterator[SheetRow]:
+    """The rows that hold something within the area, with columns counted from its left."""
+    for line, cells in sheet.rows():
+        if line > area.bottom:
+            return
+        if reading.format.range:
+            cells = {c - area.left: v for c, v in cells.items() if area.left <= c <= area.right}
+        if line >= area.top and any(map(_is_filled, cells.values())):
+            if max(cells) >= MAX_COLUMNS:
+                raise reading.error(TOO_MANY_COLUMNS, line)
+            yield line, cells
+
+
+def _is_filled(cell: Cell) -> bool:
+    return not (isinstance(cell, str) and cell.isspace())
+
+
+def _texts(cells: dict[int, Cell]) -> list[str]:
+    return [shown(cells.get(place, ""))[0] for place in range(max(cells) + 1)]
+
+
+def _named(sheets: list[Sheet], reading: Reading) -> list[Sheet]:
+    if reading.format.sheet is None:
+        return sheets
+    names = [sheet.name for sheet in sheets]
+    name = find(reading.format.sheet, names)
+    if name is None:
+        raise reading.error(
+            f'the workbook has no sheet "{reading.format.sheet}". Correct `sheet`.'
+            + nearest(reading.format.sheet, names)
+        )
+    return [sheets[names.index(name)]]
+
+
+def _choose(sheets: list[Sheet], area: _Area, reading: Reading) -> _Candidate:
+    candidates = [each for sheet in sheets if (each := _candidate(sheet, area, reading))]
+    if not candidates:
+        raise reading.error(
+            "the workbook is empty where it is read: it has not even a header. "
+            "Check the file, and `sheet`, `range` and `header`."
+        )
+    best = max(candidates, key=lambda each: (each.score, each.sheet.visible))
+    if not best.score:
+        raise header.not_found(reading, best.names, best.line)
+    rivals = [each for each in candidates if each.sheet.visible >= best.sheet.visible]
+    equals = [each.sheet.name for each in rivals if each.score == best.score]
+    if len(equals) > 1:
+        raise reading.error(
+            f"the sheets {header.quoted(equals)} all fit the job's columns. Name one in `sheet`."
+        )
+    for other in candidates:
+        if other is not best and 2 * other.score > best.score:
+            reading.warn(
+                f'sheet "{best.sheet.name}" is read, and not "{other.sheet.name}", which has '
+                "some of the job's columns too. Name the right one in `sheet`"
+            )
+    return best
+
+
+def _candidate(sheet: Sheet, area: _Area, reading: Reading) -> _Candidate | None:
+    row, wanted = reading.format.header, header.wanted_keys(reading)
+    rows = _rows(sheet, area, reading)
+    if not isinstance(row, bool):
+        rows = (each for each in islice(rows, row) if each[0] == row)
+    best = None
+    for line, cells in islice(rows, SEARCHED_ROWS):
+        names = _texts(cells)
+        score = len(wanted) if row is False else header.score(names, wanted)
+        if best is None or score > best.score:
+            best = _Candidate(sheet, score, line, names)
+        if score == len(wanted):
+            break
+    return best

@@ -1,0 +1,195 @@
+"""The sheets of an .xlsx workbook, streamed.
+
+openpyxl would lose what rejects depend on: it reads 29 February 1900 as the 28th, and a formula
+with no stored result as an empty cell. It also takes several times as long.
+"""
+
+import posixpath
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import IO
+from zipfile import ZipFile
+
+from airflow_dtu.sources.cells import (
+    Cell,
+    NumberFormat,
+    Sheet,
+    SheetRow,
+    column_index,
+    number_format,
+)
+from airflow_dtu.sources.raw import Mark
+from airflow_dtu.sources.reading import (
+    CELL_TOO_LARGE,
+    MAX_CELL,
+    MAX_ROW,
+    MB,
+    ROW_TOO_LARGE,
+    Reading,
+)
+from airflow_dtu.sources.records import ROWS_PER_FILE
+from airflow_dtu.sources.xlsx_parts import (
+    Attributes,
+    LocalNames,
+    SharedStrings,
+    TooLargeError,
+    elements,
+    stream_part,
+    unescaped,
+)
+
+MAX_UNPACKED = 2048 * MB
+_DIGITS = "0123456789"
+_GENERAL = NumberFormat()
+
+
+@dataclass(frozen=True)
+class _Book:
+    archive: ZipFile
+    strings: SharedStrings
+    formats: dict[str, NumberFormat]
+    reading: Reading
+
+
+@contextmanager
+def xlsx_sheets(stream: IO[bytes], reading: Reading) -> Iterator[list[Sheet]]:
+    with ZipFile(stream) as archive, closing(SharedStrings()) as strings:
+        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED:
+            raise TooLargeError(
+                "the workbook unpacks to more than 2 GB, which is the limit. Save it as CSV."
+            )
+        main = next(iter(_related(archive, "", "officeDocument").values()), "")
+        if not main.endswith(".xml"):
+            raise reading.error("this is not an .xlsx workbook. Save it as .xlsx or CSV.")
+        entries = elements(archive, main, "workbookPr", "sheet")
+        from_1904 = any(entry.get("date1904") in ("1", "true") for _, entry in entries)
+        for part in _related(archive, main, "sharedStrings").values():
+            strings.read(archive, part)
+        book = _Book(archive, strings, _formats(archive, main, from_1904), reading)
+        parts = _related(archive, main, "worksheet")
+        sheets = []
+        for tag, entry in entries:
+            if tag == "sheet" and entry["id"] in parts:
+                merged: list[tuple[int, int, int]] = []
+                rows = partial(_rows, book, parts[entry["id"]], merged)
+                is_visible = entry.get("state", "visible") == "visible"
+                sheets.append(Sheet(unescaped(entry["name"]), is_visible, rows, merged))
+        yield sheets
+
+
+def _related(archive: ZipFile, part: str, kind: str) -> dict[str, str]:
+    """The parts of one kind that `part` points to, by id."""
+    folder, name = posixpath.split(part)
+    members = {member.replace("\\", "/").lower(): member for member in archive.namelist()}
+    index = members.get(posixpath.join(folder, "_rels", f"{name}.rels").lower())
+    related = {}
+    for _, link in elements(archive, index, "Relationship") if index else []:
+        if link["Type"].endswith(f"/{kind}"):
+            target = posixpath.normpath(posixpath.join(folder, link["Target"])).lstrip("/").lower()
+            # Some writers point to a table of strings that they had no need to write.
+            if target in members or kind != "sharedStrings":
+                related[link["Id"]] = members[target]
+    return related
+
+
+def _formats(archive: ZipFile, main: str, from_1904: bool) -> dict[str, NumberFormat]:
+    codes: dict[str, str] = {}
+    formats: dict[str, NumberFormat] = {}
+    section = ""
+    for part in _related(archive, main, "styles").values():
+        sections = ("numFmts", "cellStyleXfs", "cellXfs", "dxfs")
+        for tag, entry in elements(archive, part, "numFmt", "xf", *sections):
+            section = tag if tag in sections else section
+            number = entry.get("numFmtId", "0")
+            if (section, tag) == ("numFmts", "numFmt"):
+                codes[number] = entry["formatCode"]
+            elif (section, tag) == ("cellXfs", "xf"):
+                formats[str(len(formats))] = number_format(
+                    int(number), codes.get(number), from_1904
+                )
+    return formats
+
+
+def _rows(book: _Book, part: str, merged: list[tuple[int, int, int]]) -> Iterator[SheetRow]:
+    sheet = _SheetParser(book, merged)
+    for fraction in stream_part(book.archive, part, sheet.start, sheet.end, sheet.characters):
+        book.reading.fraction = fraction
+        yield from sheet.finished
+        sheet.finished.clear()
+
+
+class _SheetParser:
+    """Goes by the cells that are there, as the size that a sheet declares is often wrong."""
+
+    def __init__(self, book: _Book, merged: list[tuple[int, int, int]]) -> None:
+        self.finished: list[SheetRow] = []
+        self._book, self._merged, self._local = book, merged, LocalNames()
+        self._row, self._column, self._size = 0, -1, 0
+        self._cells: dict[int, Cell] = {}
+        self._attributes: Attributes = {}
+        self._value: str | None = None
+        self._has_formula = self._in_value = self._in_phonetic = False
+
+    def start(self, tag: str, attributes: Attributes) -> None:
+        tag = self._local[tag]
+        if tag == "c":
+            place = attributes.get("r")
+            self._column = column_index(place.rstrip(_DIGITS)) if place else self._column + 1
+            self._attributes, self._value, self._has_formula = attributes, None, False
+        elif tag == "v" or (tag == "t" and not self._in_phonetic):
+            self._in_value, self._value = True, self._value or ""
+        elif tag == "row":
+            previous, self._row = self._row, int(attributes.get("r") or self._row + 1)
+            if not previous < self._row < ROWS_PER_FILE:
+                raise ValueError("rows out of order")
+            self._cells, self._column, self._size = {}, -1, 0
+        elif tag == "f":
+            self._has_formula = True
+        elif tag == "rPh":
+            self._in_phonetic = True
+        elif tag == "mergeCell" and len(self._merged) < 10_000:
+            first, _, last = attributes["ref"].partition(":")
+            letters = first.rstrip(_DIGITS)
+            bottom = int("".join(filter(str.isdigit, last or first)))
+            self._merged.append((int(first[len(letters) :]), bottom, column_index(letters)))
+
+    def characters(self, text: str) -> None:
+        if self._in_value:
+            self._value = value = self._value + text if self._value else text
+            self._size += len(text)
+            if len(value) > MAX_CELL // 4 and len(value.encode()) > MAX_CELL:
+                raise self._book.reading.error(CELL_TOO_LARGE, self._row)
+
+    def end(self, tag: str) -> None:
+        self._in_value = False
+        tag = self._local[tag]
+        if tag == "c":
+            if cell := self._cell():
+                self._cells[self._column] = cell
+            if self._size > MAX_ROW:
+                raise self._book.reading.error(ROW_TOO_LARGE, self._row)
+        elif tag == "row" and self._cells:
+            self.finished.append((self._row, self._cells))
+        elif tag == "rPh":
+            self._in_phonetic = False
+
+    def _cell(self) -> Cell | None:
+        value, type = self._value, self._attributes.get("t", "n")
+        if not value:
+            is_empty_text = value is not None and type in ("str", "inlineStr")
+            if type == "e":
+                return "#VALUE!", Mark.ERROR
+            return ("=...", Mark.NO_RESULT) if self._has_formula and not is_empty_text else None
+        if type == "n":
+            return value, self._book.formats.get(self._attributes.get("s", "0"), _GENERAL)
+        if type == "s":
+            text = self._book.strings[int(value)]
+            self._size += len(text)
+            return text
+        if type == "b":
+            return "FALSE" if value.strip() in ("0", "false") else "TRUE", Mark.NATIVE
+        if type == "d":
+            return value.replace("T", " ").rstrip("Z").removesuffix(" 00:00:00"), Mark.NATIVE
+        return (value, Mark.ERROR) if type == "e" else unescaped(value)
