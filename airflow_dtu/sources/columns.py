@@ -58,7 +58,9 @@ class ColumnTyper:
         if b"\0" in data:
             faults.append(_where(pc.match_substring(values, "\0"), literals.HOLDS_NUL))
         if marks.type != pa.null():
-            faults.append(unless(empty, _MARK_MESSAGES.take(marks)))
+            # `null_text` can make an error cell empty; binary data of no length is not that.
+            is_excused = pc.and_(empty, pc.not_equal(marks, integer(Mark.BINARY)))
+            faults.append(unless(is_excused, _MARK_MESSAGES.take(marks)))
         typed = self._typed(values, marks)
         messages = _first_of(*faults, typed.messages)
         if messages is None or messages.null_count == len(messages):

@@ -15,7 +15,6 @@ from pyarrow import csv
 from airflow_dtu.sources.arrays import content, integers, longest
 from airflow_dtu.sources.csv_records import Dialect
 from airflow_dtu.sources.reading import MAX_CELL
-from airflow_dtu.sources.text_lines import count_line_ends
 
 
 @dataclass(frozen=True)
@@ -37,11 +36,11 @@ def parse_block(text: str, dialect: Dialect, width: int, first_line: int) -> Blo
     has_quotes = not dialect.is_plain(text)
     if has_quotes:
         text = _without_open_quote(text, dialect.quote)
-    line_count = count_line_ends(text)
+    data = pa.py_buffer(text.encode())
+    line_count = _count_lines(data)
     # Arrow widens an empty line to a full row, which for very many would fill the memory.
     if not text.endswith(("\n", "\r")) or line_count * width > 2 * len(text):
         return None
-    data = pa.py_buffer(text.encode())
     if has_quotes and not _is_well_quoted(data, dialect):
         return None
     columns = _parse(data, dialect, width)
@@ -51,6 +50,13 @@ def parse_block(text: str, dialect: Dialect, width: int, first_line: int) -> Blo
     if len(lines) != line_count:
         lines = _after_line_breaks(lines, columns)
     return Block(len(text), line_count, lines, columns)
+
+
+def _count_lines(data: pa.Buffer) -> int:
+    codes = np.frombuffer(data, np.uint8)
+    is_feed, is_return = codes == ord("\n"), codes == ord("\r")
+    is_pair = is_return[:-1] & is_feed[1:]
+    return int(np.count_nonzero(is_feed | is_return) - np.count_nonzero(is_pair))
 
 
 def _without_open_quote(text: str, quote: str) -> str:

@@ -6,11 +6,11 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from airflow_dtu.sources.arrays import text
+from airflow_dtu.sources.arrays import content, text
 from airflow_dtu.sources.csv_blocks import Block, parse_block
 from airflow_dtu.sources.csv_header import find_header
 from airflow_dtu.sources.csv_records import Dialect, Record, next_record
-from airflow_dtu.sources.header import Header, warn_unnamed
+from airflow_dtu.sources.header import REPEATS_HEADER, Header, warn_unnamed
 from airflow_dtu.sources.raw import MAX_SHOWN, RawBatch, Row, in_batches
 from airflow_dtu.sources.reading import Reading
 from airflow_dtu.sources.text_lines import TextLines
@@ -23,17 +23,15 @@ def read_csv(stream: IO[bytes], size: int, reading: Reading) -> Iterator[RawBatc
     lines = TextLines(stream, size, reading)
     header, dialect = find_header(lines, reading)
     while remaining := lines.block():
-        block = parse_block(remaining, dialect, len(header.names), lines.number + 1)
-        batch = _batch(block, header, reading) if block else None
-        if block and batch is not None:
+        block = None
+        if _END_OF_FILE not in remaining:
+            block = parse_block(remaining, dialect, len(header.names), lines.number + 1)
+        if block and (batch := _batch(block, header, reading)) is not None:
             lines.skip(block.characters, block.line_count)
             yield batch
-        else:
-            yield from in_batches(_strict_rows(lines, header, dialect, reading), reading)
-            continue
-        # What the block left over is the start of a record that ends in the next one.
-        if block.characters < len(remaining):
-            yield from in_batches(_strict_rows(lines, header, dialect, reading), reading)
+            if block.characters == len(remaining):
+                continue
+        yield from in_batches(_strict_rows(lines, header, dialect, reading), reading)
 
 
 def _strict_rows(
@@ -47,6 +45,8 @@ def _strict_rows(
         if "".join(cells).strip() in ("", _END_OF_FILE) and not record.fault:
             continue
         fault = record.fault or _width_fault(record, header, reading)
+        if header.is_repeated_by(cells):
+            fault = REPEATS_HEADER
         cells += [""] * (width - len(cells))
         values = [None if place is None else cells[place] for place in header.places]
         if fault:
@@ -73,7 +73,7 @@ def _batch(block: Block, header: Header, reading: Reading) -> RawBatch | None:
     """None if a row has a fault, which is for the strict reader to describe."""
     if any(_filled(column).true_count for column in block.columns[header.named_width :]):
         return None
-    if _END_OF_FILE in block.columns[0][-1].as_py():
+    if _may_repeat_header(block, header):
         return None
     for place, name in enumerate(header.names[: header.named_width]):
         if not name and _filled(block.columns[place]).true_count:
@@ -86,6 +86,15 @@ def _batch(block: Block, header: Header, reading: Reading) -> RawBatch | None:
     values = [absent if place is None else block.columns[place] for place in header.places]
     batch = RawBatch.of_text(block.lines, values)
     return RawBatch.unpack(batch.pack().filter(filled)) if filled.false_count else batch
+
+
+def _may_repeat_header(block: Block, header: Header) -> bool:
+    name, column = header.names[header.named_width - 1], block.columns[header.named_width - 1]
+    if name.isascii() and name.lower().encode() not in content(column).lower():
+        return False
+    found = pc.equal(pc.utf8_lower(pc.utf8_trim_whitespace(column)), text(name.lower()))
+    rows = zip(*(each.filter(found).to_pylist() for each in block.columns), strict=True)
+    return any(map(header.is_repeated_by, rows))
 
 
 def _filled(column: pa.Array) -> pa.Array:

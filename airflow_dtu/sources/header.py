@@ -12,6 +12,8 @@ from airflow_dtu.sources.reading import MAX_COLUMNS, TOO_MANY_COLUMNS, Reading, 
 SEARCHED_ROWS = 100
 """How many rows, blank ones aside, the header is looked for in."""
 
+REPEATS_HEADER = "repeats the header"
+
 _IGNORED = re.compile(r"[\s_\-\u200b\ufeff]+")
 
 
@@ -20,11 +22,27 @@ class Header:
     names: list[str]
     places: list[int | None]
     """For each field, the index of its column."""
+    is_in_file: bool = True
 
     @cached_property
     def named_width(self) -> int:
         """The number of columns, without unnamed ones at the end."""
         return max(place for place, name in enumerate(self.names) if name) + 1
+
+    @cached_property
+    def _lowered(self) -> list[str]:
+        return [name.lower() for name in self.names[: self.named_width]]
+
+    def is_repeated_by(self, cells: Sequence[str]) -> bool:
+        """As in files that were joined. In a single column it may as well be a value."""
+        return (
+            self.is_in_file
+            and self.named_width > 1
+            and len(cells) >= self.named_width
+            and cells[self.named_width - 1].strip().lower() == self._lowered[-1]
+            and [cell.strip('\ufeff" ').lower() for cell in cells[: self.named_width]]
+            == self._lowered
+        )
 
 
 def key(name: str) -> str:
@@ -42,7 +60,8 @@ def score(names: Iterable[str], wanted: set[str]) -> int:
 
 
 def by_position(reading: Reading) -> Header:
-    return Header([field.name for field in reading.fields], list(range(len(reading.fields))))
+    names = [field.name for field in reading.fields]
+    return Header(names, list(range(len(names))), is_in_file=False)
 
 
 def by_name(cells: Sequence[str], reading: Reading, line: int | None) -> Header:

@@ -1,5 +1,6 @@
 """Looks at a whole column to settle how it is written, before any value of it is typed."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -48,10 +49,16 @@ class Survey:
         values = pc.utf8_trim_whitespace(values)
         if null_text:
             values = unless(pc.is_in(values, strings([t.strip() for t in null_text])), values)
-        for sign, pattern in self._signs.items():
-            if sign in self._seen or (sign == _EITHER and self._seen):
-                continue
-            found = pc.match_substring_regex(values, pattern)
+        open_signs = {
+            sign: pattern
+            for sign, pattern in self._signs.items()
+            if sign not in self._seen and not (sign == _EITHER and self._seen)
+        }
+        # Most batches show nothing new, which one search can tell.
+        if not open_signs or not _holds(values, open_signs.values()):
+            return
+        for sign, pattern in open_signs.items():
+            found = pc.match_substring_regex(values, f"^{pattern}")
             if sign == _EITHER and kind not in NUMBERS:
                 found = pc.and_not(found, pc.match_substring_regex(values, _SAME_EITHER_WAY))
             if (place := first_true(found)) is not None:
@@ -101,6 +108,10 @@ class Survey:
         return {}
 
 
+def _holds(values: pa.Array, patterns: Iterable[str]) -> bool:
+    return bool(pc.match_substring_regex(values, f"^(?:{'|'.join(patterns)})").true_count)
+
+
 def _separators(settings: SourceField, reading: Reading) -> tuple[str | None, str | None]:
     """A field's own setting wins over a source's that contradicts it."""
     decimal = settings.decimal or _OTHER.get(settings.thousands or "") or reading.format.decimal
@@ -128,7 +139,7 @@ def _number_signs(may_group: bool, places: int) -> dict[str, str]:
     if may_group:
         # 1.999 for two decimal places is most likely one bad value, and rejects only its row.
         signs[_EITHER] = rf"{lead}(?:,\d{{3}}|[.]\d{{{places}}}0{{{3 - places}}})"
-    return {sign: f"^[-+{MINUS}]?(?:{forms})-?$" for sign, forms in signs.items()}
+    return {sign: f"[-+{MINUS}]?(?:{forms})-?$" for sign, forms in signs.items()}
 
 
 _SAME_EITHER_WAY = "^(?:" + "|".join(f"0?{n}[-./] ?0?{n}" for n in range(1, 13)) + ")[-./]"
@@ -139,6 +150,6 @@ def _date_signs(short_years: bool) -> dict[str, str]:
     year = r"(?:\d{4}|\d{2})" if short_years else r"\d{4}"
     pairs = {"day": (high, low), "month": (low, high), _EITHER: (low, low)}
     return {
-        sign: f"^{first}[-./] ?{second}[-./] ?{year}(?:$|[T, ])"
+        sign: f"{first}[-./] ?{second}[-./] ?{year}(?:$|[T, ])"
         for sign, (first, second) in pairs.items()
     }

@@ -73,22 +73,34 @@ def _table(sheets: list[Sheet], reading: Reading) -> Iterator[Row]:
         columns, header_line = header.by_name(chosen.names, reading, chosen.line), chosen.line
     named = {place for place, name in enumerate(columns.names) if name}
     unnamed: set[int] = set()
+    last_name = columns.names[columns.named_width - 1]
     for line, cells in _rows(chosen.sheet, area, reading):
         if line <= header_line:
             continue
         row = _row(line, cells, columns, reading)
-        if extra := [place for place in cells.keys() - named if _is_filled(cells[place])]:
+        if cells.get(columns.named_width - 1) == last_name and columns.is_repeated_by(
+            _texts(cells)
+        ):
+            row = _broken(row, cells, header.REPEATS_HEADER)
+        elif extra := [place for place in cells.keys() - named if _is_filled(cells[place])]:
             if reading.format.header is False:
-                row = row._replace(
-                    fault=f"has too many fields: the job has {len(named)}",
-                    shown=",".join(_texts(cells))[:MAX_SHOWN],
-                )
+                row = _broken(row, cells, f"has too many fields: the job has {len(named)}")
             else:
                 unnamed.update(extra)
         yield row
     for place in sorted(unnamed):
         header.warn_unnamed(reading, column_letters(area.left + place))
-    for top, bottom, left in chosen.sheet.merged:
+    _warn_merged(chosen.sheet, area, columns, header_line, reading)
+
+
+def _broken(row: Row, cells: dict[int, Cell], fault: str) -> Row:
+    return row._replace(fault=fault, shown=",".join(_texts(cells))[:MAX_SHOWN])
+
+
+def _warn_merged(
+    sheet: Sheet, area: _Area, columns: Header, header_line: int, reading: Reading
+) -> None:
+    for top, bottom, left in sheet.merged:
         is_data = max(header_line, area.top - 1) < top < bottom and top < area.bottom
         if is_data and left - area.left in columns.places:
             reading.warn(

@@ -1,0 +1,139 @@
+import hashlib
+import os
+import subprocess
+import sys
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from pathlib import Path
+from uuid import UUID
+
+import pytest
+from upath import UPath
+
+from airflow_dtu.definition.source import Source
+from airflow_dtu.errors import InputError
+from airflow_dtu.sources.files import NoFileError, find_files
+from airflow_dtu.sources.records import ROWS_PER_FILE, FileRecord
+from tests.sources.loading import finish, reader_of
+
+
+def source_of(file, type="text", **settings):
+    return Source.model_validate({"file": file, "fields": {"a": type}, **settings})
+
+
+def names(folder, file, **settings):
+    found = find_files(source_of(file, **settings), folder, lambda p: p.replace("$", "in"), Path)
+    return [each.path.name for each in found]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    folder = tmp_path / "jobs [old]"
+    (folder / "in" / "dir.csv").mkdir(parents=True)
+    for age, name in enumerate(["~$a.csv", "b.csv", "a.csv", "c [1].csv"]):
+        (folder / "in" / name).write_text("a\n1\n")
+        os.utime(folder / "in" / name, (0, 86_400 * (10 - age)))
+    return folder
+
+
+def test_files_come_once_each_in_name_order(folder):
+    assert names(folder, "$\\*.csv") == ["a.csv", "b.csv", "c [1].csv"]
+    assert names(folder, ["in/c [1].csv", "in/../in/*.csv"]) == ["c [1].csv", "a.csv", "b.csv"]
+
+
+def test_newest_takes_the_file_modified_last(folder):
+    assert names(folder, "in/*.csv", files="newest") == ["b.csv"]
+
+
+def test_an_entry_that_matches_nothing_fails(folder):
+    with pytest.raises(NoFileError, match=r"in/\*.xlsx: no file matches"):
+        names(folder, ["in/a.csv", "in/*.xlsx"])
+
+
+def test_remote_files_are_read_and_labelled_without_their_connection():
+    # Airflow's ObjectStoragePath wraps a UPath.
+    def open_remote(url):
+        return UPath(url.replace("secret@", ""))
+
+    for name in ("2.csv", "1.csv"):
+        UPath(f"memory://inbox/{name}").write_bytes(f"a\n{name}\n".encode())
+    source = source_of("memory://secret@inbox/*.csv")
+    with reader_of(source) as reader:
+        files = find_files(source, Path(), str, open_remote)
+        loaded = finish(reader, (batch for file in files for batch in reader.read_file(file)))
+    assert loaded.outcomes == ["1.csv", "2.csv"]
+    assert loaded.files[0].path == "memory://inbox/1.csv"
+    with pytest.raises(NoFileError, match=r"^memory://inbox/3.csv"):
+        find_files(source_of("memory://secret@inbox/3.csv"), Path(), str, open_remote)
+
+
+def test_each_file_has_its_own_number_format_and_date_order(tmp_path):
+    first = b"a\n02/03/2020\n13/03/2020\n"
+    (tmp_path / "1.csv").write_bytes(first)
+    (tmp_path / "2.csv").write_text("02/03/2020\n03/13/2020\n")
+    os.utime(tmp_path / "1.csv", (0, 86_400))
+    source = source_of(["1.csv", {"path": "2.csv", "header": False}], "date")
+    progress = []
+    with reader_of(
+        source, first_row=500, batch_rows=1, progress=lambda rows, _: progress.append(rows)
+    ) as reader:
+        files = find_files(source, tmp_path, str, Path)
+        loaded = finish(reader, (batch for file in files for batch in reader.read_file(file)))
+    assert loaded.outcomes == ["2020-03-02", "2020-03-13", "2020-02-03", "2020-03-13"]
+    assert loaded.lines == [502, 503, ROWS_PER_FILE + 501, ROWS_PER_FILE + 502]
+    assert progress == [1, 2, 3, 4]
+    checksum, modified = hashlib.sha256(first).hexdigest(), datetime(1970, 1, 2)
+    assert loaded.files[0] == FileRecord(0, files[0].label, len(first), modified, checksum, 2, ())
+
+
+def test_a_file_that_changes_while_it_is_read_fails(tmp_path):
+    (tmp_path / "a.csv").write_text("a\n1\n")
+    source = source_of("a.csv")
+    with reader_of(source) as reader:
+        batches = reader.read_file(*find_files(source, tmp_path, str, Path))
+        next(batches)
+        (tmp_path / "a.csv").write_text("a\n1\n2\n")
+        with pytest.raises(InputError, match="changed while it was read"):
+            list(batches)
+
+
+@pytest.mark.parametrize(
+    ("type", "value", "expected"),
+    [
+        ("decimal(10,3)", Decimal("1.213"), "1.213"),
+        ("decimal(10,3)", "1.213", "1213.000"),
+        ("integer", Decimal("1E+3"), "1000"),
+        ("integer", True, "1"),
+        ("float", 0.1 + 0.2, "0.30000000000000004"),
+        ("float", float("nan"), "!not a number"),
+        ("date", date(1, 2, 3), "0001-02-03"),
+        ("date", "02.03.1945", "1945-03-02"),
+        ("datetime", datetime(2020, 1, 2, 3, 4, 5, 6), "2020-01-02 03:04:05.000006"),
+        ("time", time(1, 2), "01:02:00"),
+        ("time", timedelta(hours=25), "!not a time"),
+        ("time", time(1, tzinfo=UTC), "!has a UTC offset, which the field cannot hold"),
+        ("text", UUID(int=1), "00000000-0000-0000-0000-000000000001"),
+        ("text", b"\x01", "!is binary data: convert it in the query"),
+        ("text", b"", "!is binary data: convert it in the query"),
+        ("text", None, None),
+    ],
+)
+def test_a_drivers_values_are_exact_and_only_its_text_follows_the_format(type, value, expected):
+    source = Source.model_validate(
+        {"query": "SELECT 1", "fields": {"a": type}, "decimal": ",", "date_format": "DD.MM.YYYY"}
+    )
+    with reader_of(source) as reader:
+        loaded = finish(reader, reader.read_rows("legacy", ["other", "A"], [[], [(0, value)]]))
+    assert (loaded.lines, loaded.outcomes) == ([1], [expected])
+    assert loaded.files == [FileRecord(0, "legacy", None, None, None, 1, ())]
+
+
+def test_a_csv_is_read_without_the_slow_imports(tmp_path):
+    (tmp_path / "a.csv").write_text('a,b,c\n"x\ny",1.5,31.01.2020\n,,\nx,y,z\n')
+    script = (
+        "import sys, pathlib; from tests.sources.loading import load;"
+        "load(pathlib.Path(sys.argv[1]), {'a': 'text(1)', 'b': 'float', 'c': 'date'});"
+        "assert not {'pandas', 'openpyxl', 'xlrd', 'airflow', 'sqlalchemy'} & set(sys.modules)"
+    )
+    root = Path(__file__).parents[2]
+    subprocess.run([sys.executable, "-c", script, tmp_path / "a.csv"], check=True, cwd=root)

@@ -1,0 +1,125 @@
+from datetime import date, datetime, time
+
+import pytest
+
+from airflow_dtu.errors import InputError
+from airflow_dtu.sources.xlsx_parts import SharedStrings
+from tests.sources.loading import load
+from tests.sources.workbooks import rewrite, write_workbook
+
+
+@pytest.fixture(params=["xlsx", "xls"])
+def path(request, tmp_path):
+    return tmp_path / f"book.{request.param}"
+
+
+def outcomes(path, type, cells, **settings):
+    write_workbook(path, Data=[["v"], *([cell] for cell in cells)])
+    return load(path, {"v": type}, **settings).outcomes
+
+
+def test_a_workbook_gives_the_same_typed_rows_as_its_csv(path, tmp_path):
+    fields = {"code": "text", "n": "integer", "pay": "decimal(10,2)", "share": "float"}
+    fields |= {"ok": "boolean", "day": "date", "at": "time", "stamp": "datetime"}
+    (tmp_path / "a.csv").write_text(
+        "Staff\n\ncode,n,pay,share,ok,day,at,stamp\n"
+        "4711,-3,1234.5,0.125,TRUE,29.01.1945,09:30,2020-02-29 23:59:58\n\n"
+        " Jörg ,1.5,,,no,1945-03-02,,2020-03-01\n",
+        encoding="utf-8",
+    )
+    stamp = datetime(2020, 2, 29, 23, 59, 58)
+    first = [4711, -3, 1234.5, 0.125, True, date(1945, 1, 29), time(9, 30), stamp]
+    second = [" Jörg ", 1.5, None, None, "no", "1945-03-02", None, date(2020, 3, 1)]
+    write_workbook(path, Data=[["Staff"], [], list(fields), first, [" "], second])
+    expected = load(tmp_path / "a.csv", fields).typed
+    assert [row[:2] for row in expected] == [(4, 0), (6, 1)]
+    assert load(path, fields).typed == expected
+
+
+def test_numbers_in_a_text_field_read_as_shown_but_unrounded(path):
+    cells = [4711, (4711, "00000"), (12345678, "000\\-00\\-0000"), (1.5, "0.00"), (1.555, "0.00")]
+    cells += [0.1 + 0.2, 1e-7, (0.15, "0%"), (5, '0 "days"'), True, date(2020, 1, 31)]
+    expected = "4711 04711 012-34-5678 1.50 1.555 0.3 0.0000001 0.15 5 TRUE 2020-01-31"
+    assert outcomes(path, "text", cells) == expected.split()
+
+
+def test_number_and_date_cells_ignore_the_conventions_of_text(path):
+    assert outcomes(path, "float", [1.213, "1.213", "2,5"]) == ["1.213", "1213.0", "2.5"]
+    cells = [date(1945, 3, 2), 19450302]
+    assert outcomes(path, "date", cells, date_format="YYYYMMDD") == ["1945-03-02"] * 2
+
+
+def test_a_number_that_has_lost_digits_is_rejected(path):
+    [outcome] = outcomes(path, "integer", [1.23456789012345e17])
+    assert "more digits than Excel keeps" in outcome
+
+
+def test_serials_that_are_no_date_are_rejected(path):
+    cells = [(serial, "yyyy-mm-dd") for serial in (59, 61, 2958465, 60, -1, 2958466)]
+    good = ["1900-02-28", "1900-03-01", "9999-12-31"]
+    assert outcomes(path, "date", cells) == good + ["!is a date cell that holds no real date"] * 3
+
+
+def test_error_cells_and_formulas_without_a_result_are_rejected(tmp_path):
+    path = tmp_path / "a.xlsx"
+    error, formula = outcomes(path, "text", ["#N/A", "=1+1"])
+    assert error == "!is an error cell"
+    assert "no stored result" in formula
+    assert outcomes(path, "text", ["#N/A"], null_text="#N/A") == [None]
+
+
+def test_a_wrong_size_and_styled_empty_rows_change_nothing(tmp_path):
+    path = write_workbook(tmp_path / "a.xlsx", Data=[["a", "b"], [1, 2], [(None, "0.00")]])
+    rewrite(path, 'ref="A1:B3"', 'ref="A1"')
+    assert load(path, "a b").typed == [(2, 0, None, "1", "2")]
+
+
+def test_rich_text_is_joined_without_its_phonetic_reading(tmp_path):
+    path = write_workbook(tmp_path / "a.xlsx", Data=[["a"], ["here"]])
+    rich = "<r><t>東</t></r><r><t>京_x005F_x000D_</t></r><rPh><t>とう</t></rPh>"
+    assert load(rewrite(path, "<t>here</t>", rich), "a").good == [("東京_x000D_",)]
+
+
+def test_shared_strings_beyond_the_memory_budget_read_the_same(tmp_path, monkeypatch):
+    monkeypatch.setattr(SharedStrings, "memory", 100)
+    cells = ["ä", "bb", "ç", "bb", "dddd"]
+    assert outcomes(tmp_path / "a.xlsx", "text", cells) == cells
+
+
+def test_the_sheet_with_the_columns_is_read(path):
+    write_workbook(path, Notes=[["Read me"]], Data=[["a", "b"], [1, 2]])
+    assert load(path, "a b").good == [("1", "2")]
+
+
+def test_several_sheets_with_the_columns_need_the_setting(path):
+    write_workbook(path, Jan=[["a"], [1]], Feb=[["a"], [2]])
+    with pytest.raises(InputError, match=r'"Jan", "Feb".*`sheet`'):
+        load(path, "a")
+    assert load(path, "a", sheet="feb").good == [("2",)]
+    with pytest.raises(InputError, match=r'no sheet "Febr".*mean "Feb"'):
+        load(path, "a", sheet="Febr")
+
+
+def test_a_sheet_that_nearly_fits_too_is_a_warning(path):
+    write_workbook(path, Jan=[["a", "b", "c"], [1, 2, 3]], Feb=[["a", "b"], [4, 5]])
+    [notice] = load(path, "a b c").notices
+    assert 'not "Feb"' in notice
+
+
+def test_range_and_header_select_the_cells(path):
+    write_workbook(path, Data=[["x", "a", "b"], ["x", "b", "a", "x"], ["x", 1, 2, "x"], [0, 3, 4]])
+    loaded = load(path, "a b", range="B2:C3")
+    assert (loaded.typed, loaded.notices) == ([(3, 0, None, "2", "1")], [])
+    assert load(path, "a b", header=2).good == [("2", "1"), ("4", "3")]
+    assert load(path, "a b", range="B3:C", header=False).good == [("1", "2"), ("3", "4")]
+    assert list(load(path, "a b c", header=False).rejects) == [2, 3]
+
+
+def test_a_damaged_or_misnamed_workbook_fails_naming_the_cause(path):
+    content = write_workbook(path, Data=[["a"], [1]]).read_bytes()
+    path.write_bytes(content[:1000])
+    with pytest.raises(InputError, match="damaged or incomplete"):
+        load(path, "a")
+    path.write_text("<html>")
+    with pytest.raises(InputError, match="not an Excel workbook"):
+        load(path, "a")

@@ -1,0 +1,41 @@
+"""Writes workbooks for the tests."""
+
+from datetime import date, datetime, time
+from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import openpyxl
+import xlwt
+
+_XLS_FORMATS = {date: "DD.MM.YYYY", datetime: "DD.MM.YYYY hh:mm", time: "hh:mm"}
+
+
+def write_workbook(path: Path, **sheets: list[list]) -> Path:
+    """A cell is a value, or a value and its number format."""
+    is_xls = path.suffix == ".xls"
+    book = xlwt.Workbook() if is_xls else openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.add_sheet(name) if is_xls else book.create_sheet(name)
+        for row, cells in enumerate(rows):
+            for column, cell in enumerate(cells):
+                value, format = cell if isinstance(cell, tuple) else (cell, None)
+                if is_xls:
+                    format = format or _XLS_FORMATS.get(type(value), "General")
+                    sheet.write(row, column, value, xlwt.easyxf(num_format_str=format))
+                elif format:
+                    sheet.cell(row + 1, column + 1, value).number_format = format
+                else:
+                    sheet.cell(row + 1, column + 1, value)
+    book.save(str(path))
+    return path
+
+
+def rewrite(path: Path, old: str, new: str) -> Path:
+    """Replaces text in the XML of an .xlsx file."""
+    with ZipFile(path) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    assert any(old in part for part in parts.values())
+    with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, part in parts.items():
+            archive.writestr(name, part.replace(old, new))
+    return path
