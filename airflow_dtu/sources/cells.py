@@ -90,10 +90,11 @@ def _number(stored: str, kind: Kind) -> tuple[str, Mark]:
         return str(int(value)), Mark.NATIVE
     if kind == Kind.FLOAT:
         return repr(value), Mark.NATIVE
-    if abs(value) >= 1e15:
-        return stored, Mark.INEXACT
     # Excel keeps 15 digits. What lies beyond is the noise of binary fractions, as in 0.1 + 0.2.
     text = f"{value:.15g}"
+    # In a number this large, those digits could be cents or units.
+    if abs(value) >= 1e15 or (abs(value) >= 1e12 and float(text) != value):
+        return stored, Mark.INEXACT
     return format(Decimal(text), "f") if "e" in text else text, Mark.NATIVE
 
 

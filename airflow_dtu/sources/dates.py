@@ -35,6 +35,7 @@ _MONTHS = {
     for number, name in enumerate(_MONTH_NAMES.split(), 1)
     for spelling in (name, name[:3])
 } | {"sept": 9}
+_SERIAL = re.compile("[1-7][0-9]{4}(?:[.,][0-9]+)?")
 _NOUNS = {Kind.DATE: "date", Kind.TIME: "time", Kind.DATETIME: "date and time"}
 
 
@@ -52,6 +53,8 @@ ISO = DateStyle("YYYY-MM-DD")
 def parse_date(text: str, kind: Kind, style: DateStyle, limits: Limits) -> str:
     match = next(filter(None, (form.fullmatch(text) for form in forms(kind, style))), None)
     if match is None:
+        if kind != Kind.TIME and _SERIAL.fullmatch(text):
+            raise ValueError("is a number, not a date: in Excel, format the cell as a date")
         raise ValueError(_expectation(kind, style))
     parts = match.groupdict()
     if parts.get("offset"):

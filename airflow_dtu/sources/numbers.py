@@ -12,7 +12,7 @@ from airflow_dtu.sources.records import Limits
 SPACES = " \u00a0\u202f\u2009"
 APOSTROPHES = "'\u2019"
 MINUS = "\u2212"
-_EITHER_WAY = re.compile(rf"[-+{MINUS}]?[1-9][0-9]{{0,2}}[.,][0-9]{{3}}-?")
+_EITHER_WAY = re.compile(rf"[-+({MINUS}]?[1-9][0-9]{{0,2}}[.,][0-9]{{3}}[-)]?")
 
 
 @dataclass(frozen=True)
@@ -89,6 +89,8 @@ def _float(number: Decimal) -> str:
 
 
 def _read(text: str, style: NumberStyle) -> Decimal | None:
+    if text.startswith("(") and text.endswith(")"):  # An accountant's minus.
+        text = f"-{text[1:-1]}"
     match = _pattern(style).fullmatch(text)
     if not match or not (match["whole"] or match["fraction"]) or (match["sign"] and match["after"]):
         return None

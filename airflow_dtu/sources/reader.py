@@ -22,7 +22,7 @@ from airflow_dtu.sources.raw import RawBatch
 from airflow_dtu.sources.reading import Reading, Wanted
 from airflow_dtu.sources.records import MAX_FILES, ROWS_PER_FILE, FileRecord, Limits, Notice
 from airflow_dtu.sources.spool import Extent, Spool
-from airflow_dtu.sources.survey import Survey
+from airflow_dtu.sources.survey import Survey, warn_of_totals
 
 __all__ = ["SourceReader", "TypedBatch"]
 
@@ -69,7 +69,7 @@ class SourceReader:
         """The first pass over a file: DTURow, and each field's value as it came."""
         reading = self._reading(file.label, file.format)
         opened = OpenedFile(file, reading)
-        yield from self._first_pass(opened.batches(), reading)
+        yield from self._first_pass(opened.batches(), reading, is_file=True)
         self.files[-1] = replace(
             self.files[-1], size=opened.size, modified=opened.modified, checksum=opened.checksum
         )
@@ -79,7 +79,7 @@ class SourceReader:
     ) -> Iterator[pa.RecordBatch]:
         """The first pass over the result of a query. A row's line is its number."""
         reading = self._reading(label, self._source)
-        yield from self._first_pass(read_query(columns, batches, reading), reading)
+        yield from self._first_pass(read_query(columns, batches, reading), reading, is_file=False)
 
     def typed(self) -> Iterator[TypedBatch]:
         """The second pass, over all that has been read."""
@@ -94,13 +94,14 @@ class SourceReader:
         return reading
 
     def _first_pass(
-        self, batches: Iterator[RawBatch], reading: Reading
+        self, batches: Iterator[RawBatch], reading: Reading, *, is_file: bool
     ) -> Iterator[pa.RecordBatch]:
         number, rows = len(self.files), 0
         earlier_rows = sum(file.rows for file in self.files)
         names = [field.name for field in self._fields]
         surveys = [Survey(f, self._source.fields[f.name], reading) for f in self._fields]
         spooled = _Spooled(self._first_row + number * ROWS_PER_FILE)
+        raw = None
         for raw in self._bounded(batches):
             is_broken = raw.faults.is_valid()
             for survey, values, marks in zip(surveys, raw.values, raw.marks, strict=True):
@@ -113,8 +114,10 @@ class SourceReader:
         for wanted, survey in zip(self._fields, surveys, strict=True):
             style = survey.conclude()
             spooled.typers[wanted.name] = ColumnTyper(wanted, style, reading.format, self._limits)
-        if not rows:
+        if raw is None:
             reading.warn("has no rows")
+        elif is_file:
+            warn_of_totals(raw, reading)
         self._spooled.append(spooled)
         self.notices += reading.notices
         self.files.append(

@@ -1,5 +1,6 @@
 """Looks at a whole column to settle how it is written, before any value of it is typed."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -13,9 +14,10 @@ from airflow_dtu.sources.arrays import content, first_true, integer, strings, te
 from airflow_dtu.sources.dates import DateStyle, Order
 from airflow_dtu.sources.literals import NUMBERS
 from airflow_dtu.sources.numbers import APOSTROPHES, MINUS, SPACES, NumberStyle
-from airflow_dtu.sources.raw import Mark
+from airflow_dtu.sources.raw import Mark, RawBatch
 from airflow_dtu.sources.reading import Reading, Wanted
 
+_TOTAL = re.compile("(?:(?:grand |sub)?totals?|sum|summe|gesamt|итого|всего):?", re.IGNORECASE)
 _OTHER = {".": ",", ",": "."}
 _EITHER = "either"
 """Stands for a value that both conventions read, and read differently."""
@@ -108,6 +110,17 @@ class Survey:
         return {}
 
 
+def warn_of_totals(last: RawBatch, reading: Reading) -> None:
+    """Only a warning, since a customer may well be called Total."""
+    values = [(column[-1].as_py() or "").strip() for column in last.values]
+    first = next(filter(None, values), "")
+    if _TOTAL.fullmatch(first):
+        reading.warn(
+            f'the last row, in line {last.lines[-1].as_py()}, starts with "{first}" and is read '
+            "as data. If it holds totals, remove it or leave it out with `where`"
+        )
+
+
 def _holds(values: pa.Array, patterns: Iterable[str]) -> bool:
     return bool(pc.match_substring_regex(values, f"^(?:{'|'.join(patterns)})").true_count)
 
@@ -139,7 +152,7 @@ def _number_signs(may_group: bool, places: int) -> dict[str, str]:
     if may_group:
         # 1.999 for two decimal places is most likely one bad value, and rejects only its row.
         signs[_EITHER] = rf"{lead}(?:,\d{{3}}|[.]\d{{{places}}}0{{{3 - places}}})"
-    return {sign: f"[-+{MINUS}]?(?:{forms})-?$" for sign, forms in signs.items()}
+    return {sign: f"[-+({MINUS}]?(?:{forms})[-)]?$" for sign, forms in signs.items()}
 
 
 _SAME_EITHER_WAY = "^(?:" + "|".join(f"0?{n}[-./] ?0?{n}" for n in range(1, 13)) + ")[-./]"

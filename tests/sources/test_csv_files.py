@@ -113,6 +113,12 @@ def test_a_header_without_rows_is_a_warning(read):
     assert (loaded.typed, loaded.notices) == ([], ["has no rows"])
 
 
+def test_a_last_row_of_totals_is_read_with_a_warning(read):
+    loaded = read("id,first_name\n1,Ann\nTotal:,1\n")
+    assert loaded.lines == [2, 3]
+    assert 'in line 3, starts with "Total:"' in loaded.notices[0]
+
+
 def test_header_names_the_line(read):
     assert read("id,first_name\nfirst_name,id\nAnn,1\n", header=2).good == [("1", "Ann")]
     with pytest.raises(InputError, match="`header` is 9"):

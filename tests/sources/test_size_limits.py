@@ -7,7 +7,7 @@ from airflow_dtu.definition.source import Source
 from airflow_dtu.errors import InputError
 from airflow_dtu.sources.files import find_files
 from tests.sources.loading import load, reader_of
-from tests.sources.workbooks import rewrite, write_workbook
+from tests.sources.workbooks import rewrite, with_shared_strings, write_workbook
 
 MB = 2**20
 CSV_CASES = {
@@ -47,6 +47,12 @@ def test_a_workbook_beyond_a_limit_is_refused(tmp_path, old, new, message):
     path = write_workbook(tmp_path / "a.xlsx", Data=[["a", "b"], ["here", 7]])
     with pytest.raises(InputError, match=message):
         load(rewrite(path, old, new), "a b")
+
+
+def test_a_shared_string_beyond_the_limit_is_refused(tmp_path):
+    path = write_workbook(tmp_path / "a.xlsx", Data=[["a"], ["here"]])
+    with pytest.raises(InputError, match="larger than 1 MB"):
+        load(with_shared_strings(rewrite(path, "here", "x" * 2 * MB)), "a")
 
 
 def test_a_workbook_that_unpacks_to_over_2_gb_is_refused_unread(tmp_path):

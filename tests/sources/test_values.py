@@ -80,6 +80,7 @@ def test_integers(column):
         "+007": "7",
         "-0": "0",
         "12-": "-12",
+        "(12)": "-12",
         "1,234": "1234",
         "123456789012345678": "123456789012345678",
         "-9223372036854775808": "-9223372036854775808",
@@ -141,7 +142,7 @@ def test_one_value_settles_the_decimal_separator_of_its_column(column, witness, 
     assert column("decimal(12,3)", ["1,213", witness]).outcomes == expected
 
 
-@pytest.mark.parametrize("values", [["5", "1,213"], ["5", "1.500"], ["1.5", "1,5"]])
+@pytest.mark.parametrize("values", [["5", "1,213"], ["5", "(1.500)"], ["1.5", "1,5"]])
 def test_a_doubtful_decimal_separator_fails_naming_the_setting(column, values):
     with pytest.raises(InputError, match=r'values.csv:3: column "v".*`decimal`'):
         column("decimal(10,2)", values)
@@ -197,7 +198,8 @@ def test_dates_that_need_no_order(column):
         "01.01.2020 00:00": "2020-01-01",
         "2020-01-01 00:00:01": "!has a time of day, which a date cannot hold",
         "29.01.45": "!has a two-digit year: set `century_from`",
-        **dict.fromkeys(["1900-02-29", "0000-01-01", "43831"], "!not a date"),
+        **dict.fromkeys(["1900-02-29", "0000-01-01"], "!not a date"),
+        "43831": "!is a number, not a date: in Excel, format the cell as a date",
     }
     check(column, "date", expected)
 

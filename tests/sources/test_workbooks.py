@@ -5,7 +5,7 @@ import pytest
 from airflow_dtu.errors import InputError
 from airflow_dtu.sources.xlsx_parts import SharedStrings
 from tests.sources.loading import load
-from tests.sources.workbooks import rewrite, write_workbook
+from tests.sources.workbooks import rewrite, with_shared_strings, write_workbook
 
 
 @pytest.fixture(params=["xlsx", "xls"])
@@ -49,8 +49,9 @@ def test_number_and_date_cells_ignore_the_conventions_of_text(path):
     assert outcomes(path, "date", cells, date_format="YYYYMMDD") == ["1945-03-02"] * 2
 
 
-def test_a_number_that_has_lost_digits_is_rejected(path):
-    [outcome] = outcomes(path, "integer", [1.23456789012345e17])
+@pytest.mark.parametrize("number", [1.23456789012345e17, 99999999999999.99])
+def test_a_number_that_has_lost_digits_is_rejected(path, number):
+    [outcome] = outcomes(path, "decimal(30,2)", [number])
     assert "more digits than Excel keeps" in outcome
 
 
@@ -78,12 +79,14 @@ def test_rich_text_is_joined_without_its_phonetic_reading(tmp_path):
     path = write_workbook(tmp_path / "a.xlsx", Data=[["a"], ["here"]])
     rich = "<r><t>東</t></r><r><t>京_x005F_x000D_</t></r><rPh><t>とう</t></rPh>"
     assert load(rewrite(path, "<t>here</t>", rich), "a").good == [("東京_x000D_",)]
+    assert load(with_shared_strings(path), "a").good == [("東京_x000D_",)]
 
 
 def test_shared_strings_beyond_the_memory_budget_read_the_same(tmp_path, monkeypatch):
     monkeypatch.setattr(SharedStrings, "memory", 100)
     cells = ["ä", "bb", "ç", "bb", "dddd"]
-    assert outcomes(tmp_path / "a.xlsx", "text", cells) == cells
+    path = write_workbook(tmp_path / "a.xlsx", Data=[["v"], *([cell] for cell in cells)])
+    assert load(with_shared_strings(path), "v").outcomes == cells
 
 
 def test_the_sheet_with_the_columns_is_read(path):

@@ -1,5 +1,6 @@
 """Writes workbooks for the tests."""
 
+import re
 from datetime import date, datetime, time
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -38,4 +39,26 @@ def rewrite(path: Path, old: str, new: str) -> Path:
     with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         for name, part in parts.items():
             archive.writestr(name, part.replace(old, new))
+    return path
+
+
+def with_shared_strings(path: Path) -> Path:
+    """Moves the texts of an .xlsx file into a table, as Excel does and openpyxl does not."""
+    with ZipFile(path) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    texts = []
+
+    def share(match: re.Match) -> str:
+        texts.append(f"<si>{match[1]}</si>")
+        return f't="s"><v>{len(texts) - 1}</v>'
+
+    parts = {n: re.sub('t="inlineStr"><is>(.*?)</is>', share, part) for n, part in parts.items()}
+    assert texts
+    parts["xl/texts.xml"] = f"<sst>{''.join(texts)}</sst>"
+    link = '<Relationship Id="texts" Type="/sharedStrings" Target="texts.xml"/></Relationships>'
+    links = "xl/_rels/workbook.xml.rels"
+    parts[links] = parts[links].replace("</Relationships>", link)
+    with ZipFile(path, "w") as archive:
+        for name, part in parts.items():
+            archive.writestr(name, part)
     return path
