@@ -80,7 +80,9 @@ def _is_well_quoted(data: pa.Buffer, dialect: Dialect) -> bool:
 def _grammar(dialect: Dialect) -> str:
     quote, end = rf"\x{ord(dialect.quote):02x}", rf"\x{ord(dialect.delimiter):02x}\r\n"
     quoted = f"{quote}(?:[^{quote}]|{quote}{quote})*{quote}"
-    return rf"\A(?:(?:{quoted}|[^{quote}{end}]*)[{end}])*\z"
+    # A quote inside a value is data, as in 5" disk. After leading spaces it may not be.
+    bare = f"[^{quote}{end}]*|[^ {quote}{end}][^{end}]*"
+    return rf"\A(?:(?:{quoted}|{bare})[{end}])*\z"
 
 
 def _parse(data: pa.Buffer, dialect: Dialect, width: int) -> list[pa.Array] | None:

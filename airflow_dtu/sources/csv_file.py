@@ -11,10 +11,11 @@ from airflow_dtu.sources.csv_blocks import Block, parse_block
 from airflow_dtu.sources.csv_header import find_header
 from airflow_dtu.sources.csv_records import Dialect, Record, next_record
 from airflow_dtu.sources.header import REPEATS_HEADER, Header, warn_unnamed
-from airflow_dtu.sources.raw import MAX_SHOWN, RawBatch, Row, in_batches
+from airflow_dtu.sources.raw import MAX_SHOWN, RawBatch, Row, in_batches, joined
 from airflow_dtu.sources.reading import Reading
-from airflow_dtu.sources.text_lines import TextLines
+from airflow_dtu.sources.text_lines import TextLines, count_line_ends
 
+NARROW_CHARACTERS = 32_000
 _END_OF_FILE = "\x1a"
 """DOS programs write it after the last line."""
 
@@ -22,25 +23,39 @@ _END_OF_FILE = "\x1a"
 def read_csv(stream: IO[bytes], size: int, reading: Reading) -> Iterator[RawBatch]:
     lines = TextLines(stream, size, reading)
     header, dialect = find_header(lines, reading)
-    while remaining := lines.block():
+    yield from joined(_pieces(lines, header, dialect, reading))
+
+
+def _pieces(
+    lines: TextLines, header: Header, dialect: Dialect, reading: Reading
+) -> Iterator[RawBatch]:
+    """Narrows in on what the fast reader refuses, so that a few bad rows cost little."""
+    narrow_until = 0
+    while True:
+        is_narrow = lines.number < narrow_until
+        piece = lines.block(NARROW_CHARACTERS if is_narrow else None)
+        if not piece:
+            return
         block = None
-        if _END_OF_FILE not in remaining:
-            block = parse_block(remaining, dialect, len(header.names), lines.number + 1)
+        if _END_OF_FILE not in piece:
+            block = parse_block(piece, dialect, len(header.names), lines.number + 1)
         if block and (batch := _batch(block, header, reading)) is not None:
             lines.skip(block.characters, block.line_count)
             yield batch
-            if block.characters == len(remaining):
-                continue
-        yield from in_batches(_strict_rows(lines, header, dialect, reading), reading)
+            continue
+        last_line = lines.number + max(1, count_line_ends(piece))
+        if is_narrow:
+            yield from in_batches(_strict_rows(lines, last_line, header, dialect, reading), reading)
+        else:
+            narrow_until = last_line
 
 
 def _strict_rows(
-    lines: TextLines, header: Header, dialect: Dialect, reading: Reading
+    lines: TextLines, last_line: int, header: Header, dialect: Dialect, reading: Reading
 ) -> Iterator[Row]:
-    """The rows up to the first that reaches into the next block."""
-    block, width = lines.blocks, len(header.names)
+    width = len(header.names)
     unnamed = {place for place in range(header.named_width) if not header.names[place]}
-    while lines.blocks == block and (record := next_record(lines, dialect, width, reading)):
+    while lines.number < last_line and (record := next_record(lines, dialect, width, reading)):
         cells = record.cells
         if "".join(cells).strip() in ("", _END_OF_FILE) and not record.fault:
             continue

@@ -59,8 +59,8 @@ def parse_date(text: str, kind: Kind, style: DateStyle, limits: Limits) -> str:
     parts = match.groupdict()
     if parts.get("offset"):
         raise ValueError("has a UTC offset, which the field cannot hold")
-    if len(parts.get("year", "")) == 2 and style.century_from is None:
-        raise ValueError("has a two-digit year: set `century_from`")
+    if len(parts.get("year", "")) == 2:
+        _check_short_year(text, style)
     try:
         day = "" if kind == Kind.TIME else _day(parts, style)
         clock = _clock(parts)
@@ -93,6 +93,14 @@ def forms(kind: Kind, style: DateStyle) -> tuple[re.Pattern[str], ...]:
         first, second = (_MONTH, _DAY) if style.order == "month" else (_DAY, _MONTH)
         days = [f"{first}[-./] ?{second}[-./] ?{_YEAR}", _ISO, *_WITHOUT_DOUBT]
     return tuple(map(re.compile, whole + [f"{day}(?:(?:T|,? +){_CLOCK})?" for day in days]))
+
+
+def _check_short_year(text: str, style: DateStyle) -> None:
+    if style.century_from is None:
+        raise ValueError("has a two-digit year: set `century_from`")
+    has_format = style.format and parse_date_format(style.format).date
+    if not has_format and re.match("[0-9]{2}-[0-9]{2}-", text):
+        raise ValueError("could start or end with its two-digit year: set `date_format`")
 
 
 def _day(parts: dict[str, str], style: DateStyle) -> str:

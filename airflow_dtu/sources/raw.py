@@ -106,3 +106,23 @@ def in_batches(rows: Iterable[Row], reading: Reading) -> Iterator[RawBatch]:
             batch, size = [], 0
     if batch:
         yield RawBatch.of_rows(batch)
+
+
+def joined(batches: Iterable[RawBatch]) -> Iterator[RawBatch]:
+    """Joins small batches, as each costs the same number of calls and statements as a large one."""
+    tables: list[pa.Table] = []
+    size = 0
+    for batch in batches:
+        if len(batch):
+            tables.append(pa.Table.from_batches([batch.pack()]))
+            size += tables[-1].nbytes
+        if size >= BATCH_BYTES // 4:
+            yield _as_one(tables)
+            tables, size = [], 0
+    if tables:
+        yield _as_one(tables)
+
+
+def _as_one(tables: list[pa.Table]) -> RawBatch:
+    table = pa.concat_tables(tables, promote_options="default").combine_chunks()
+    return RawBatch.unpack(table.to_batches()[0])

@@ -23,8 +23,6 @@ class TextLines:
     def __init__(self, stream: IO[bytes], size: int, reading: Reading) -> None:
         self.number = 0
         """The number of the last line handed out."""
-        self.blocks = 0
-        """How many blocks have been decoded."""
         self._stream, self._size, self._reading = stream, size, reading
         self._decoder = codecs.getincrementaldecoder(reading.format.encoding)()
         self._block = ""
@@ -43,11 +41,15 @@ class TextLines:
         self.number += 1
         return match[0]
 
-    def block(self) -> str:
-        """The whole lines that are decoded and not yet handed out; empty at the end."""
+    def block(self, about: int | None = None) -> str:
+        """The whole lines that are decoded and not yet handed out; empty at the end.
+
+        With `about`, only those that start within so many characters.
+        """
         if self._position == len(self._block):
             self._fill()
-        return self._block[self._position :]
+        last = about and _LINE.match(self._block, self._position + about)
+        return self._block[self._position : last.end() if last else None]
 
     def skip(self, characters: int, lines: int) -> None:
         self._position += characters
@@ -73,7 +75,6 @@ class TextLines:
             if len(text) > MAX_ROW:
                 raise self._reading.error(ROW_TOO_LARGE, self.number + 1)
         self._block, self._unfinished, self._position = text[:end], text[end:], 0
-        self.blocks += 1
         self._reading.fraction = min(1.0, self._stream.tell() / self._size)
         return end > 0
 

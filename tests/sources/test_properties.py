@@ -79,7 +79,10 @@ def test_the_fast_and_the_strict_reader_agree(folder, header, pieces, chunk):
             return str(error)
 
     (folder / "a.csv").write_bytes((header + "".join(pieces)).encode())
-    with patch.object(text_lines, "CHUNK_BYTES", chunk):
+    with (
+        patch.object(text_lines, "CHUNK_BYTES", chunk),
+        patch.object(csv_file, "NARROW_CHARACTERS", 5),
+    ):
         fast = outcome()
     with patch.object(csv_file, "parse_block", return_value=None):
         assert fast == outcome()

@@ -70,4 +70,4 @@ def test_batches_of_long_rows_are_bounded_in_bytes(tmp_path, last):
     source = Source.model_validate({"file": "a.csv", "fields": {"a": "text"}})
     with reader_of(source) as reader:
         sizes = [b.nbytes for b in reader.read_file(*find_files(source, tmp_path, str, Path))]
-    assert max(sizes) < 5 * MB < sum(sizes)
+    assert max(sizes) < 6 * MB < sum(sizes)

@@ -204,6 +204,12 @@ def test_dates_that_need_no_order(column):
     check(column, "date", expected)
 
 
+def test_a_two_digit_year_that_may_come_first_needs_the_format(column):
+    assert column("date", ["20.01.15"], century_from=1950).outcomes == ["2015-01-20"]
+    assert "`date_format`" in column("date", ["20-01-15"], century_from=1950).outcomes[0]
+    check(column, "date", {"20-01-15": "2020-01-15"}, century_from=1950, date_format="YY-MM-DD")
+
+
 def test_a_date_format_is_kept_to_but_iso_always_works(column):
     wrong = "!not a date in the form DD.MM.YYYY"
     expected = {"2.3.1945": "1945-03-02", "1945-03-02": "1945-03-02"}
