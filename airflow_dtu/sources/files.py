@@ -49,6 +49,12 @@ def find_files(
                 paths = [max(reversed(paths), key=lambda path: state_of(path)[1] or datetime.min)]
         except OSError as error:
             raise InputError(f"{label}: cannot be searched: {reason_of(error)}.") from error
+        except (ValueError, ImportError) as error:
+            advice = "Check the URL, and that its Airflow provider is installed."
+            raise InputError(
+                f"{label}: {_without_credentials(str(error))}. "
+                + (advice if remote else "Correct `file`.")
+            ) from error
         if not paths:
             raise NoFileError(f"{label}: no file matches. Put it there, or correct `file`.")
         for path in paths:

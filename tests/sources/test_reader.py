@@ -67,6 +67,11 @@ def test_remote_files_are_read_and_labelled_without_their_connection():
         find_files(source_of("memory://secret@inbox/3.csv"), Path(), str, open_remote)
 
 
+def test_storage_that_is_not_installed_fails_with_advice():
+    with pytest.raises(InputError, match=r"^nowhere://inbox/a.csv: .*provider is installed"):
+        find_files(source_of("nowhere://inbox/a.csv"), Path(), str, UPath)
+
+
 def test_each_file_has_its_own_number_format_and_date_order(tmp_path):
     first = b"a\n02/03/2020\n13/03/2020\n"
     (tmp_path / "1.csv").write_bytes(first)
