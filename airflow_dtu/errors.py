@@ -20,6 +20,10 @@ class StepError(DtuError):
     """A step could not do its work, and has kept none of it."""
 
 
+class OutcomeUnknownError(StepError):
+    """The user's SQL ended the step's transaction, so some of its work may have been kept."""
+
+
 class RefusedError(DtuError):
     """The journal forbids this run or step at this time."""
 

@@ -67,6 +67,10 @@ class Model(BaseModel):
             handler.resolve_ref_schema(schema)["type"] = ["object", "string", "array", "null"]
         return schema
 
+    @property
+    def is_located(self) -> bool:
+        return bool(locate(self._raw))
+
     def error(self, message: str, *path: str | int) -> JobError:
         """An error at the line of this part, or of the key below it that `path` names."""
         where = locate(self._raw, *path)

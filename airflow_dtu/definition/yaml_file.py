@@ -92,10 +92,11 @@ def _refuse_excess(path: Path, text: str) -> None:
             anchor, start = open_nodes.pop()
             if anchor:
                 sizes[anchor] = count - start
-        count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        count += sizes.get(event.anchor or "", 1) if isinstance(event, yaml.AliasEvent) else 1
         if count > MAX_VALUES or len(open_nodes) > MAX_DEPTH:
+            line = event.start_mark.line if event.start_mark else 0
             raise JobError(
-                f"{path}:{event.start_mark.line + 1}: the job is past the limit of "
+                f"{path}:{line + 1}: the job is past the limit of "
                 f"{MAX_VALUES:,} values, with aliases expanded, or {MAX_DEPTH} levels."
             )
 
@@ -107,10 +108,10 @@ def _value(path: Path, node: yaml.Node) -> Any:
         items = LocatedList(_value(path, item) for item in node.value)
         items.lines = {index: item.start_mark.line + 1 for index, item in enumerate(node.value)}
         return items
-    return node.value if getattr(node, "style", None) else _plain(node.value)
+    return node.value if getattr(node, "style", None) else plain_value(node.value)
 
 
-def _plain(text: str) -> Any:
+def plain_value(text: str) -> Any:
     """Only values that print back as they were typed get a type: `NO` and `0012` are text."""
     if _INTEGER.fullmatch(text):
         return int(text)

@@ -1,0 +1,1 @@
+"""The `dtu` command. Heavy imports wait until a command needs them."""

@@ -1,0 +1,3 @@
+from airflow_dtu.cli.main import main
+
+main()

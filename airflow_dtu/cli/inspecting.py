@@ -1,0 +1,81 @@
+"""`dtu check` and `dtu plan`."""
+
+import textwrap
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from airflow_dtu.cli import setting_up
+from airflow_dtu.definition.settings import settings_for
+from airflow_dtu.definition.steps import ApplySpec
+from airflow_dtu.errors import DtuError
+from airflow_dtu.plan.tree import FINALIZE, Group, Task
+from airflow_dtu.report.terminal import printable
+from airflow_dtu.run.inspection import Inspector
+from airflow_dtu.staging.transaction import Transaction, spec_of
+
+
+def check(path: Path, milestone: str | None, variables: list[str]) -> int:
+    plan = setting_up.load_plan(path)
+    settings = settings_for(plan.job, milestone, setting_up.parse_variables(plan.job, variables))
+    output, errors, warnings = setting_up.console(), 0, 0
+    with closing(Inspector(plan, settings, setting_up.environment())) as inspector:
+        for remark in inspector.remarks():
+            errors, warnings = errors + remark.is_error, warnings + (not remark.is_error)
+            level, colour = ("error", "red") if remark.is_error else ("warning", "yellow")
+            line = f"{level}: {remark.step_id}: {printable(remark.message)}"
+            output.print(line, style=colour, soft_wrap=True)
+    found = (
+        f"{errors} error(s), {warnings} warning(s)" if errors or warnings else "no mistakes found"
+    )
+    output.print(f"{path}: {found}.", soft_wrap=True)
+    return 2 if errors else 0
+
+
+def plan(path: Path, milestone: str | None, *, with_sql: bool) -> None:
+    planned = setting_up.load_plan(path)
+    settings = settings_for(planned.job, milestone)
+    output = setting_up.console()
+    with closing(Inspector(planned, settings, setting_up.environment())) as inspector:
+        for depth, node in _shown(planned.root, 0):
+            indent = "  " * depth
+            output.print(indent + _line(node, settings.milestone), soft_wrap=True)
+            if isinstance(node, Group):
+                continue
+            details = list(_parts(node, settings.milestone))
+            if with_sql and node.applies(settings.milestone):
+                details += _sql(inspector, node)
+            for detail in details:
+                output.print(textwrap.indent(detail, f"{indent}    "), soft_wrap=True, style="dim")
+    output.print(f"{FINALIZE}: judge the run, whatever its steps did")
+
+
+def _shown(group: Group, depth: int) -> Iterator[tuple[int, Task | Group]]:
+    for child in group.children:
+        if child.id:
+            yield depth, child
+        if isinstance(child, Group):
+            yield from _shown(child, depth + bool(child.id))
+
+
+def _line(node: Task | Group, milestone: str) -> str:
+    spec = node.spec if isinstance(node, Group) else node.step.spec
+    description = f" - {spec.description}" if spec and spec.description else ""
+    if isinstance(node, Group):
+        return f"{node.id}{' [parallel]' * getattr(spec, 'parallel', False)}{description}"
+    marks = " [breakpoint]" * node.breakpoint + " [skipped]" * (not node.applies(milestone))
+    return f"{node.id}: {node.step.label}{marks}{description}"
+
+
+def _parts(task: Task, milestone: str) -> Iterator[str]:
+    if isinstance(task.step, Transaction):
+        for part in task.step.parts:
+            label = f"apply {part.apply}" if isinstance(part, ApplySpec) else part.label
+            yield label + " [skipped]" * (not spec_of(part).applies(milestone))
+
+
+def _sql(inspector: Inspector, task: Task) -> list[str]:
+    try:
+        return [f"{statement};" for statement in inspector.sql(task)]
+    except DtuError as error:
+        return [f"-- no SQL yet: {error}"]

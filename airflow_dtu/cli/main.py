@@ -1,0 +1,134 @@
+"""The commands and their options. Each hands over to a module that does the work."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from airflow_dtu.errors import DtuError, JobError
+
+app = typer.Typer(
+    help="Load files and legacy tables into a live database, and run migration rule lists.",
+    epilog="Exit status: 0 in order, 1 failed, 2 wrong call or job file, "
+    "3 more rejects than accepted, 4 paused.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+JobFile = Annotated[Path, typer.Argument(metavar="JOB", help="The job file.", show_default=False)]
+Milestone = Annotated[str | None, typer.Option(metavar="M", help="By default the job's first.")]
+RunMilestone = Annotated[
+    str | None, typer.Option(metavar="M", help="By default the one that ran last.")
+]
+Variables = Annotated[
+    list[str] | None, typer.Option("--var", metavar="K=V", help="Set a variable. Repeatable.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print only the report, as JSON.")]
+
+
+@app.command()
+def run(
+    job: JobFile,
+    milestone: Milestone = None,
+    variables: Variables = None,
+    only: Annotated[
+        str | None,
+        typer.Option(metavar="STEP", help="Run one step or group, with the imports it needs."),
+    ] = None,
+    break_at: Annotated[
+        list[str] | None, typer.Option(metavar="STEP", help="Pause before this step. Repeatable.")
+    ] = None,
+    build: Annotated[
+        bool, typer.Option("--build", help="Open a run; empty the work tables.")
+    ] = False,
+    import_: Annotated[bool, typer.Option("--import", help="Read the sources.")] = False,
+    execute: Annotated[
+        bool, typer.Option("--execute", help="Run the steps, and finalize.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Run the job here, with no scheduler and no Airflow database."""
+    from airflow_dtu.cli import running
+
+    phases = running.Phases(build, import_, execute) if build or import_ or execute else None
+    call = running.Call(milestone, variables or [], only, break_at or [], phases)
+    raise typer.Exit(running.run(job, call, as_json=as_json))
+
+
+@app.command("continue")
+def continue_(
+    job: JobFile,
+    milestone: RunMilestone = None,
+    skip: Annotated[bool, typer.Option("--skip", help="Skip the step that is paused.")] = False,
+    from_: Annotated[
+        str | None,
+        typer.Option("--from", metavar="STEP", help="Run this step and all after it again."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Go on with the last failed or paused run."""
+    from airflow_dtu.cli import running
+
+    raise typer.Exit(running.continue_run(job, milestone, skip=skip, start=from_, as_json=as_json))
+
+
+@app.command()
+def abandon(job: JobFile, milestone: RunMilestone = None) -> None:
+    """Give up an unfinished run, and free its lease."""
+    from airflow_dtu.cli import running
+
+    running.abandon(job, milestone)
+
+
+@app.command()
+def check(job: JobFile, milestone: Milestone = None, variables: Variables = None) -> None:
+    """Find mistakes in the job, the schema and the files. Writes nothing."""
+    from airflow_dtu.cli import inspecting
+
+    raise typer.Exit(inspecting.check(job, milestone, variables or []))
+
+
+@app.command()
+def plan(
+    job: JobFile,
+    milestone: Milestone = None,
+    sql: Annotated[bool, typer.Option("--sql", help="With their SQL; reads the schema.")] = False,
+) -> None:
+    """Print the steps in order."""
+    from airflow_dtu.cli import inspecting
+
+    inspecting.plan(job, milestone, with_sql=sql)
+
+
+@app.command()
+def report(
+    job: JobFile,
+    run: Annotated[int | None, typer.Option(metavar="N", help="By default the last.")] = None,
+    milestone: RunMilestone = None,
+    as_json: Json = False,
+) -> None:
+    """Show what a run did."""
+    from airflow_dtu.cli import reporting
+
+    raise typer.Exit(reporting.report(job, milestone, run, as_json=as_json))
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of the job file, for editors."""
+    import json
+
+    from airflow_dtu.definition.json_schema import job_schema
+
+    print(json.dumps(job_schema(), indent=2))
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="dtu")
+    except DtuError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2 if isinstance(error, JobError) else 1)

@@ -1,0 +1,154 @@
+"""`dtu run`, `dtu continue` and `dtu abandon`."""
+
+import getpass
+import shlex
+import signal
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from airflow_dtu.cli import setting_up
+from airflow_dtu.cli.progress import ProgressBar
+from airflow_dtu.cli.reporting import EXIT_STATUS, log_summary, show
+from airflow_dtu.errors import JobError, RefusedError
+from airflow_dtu.journal.runs import Outcome, Request, Runs, describe
+from airflow_dtu.journal.steps import State
+from airflow_dtu.plan.tree import BUILD, Plan, Task, tasks_of
+from airflow_dtu.report.reading import RunReport
+from airflow_dtu.run.history import find_run, open_journal
+from airflow_dtu.run.loop import drive
+from airflow_dtu.run.pauses import UNKNOWN_OUTCOME, Answer, Choice
+from airflow_dtu.run.runner import Runner
+from airflow_dtu.staging.importing import Import
+
+
+class Phases(NamedTuple):
+    build: bool
+    import_: bool
+    execute: bool
+
+    def includes(self, task: Task) -> bool:
+        if task.id == BUILD:
+            return self.build
+        return self.import_ if isinstance(task.step, Import) else self.execute
+
+
+@dataclass(frozen=True)
+class Call:
+    milestone: str | None
+    variables: list[str]
+    only: str | None
+    breakpoints: list[str]
+    phases: Phases | None
+
+
+def _user() -> str:
+    try:
+        return f"{getpass.getuser()}@{socket.gethostname()}"
+    except (KeyError, OSError):  # a container's user may have no name
+        return socket.gethostname()
+
+
+@contextmanager
+def _runner(plan: Plan, milestone: str | None) -> Iterator[tuple[Runner, ProgressBar]]:
+    output = setting_up.console(stderr=True)
+    previous = signal.signal(
+        signal.SIGTERM, lambda *_: sys.exit(1)
+    )  # as Ctrl-C: roll back, journal
+    try:
+        with setting_up.logging_for(plan.job, output), ProgressBar(plan, output) as bar:
+            environment = setting_up.environment(bar.on_rows)
+            with Runner(plan, milestone, environment, attended=True) as runner:
+                yield runner, bar
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def run(path: Path, call: Call, *, as_json: bool) -> int:
+    plan = setting_up.load_plan(path)
+    phases = call.phases or Phases(build=True, import_=True, execute=True)
+    request = Request(
+        setting_up.parse_variables(plan.job, call.variables), call.only, call.breakpoints
+    )
+    tasks = [task for task in plan.tasks.values() if phases.includes(task)]
+    with _runner(plan, call.milestone) as (runner, bar):
+        if phases.build:
+            runner.start(request, f"dtu run by {_user()}")
+        else:
+            _take_up_open_run(runner, request, phases)
+        report = drive(runner, tasks, finish=phases.execute, on_step=bar.on_step)
+    status = _close(path, plan, report, as_json=as_json)
+    waits = any(step.state == State.PAUSED for step in report.steps)
+    return 0 if report.outcome == Outcome.PAUSED and not waits else status
+
+
+def _take_up_open_run(runner: Runner, request: Request, phases: Phases) -> None:
+    if request != Request({}, None, []):
+        raise JobError("--var, --only and --break-at belong to the call that has --build.")
+    job = runner.plan.job
+    advice = "There is no open run. Start one with --build."
+    try:
+        last = find_run(job, runner.settings.milestone, setting_up.environment())
+    except RefusedError:
+        raise RefusedError(advice) from None
+    if last.Outcome not in (None, Outcome.FAILED):
+        raise RefusedError(advice)
+    runner.resume(last.RunID)
+    for task in runner.plan.tasks.values():
+        if phases.import_ and isinstance(task.step, Import):
+            runner.restart_from(task.id)
+
+
+def continue_run(
+    path: Path, milestone: str | None, *, skip: bool, start: str | None, as_json: bool
+) -> int:
+    plan = setting_up.load_plan(path)
+    restarted = tasks_of(plan.find(start)) if start else []
+    last = find_run(plan.job, milestone, setting_up.environment())
+    if last.Outcome not in (None, Outcome.FAILED) and not start:
+        raise RefusedError(f"{describe(last)} has finished: there is nothing to continue.")
+    with _runner(plan, last.Milestone) as (runner, bar):
+        runner.resume(last.RunID)
+        answer = Answer(Choice.SKIP if skip else Choice.CONTINUE, _user())
+        # Only a question that has been put is answered.
+        asked = [step_id for step_id, row in runner.states().items() if row.State == State.PAUSED]
+        if skip and not asked:
+            runner.finalize()
+            raise RefusedError("no step is paused. To skip a failed step, set `active: false`.")
+        for task in restarted:
+            runner.restart_from(task.id)
+        answers = dict.fromkeys(asked, answer)
+        report = drive(runner, list(plan.tasks.values()), answers=answers, on_step=bar.on_step)
+    return _close(path, plan, report, as_json=as_json)
+
+
+def _close(path: Path, plan: Plan, report: RunReport, *, as_json: bool) -> int:
+    log_summary(plan.job, report)
+    show(plan.job, report, as_json=as_json, with_steps=not report.tables)
+    job = shlex.quote(str(path))
+    paused = next((step for step in report.steps if step.state == State.PAUSED), None)
+    advice = None
+    if paused and paused.id == BUILD:
+        advice = f"Approve with: dtu continue {job}\nGive up with: dtu abandon {job}"
+    elif paused:
+        verb = "Run it again" if paused.note == UNKNOWN_OUTCOME.format(step=paused.id) else "Go on"
+        advice = f"{verb} with: dtu continue {job}\nSkip the step with: dtu continue {job} --skip"
+    elif report.outcome == Outcome.FAILED:
+        advice = f"Once the cause is mended, go on with: dtu continue {job}"
+    if advice and not as_json:
+        setting_up.console().print(advice, soft_wrap=True)
+    return EXIT_STATUS[report.outcome]
+
+
+def abandon(path: Path, milestone: str | None) -> None:
+    job, environment = setting_up.load_plan(path).job, setting_up.environment()
+    last = find_run(job, milestone, environment)
+    if last.Outcome not in (None, Outcome.FAILED):
+        raise RefusedError(f"{describe(last)} has finished: there is nothing to abandon.")
+    with open_journal(job, last.Milestone, environment) as journal, journal.database.transaction():
+        Runs(journal, job).abandon(last.RunID, last.Error or f"abandoned by {_user()}.")
+    print(f"Abandoned {describe(last)}. What its steps have committed stays.")

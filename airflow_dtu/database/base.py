@@ -1,0 +1,344 @@
+"""One connection to one database: transactions, statements and errors."""
+
+import logging
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import sqlalchemy as sa
+
+from airflow_dtu.database import lexer, user_sql
+from airflow_dtu.database.catalogue import Catalogue
+from airflow_dtu.database.lexer import Token
+from airflow_dtu.database.user_sql import Fragment, Resolve, Statement
+from airflow_dtu.database.values import Values
+from airflow_dtu.errors import DtuError, JobError, StepError, TransientError
+
+if TYPE_CHECKING:
+    from airflow_dtu.database.tables import Tables
+
+log = logging.getLogger(__name__)
+
+Row = sa.Row[*tuple[Any, ...]]
+Rows = Sequence[Row]
+Listener = Callable[[str, int | None, float], None]
+"""Hears each statement that may change the user's data: its SQL, its rows and its seconds."""
+
+
+class Database(ABC):
+    dialect: str
+    name_bytes: ClassVar[int] = 128
+    """The longest name of a table or column."""
+
+    catalogue: Catalogue
+    values: Values
+    tables: "Tables"
+
+    def __init__(self, engine: sa.Engine) -> None:
+        self.engine = engine
+        self.listener: Listener | None = None
+        self._connection: sa.Connection | None = None
+        self._cancelled: str | None = None
+
+    # The connection
+
+    @property
+    def connection(self) -> sa.Connection:
+        if self._connection is None:
+            with self.translated(connecting=True):
+                self._connection = self.engine.connect()
+                self._prepare()
+        return self._connection
+
+    def _prepare(self) -> None:  # noqa: B027
+        """Set up a new connection, and leave no transaction open."""
+
+    def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            with suppress(sa.exc.SQLAlchemyError):
+                connection.close()
+
+    @property
+    def label(self) -> str:
+        """Where the database is, without credentials."""
+        url = self.engine.url
+        place = f"{url.host}{f':{url.port}' if url.port else ''}/" if url.host else ""
+        return f"{self.dialect} {place}{url.database or ''}"
+
+    def quote(self, *parts: str) -> str:
+        preparer = self.engine.dialect.identifier_preparer
+        start, end = preparer.initial_quote, preparer.final_quote
+        return ".".join(start + part.replace(end, end * 2) + end for part in parts)
+
+    def own_name(self) -> str:
+        """The name that qualifies this database's tables."""
+        return self.engine.url.database or ""
+
+    # Transactions
+
+    def begin(self, *, writes: bool = True) -> None:
+        with self.translated():
+            self.connection.begin()
+
+    def commit(self) -> None:
+        self.tables.drop_scratch()
+        with self.translated():
+            self.connection.commit()
+
+    def rollback(self) -> None:
+        self._cancelled = None
+        self.catalogue.forget()
+        self.tables.forget_scratch()
+        if self._connection is not None:
+            try:
+                self._connection.rollback()
+            except sa.exc.SQLAlchemyError:
+                self.close()
+            else:
+                if self._connection.invalidated:
+                    self.close()
+
+    @contextmanager
+    def transaction(self, *, writes: bool = True) -> Iterator[None]:
+        try:
+            self.begin(writes=writes)
+            yield
+            if writes:
+                self.commit()
+            else:
+                self.rollback()
+        except BaseException as error:
+            if not isinstance(error, DtuError):
+                self._interrupt()  # a signal may have left a statement running on the server
+            self.rollback()
+            raise
+
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        with self.translated():
+            nested = self.connection.begin_nested()
+        try:
+            yield
+        except Exception:
+            self.catalogue.forget()
+            with suppress(sa.exc.SQLAlchemyError):  # the first error is the one to tell
+                nested.rollback()
+            raise
+        with self.translated():
+            nested.commit()
+
+    def cancel(self, reason: str) -> None:
+        """Stop the running statement, and refuse more until the rollback. For other threads."""
+        self._cancelled = reason
+        self._interrupt()
+
+    def _interrupt(self) -> None:
+        if self._connection is not None and not self._connection.invalidated:
+            with suppress(Exception):
+                self._cancel_statement(self._connection.connection.driver_connection)
+
+    @abstractmethod
+    def _cancel_statement(self, driver_connection: Any) -> None: ...
+
+    # Statements
+
+    def execute(self, statement: sa.Executable, parameters: Any = None) -> sa.CursorResult[Any]:
+        started = time.monotonic()
+        with self.translated():
+            result = self.connection.execute(statement, parameters)
+        if log.isEnabledFor(logging.DEBUG):
+            log.debug("%.3f s: %s", time.monotonic() - started, self.show(statement))
+        return result
+
+    def rows(self, statement: sa.Executable) -> Rows:
+        with self.translated():
+            return self.execute(statement).all()
+
+    def scalar(self, statement: sa.Executable) -> Any:
+        rows = self.rows(statement)
+        return rows[0][0] if rows else None
+
+    def count(self, table: sa.FromClause, *conditions: sa.ColumnElement[Any]) -> int:
+        return int(self.scalar(sa.select(sa.func.count()).select_from(table).where(*conditions)))
+
+    @contextmanager
+    def stream(
+        self, statement: sa.Executable, batch_rows: int = 20_000
+    ) -> Iterator[tuple[list[str], Iterator[Rows]]]:
+        """The column names and the rows in batches. Run nothing else here in the meantime."""
+        result = self.execute(statement.execution_options(stream_results=True))
+        if not result.returns_rows:
+            raise StepError("the query gives no rows and no columns. It must be a SELECT.")
+
+        def batches() -> Iterator[Rows]:
+            with self.translated():
+                while batch := result.fetchmany(batch_rows):
+                    yield batch
+
+        try:
+            yield list(result.keys()), batches()
+        finally:
+            with suppress(Exception):
+                result.close()
+
+    def write(self, statement: sa.Executable) -> int:
+        """Run one INSERT, UPDATE or DELETE, and give the number of its own rows."""
+        return self.execute(statement.execution_options(preserve_rowcount=True)).rowcount
+
+    def change(self, statement: sa.Executable) -> int:
+        """A write to the user's data, which the log and the journal show."""
+        return self._heard(statement, lambda: self.write(statement)) or 0
+
+    def run(self, statement: Statement) -> int | None:
+        """Run the user's statement, and give the rows that it changed if the database tells."""
+        self.catalogue.forget()
+        return self._heard(statement, lambda: self._run(statement))
+
+    def _run(self, statement: Statement) -> int | None:
+        result = self.execute(statement)
+        with self.translated():
+            if result.returns_rows:
+                for _ in result:  # some databases work only as rows are fetched
+                    pass
+        changes = statement.verb in ("INSERT", "UPDATE", "DELETE", "MERGE")
+        return max(result.rowcount, 0) if changes else None
+
+    def _heard(self, statement: sa.Executable, work: Callable[[], int | None]) -> int | None:
+        started, rows = time.monotonic(), None
+        try:
+            rows = work()
+            return rows
+        finally:
+            if self.listener:
+                self.listener(self.show(statement), rows, time.monotonic() - started)
+
+    def ddl(self, sql: str) -> None:
+        self.catalogue.forget()
+        self.execute(Statement(sql))
+
+    def show(self, statement: Any) -> str:
+        """A statement for people to read. Its values stay out."""
+        if isinstance(statement, Statement) and statement.tokens:
+            return lexer.join(statement.tokens)
+        dialect: Any = type(self.engine.dialect)
+        return str(statement.compile(dialect=dialect(paramstyle="named")))
+
+    # The user's SQL
+
+    def statements(self, sql: str, resolve: Resolve) -> list[Statement]:
+        parts = [user_sql.trimmed(part) for part in self._split(self.tokens(sql))]
+        return [self.statement(tokens, resolve) for tokens in parts if tokens]
+
+    def statement(self, tokens: list[Token], resolve: Resolve) -> Statement:
+        statement = Statement(*user_sql.bind(tokens, resolve, self.values.parameter), tokens=tokens)
+        self._refuse_transaction_control(statement)
+        if statement.verb in ("CREATE", "ALTER") and "VIEW" in _keywords(tokens)[:5]:
+            user_sql.bind(tokens, resolve, _refuse_in_view)
+        return statement
+
+    def query(self, sql: str, resolve: Resolve) -> Statement:
+        statements = self.statements(sql, resolve)
+        if len(statements) != 1:
+            raise JobError(f"a query is one statement, not {len(statements)}.")
+        return statements[0]
+
+    def condition(self, sql: str, resolve: Resolve) -> Fragment:
+        tokens = user_sql.trimmed(self.tokens(sql))
+        return Fragment("(", *user_sql.bind(tokens, resolve, self.values.parameter), ")")
+
+    def tokens(self, sql: str) -> list[Token]:
+        return list(lexer.tokens(sql, self.dialect))
+
+    def _split(self, tokens: list[Token]) -> Iterator[list[Token]]:
+        """Split at semicolons, but not inside the BEGIN ... END of a trigger or a routine."""
+        statement: list[Token] = []
+        first, blocks, last = "", 0, ""
+        for depth, token in lexer.with_depth(tokens):
+            if token.text == ";" and not depth and blocks <= 0:
+                yield statement
+                statement, first, blocks, last = [], "", 0, ""
+                continue
+            statement.append(token)
+            first = first or token.keyword
+            if first == "CREATE" and not depth and token.is_code:
+                blocks += _block_step(last, token.keyword)
+                last = token.keyword
+        yield statement
+
+    def _refuse_transaction_control(self, statement: Statement) -> None:
+        keywords = _keywords(statement.tokens)
+        ends = statement.verb in ("BEGIN", "START", "COMMIT", "END", "ROLLBACK", "ABORT")
+        if ends and "TO" not in keywords[:3]:
+            raise JobError(
+                f"the SQL has a {statement.verb}. A step is one transaction, which the run "
+                "begins and ends: remove it, or split the script into steps."
+            )
+
+    # Errors
+
+    @contextmanager
+    def translated(self, *, connecting: bool = False) -> Iterator[None]:
+        """Turn the driver's errors into ours, free of parameters and passwords."""
+        if self._cancelled:
+            raise TransientError(self._cancelled)
+        try:
+            yield
+        except (sa.exc.DBAPIError, self.engine.dialect.loaded_dbapi.Error) as error:
+            cause = getattr(error, "orig", error)
+            message = self._describe(cause)
+            if password := self.engine.url.password:
+                message = message.replace(password, "***") if len(password) > 3 else message
+            if self._cancelled:
+                raise TransientError(self._cancelled) from None
+            if connecting:
+                raise TransientError(f"cannot connect to {self.label}: {message}") from None
+            if getattr(error, "connection_invalidated", False) or self._is_transient(cause):
+                raise TransientError(message) from None
+            raise StepError(message + self._hint(message)) from None
+
+    def _describe(self, error: BaseException) -> str:
+        return str(error).strip()
+
+    def _hint(self, message: str) -> str:
+        return ""
+
+    def _is_transient(self, error: BaseException) -> bool:
+        return False
+
+    # Signs of life
+
+    def show_presence(self, name: str) -> None:
+        """Hold a shared lock that the database drops when this process goes."""
+        raise JobError(f"{self.dialect} cannot be a job's own datasource.")
+
+    def is_present(self, name: str) -> bool:
+        """Whether another process holds that lock."""
+        raise JobError(f"{self.dialect} cannot be a job's own datasource.")
+
+    def lock_journal(self) -> None:  # noqa: B027
+        """Let one transaction at a time create the journal or take a lease."""
+
+    def call(self, procedure: str, parameters: Mapping[str, Any]) -> Statement:
+        """The statement that runs a stored procedure with named parameters."""
+        raise StepError(f"{self.dialect} has no stored procedures here. Use an `sql` step.")
+
+
+def _keywords(tokens: list[Token]) -> list[str]:
+    return [token.keyword for token in tokens if token.keyword]
+
+
+def _block_step(last: str, keyword: str) -> int:
+    """How a keyword changes the number of open blocks. END IF and its like close none."""
+    if last == "END":
+        return int(keyword in ("IF", "LOOP", "WHILE", "REPEAT")) - (keyword == "END")
+    return int(keyword in ("BEGIN", "CASE")) - (keyword == "END")
+
+
+def _refuse_in_view(_: Any) -> str:
+    raise JobError(
+        "a view cannot hold a {{variable}}, which reaches the database as a value. "
+        "Give the rule a `query` instead: SELECT * FROM the_view WHERE Column = {{variable}}."
+    )

@@ -1,0 +1,160 @@
+"""What a database knows about its tables, in one form for all databases."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from airflow_dtu import names
+from airflow_dtu.database import lexer
+from airflow_dtu.definition.types import FieldType
+from airflow_dtu.errors import StepError, nearest
+
+if TYPE_CHECKING:
+    from airflow_dtu.database.base import Database, Rows
+
+
+class Generated(Enum):
+    NO = auto()
+    BY_DEFAULT = auto()  # an identity that also takes given values
+    ALWAYS = auto()  # computed, a row version, or an identity that takes none
+
+
+@dataclass(frozen=True)
+class ColumnInfo:
+    name: str
+    type: FieldType
+    sql_type: str
+    """As a column definition or a CAST spells it."""
+    native: str = ""
+    """The database's name of the type, without its sizes."""
+    nullable: bool = True
+    default: str | None = None
+    generated: Generated = Generated.NO
+    collation: str | None = None
+    compares_exactly: bool = True
+    bounds: tuple[Any, Any] | None = None
+    second_digits: int | None = None
+    choices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class UniqueKey:
+    name: str
+    columns: tuple[str, ...]
+    where: str | None = None
+    nulls_equal: bool = False
+    collations: tuple[str | None, ...] = ()
+
+
+@dataclass(frozen=True)
+class ForeignKey:
+    name: str
+    columns: tuple[str, ...]
+    parent: tuple[str, ...]
+    """The parts of the parent table's name."""
+    parent_columns: tuple[str, ...]
+    """Empty for the parent's primary key."""
+    enforced: bool = True
+    """Checked at the end of each statement."""
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    sql: str
+
+
+@dataclass(frozen=True)
+class TableInfo:
+    path: tuple[str, ...]
+    """The full name in parts, as the database spells them."""
+    columns: tuple[ColumnInfo, ...]
+    is_view: bool = False
+    primary_key: tuple[str, ...] = ()
+    unique_keys: tuple[UniqueKey, ...] = ()
+    """The primary key is among them."""
+    foreign_keys: tuple[ForeignKey, ...] = ()
+    checks: tuple[Check, ...] = ()
+    completes_rows: bool = False
+    """A trigger may fill columns before the constraints see them."""
+
+    @property
+    def name(self) -> str:
+        return self.path[-1]
+
+    @property
+    def column_names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def find(self, name: str) -> ColumnInfo | None:
+        spelt = names.find(name, self.column_names)
+        return next((column for column in self.columns if column.name == spelt), None)
+
+    def column(self, name: str) -> ColumnInfo:
+        if column := self.find(name):
+            return column
+        raise StepError(
+            f'{"view" if self.is_view else "table"} {self.name} has no column "{name}".'
+            f"{nearest(name, self.column_names)}"
+        )
+
+    def columns_in(self, sql: str) -> list[str]:
+        """The columns that a condition may refer to."""
+        words = lexer.words(sql)
+        return [name for name in self.column_names if name.casefold() in words]
+
+
+class Catalogue(ABC):
+    """Answers are kept until `forget`, which the user's SQL and our own DDL trigger."""
+
+    def __init__(self, database: "Database") -> None:
+        self._database = database
+        self._tables: dict[tuple[str, ...], TableInfo | None] = {}
+        self._definitions: Mapping[str, str] | None = None
+
+    def forget(self) -> None:
+        self._tables.clear()
+        self._definitions = None
+
+    def find(self, name: str | Sequence[str]) -> TableInfo | None:
+        """A table or view by a name of one to three parts, in any case."""
+        parts = tuple(lexer.name_parts(name) if isinstance(name, str) else name)
+        if parts not in self._tables:
+            self._tables[parts] = self._read(parts)
+        return self._tables[parts]
+
+    def table(self, name: str | Sequence[str], what: str = "table") -> TableInfo:
+        if found := self.find(name):
+            return found
+        parts = lexer.name_parts(name) if isinstance(name, str) else name
+        hint = nearest(parts[-1], self.names(tuple(parts[:-1])))
+        raise StepError(f'there is no {what} "{".".join(parts)}".{hint}')
+
+    def reach(self, words: set[str]) -> set[str]:
+        """The words, with those of each view and procedure that they lead to."""
+        if self._definitions is None:
+            self._definitions = self._read_definitions()
+        reached, todo = set(words), list(words)
+        while todo:
+            new = lexer.words(self._definitions.get(todo.pop(), "")) - reached
+            reached |= new
+            todo.extend(new)
+        return reached
+
+    def _query(self, sql: str, **parameters: Any) -> "Rows":
+        return self._database.rows(sa.text(sql).bindparams(**parameters))
+
+    @abstractmethod
+    def names(self, schema: tuple[str, ...] = ()) -> list[str]:
+        """The tables and views of a schema; by default those that need no schema."""
+
+    @abstractmethod
+    def _read(self, parts: tuple[str, ...]) -> TableInfo | None: ...
+
+    @abstractmethod
+    def _read_definitions(self) -> Mapping[str, str]:
+        """The SQL of every view and procedure, by its name in folded case."""

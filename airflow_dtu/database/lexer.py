@@ -1,0 +1,106 @@
+"""Just enough of SQL's syntax to tell code from strings and comments."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Literal, NamedTuple, cast
+
+Kind = Literal["comment", "string", "quoted", "placeholder", "word", "space", "sign"]
+
+
+class Token(NamedTuple):
+    kind: Kind
+    text: str
+
+    @property
+    def keyword(self) -> str:
+        return self.text.upper() if self.kind == "word" else ""
+
+    @property
+    def is_code(self) -> bool:
+        return self.kind not in ("comment", "space")
+
+
+_STANDARD_STRING = r"'[^']*(?:''[^']*)*'"
+_ESCAPED_STRING = r"'(?:[^'\\]|\\.|'')*'"
+_DOLLAR_STRING = r"(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?P=tag)"
+_STRINGS = {
+    "postgresql": rf"[eE]{_ESCAPED_STRING}|{_DOLLAR_STRING}|{_STANDARD_STRING}",
+    "mysql": _ESCAPED_STRING,
+    "mariadb": _ESCAPED_STRING,
+}
+
+
+@cache
+def _pattern(dialect: str) -> re.Pattern[str]:
+    # On PostgreSQL, square brackets index arrays.
+    brackets = "" if dialect == "postgresql" else r"|\[(?:[^\]]|\]\])*\]"
+    return re.compile(
+        r"(?P<comment>--[^\n]*|/\*)"
+        rf"|(?P<string>{_STRINGS.get(dialect, _STANDARD_STRING)})"
+        rf'|(?P<quoted>"(?:[^"]|"")*"|`[^`]*`{brackets})'
+        r"|(?P<placeholder>\{\{\s*[^\W\d][\w.]*\s*\}\})"
+        r"|(?P<word>[\w@#][\w@#$]*)|(?P<space>\s+)|(?P<sign>.)",
+        re.DOTALL,
+    )
+
+
+def tokens(sql: str, dialect: str = "") -> Iterator[Token]:
+    pattern, position = _pattern(dialect), 0
+    while match := pattern.match(sql, position):
+        end = match.end()
+        if match[0] == "/*":
+            end = _comment_end(sql, end, nests=dialect in ("postgresql", "mssql"))
+        yield Token(cast(Kind, match.lastgroup), sql[position:end])
+        position = end
+
+
+def _comment_end(sql: str, position: int, *, nests: bool) -> int:
+    depth = 1
+    for mark in re.compile(r"\*/|/\*" if nests else r"\*/").finditer(sql, position):
+        depth += 1 if mark[0] == "/*" else -1
+        if not depth:
+            return mark.end()
+    return len(sql)
+
+
+def unquote(token: Token) -> str:
+    if token.kind not in ("quoted", "string"):
+        return token.text
+    closing = token.text[-1]
+    return token.text[1:-1].replace(closing * 2, closing)
+
+
+def words(sql: str) -> set[str]:
+    """Every name that the SQL may use, in folded case. Strings count: they may be run."""
+    found: set[str] = set()
+    for token in tokens(sql):
+        if token.kind == "quoted":
+            found.add(unquote(token).casefold())
+        if token.is_code:
+            found.update(re.findall(r"\w+", token.text.casefold()))
+    return found
+
+
+def name_parts(name: str) -> list[str]:
+    """Split `sales.[Order Lines]` into its parts."""
+    parts = [""]
+    for token in tokens(name.strip()):
+        if token.text == ".":
+            parts.append("")
+        else:
+            parts[-1] += unquote(token)
+    return parts
+
+
+def with_depth(statement: list[Token]) -> Iterator[tuple[int, Token]]:
+    """Each token with the number of parentheses around it."""
+    depth = 0
+    for token in statement:
+        depth -= token.text == ")"
+        yield depth, token
+        depth += token.text == "("
+
+
+def join(statement: list[Token]) -> str:
+    return "".join(token.text for token in statement)

@@ -1,0 +1,155 @@
+"""SQLite, the embedded database: one file in WAL mode, one writer at a time."""
+
+import fcntl
+import sqlite3
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from airflow_dtu.database.base import Database
+from airflow_dtu.database.sqlite_catalogue import SqliteCatalogue
+from airflow_dtu.database.sqlite_values import SqliteValues, register_functions
+from airflow_dtu.database.tables import Tables
+from airflow_dtu.database.user_sql import Statement
+from airflow_dtu.errors import JobError, TransientError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+CACHE_KIB = 64_000
+BUSY_SECONDS = 1  # a waiting writer looks up this often, to notice that it was cancelled
+PATIENCE_SECONDS = 3600
+
+
+class SqliteTables(Tables):
+    identity = "INTEGER PRIMARY KEY"
+    row_key = "INTEGER PRIMARY KEY"
+
+    def empty(self, table: sa.Table) -> None:
+        self._database.execute(sa.delete(table))
+
+    def load(self, table: sa.Table, batch: "pa.RecordBatch") -> None:
+        marks = ", ".join("?" * batch.num_columns)
+        columns = self._list(table, batch.schema.names)
+        values = [_exact(table.c[name], batch.column(name)) for name in batch.schema.names]
+        driver: Any = self._database.connection.connection.driver_connection
+        with self._database.translated():
+            driver.executemany(
+                f"INSERT INTO {self.name_of(table)} ({columns}) VALUES ({marks})",
+                zip(*values, strict=True),
+            )
+
+
+def _exact(column: sa.Column[Any], array: "pa.Array") -> list[Any]:
+    """SQLite's own reading of a number's text can be off in the last binary place."""
+    values: list[Any] = array.to_pylist()
+    spelling = column.type.get_col_spec()  # type: ignore[attr-defined]
+    if spelling.startswith("REAL"):
+        return [value and float(value) for value in values]
+    if spelling.startswith("NUMERIC"):
+        return [value and _number(value) for value in values]
+    return values
+
+
+def _number(text: str) -> int | float:
+    if len(text) > 15:
+        whole, _, fraction = text.partition(".")
+        if not fraction.strip("0") and abs(int(whole)) < 2**63:
+            return int(whole)
+    return float(text)
+
+
+class Sqlite(Database):
+    dialect = "sqlite"
+
+    def __init__(self, url: sa.URL, *, create: bool = False) -> None:
+        self._path = Path(url.database or "")
+        if not url.database or url.database == ":memory:":
+            raise JobError("a SQLite datasource needs a file: sqlite:///name.db.")
+        self._create = create
+        self._presence: IO[bytes] | None = None
+        super().__init__(
+            sa.create_engine(
+                "sqlite://", creator=self._open, poolclass=sa.NullPool, paramstyle="named"
+            )
+        )
+        self.catalogue = SqliteCatalogue(self)
+        self.values = SqliteValues()
+        self.tables = SqliteTables(self)
+
+    def _open(self) -> sqlite3.Connection:
+        if not self._create and not self._path.is_file():
+            raise JobError(f"there is no SQLite database at {self._path}.")
+        # With the driver's own transactions, DROP TABLE would survive a rollback.
+        connection = sqlite3.connect(self._path, timeout=BUSY_SECONDS, isolation_level=None)
+        connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
+        # Python runs signal handlers only between bytecodes, so give it some to run.
+        connection.set_progress_handler(lambda: None, 5_000_000)
+        register_functions(connection)
+        return connection
+
+    @property
+    def label(self) -> str:
+        return f"sqlite {self._path}"
+
+    def own_name(self) -> str:
+        return "main"
+
+    def begin(self, *, writes: bool = True) -> None:
+        super().begin()
+        if not writes:
+            self.execute(Statement("BEGIN"))
+            return
+        # A transaction that reads first would fail at once beside another writer.
+        for waited in range(0, PATIENCE_SECONDS + 1, BUSY_SECONDS):
+            try:
+                self.rows(Statement("PRAGMA journal_mode = WAL"))
+                self.execute(Statement("BEGIN IMMEDIATE"))
+                return
+            except TransientError:
+                if self._cancelled or waited == PATIENCE_SECONDS:
+                    raise
+
+    def write(self, statement: sa.Executable) -> int:
+        self.execute(statement).close()
+        return self._changes()
+
+    def _run(self, statement: Statement) -> int | None:
+        return None if super()._run(statement) is None else self._changes()
+
+    def _changes(self) -> int:
+        """The driver counts no rows for a statement that starts with WITH."""
+        return int(self.connection.exec_driver_sql("SELECT changes()").scalar_one())
+
+    def _cancel_statement(self, driver_connection: Any) -> None:
+        driver_connection.interrupt()
+
+    def _is_transient(self, error: BaseException) -> bool:
+        name = getattr(error, "sqlite_errorname", "")
+        return name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_INTERRUPT"))
+
+    def _lock_file(self, name: str) -> Path:
+        return self._path.with_name(f"{self._path.name}-{name}.lock")
+
+    def show_presence(self, name: str) -> None:
+        if self._presence is None:
+            self._presence = self._lock_file(name).open("ab")
+            fcntl.flock(self._presence, fcntl.LOCK_SH)
+
+    def is_present(self, name: str) -> bool:
+        if not self._lock_file(name).exists():
+            return False
+        with self._lock_file(name).open("rb") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
+
+    def close(self) -> None:
+        super().close()
+        if self._presence is not None:
+            self._presence.close()
+            self._presence = None

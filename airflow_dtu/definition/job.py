@@ -1,0 +1,132 @@
+"""A job: the whole job file."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import unquote
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr
+
+from airflow_dtu.definition.model import Model, Name, Text, Texts, Value
+from airflow_dtu.definition.rejects import Rejects
+from airflow_dtu.definition.source import Source
+from airflow_dtu.definition.staging import Staging
+from airflow_dtu.definition.steps import GroupSpec, Steps, StepSpec, TransactionSpec
+
+DEFAULT_MILESTONE = "default"
+
+
+def _job_name(text: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,99}", text) or ".." in text:
+        raise ValueError("a job's name has up to 100 letters, digits, dots, dashes and _.")
+    return text
+
+
+def _without_password(text: str) -> str:
+    in_login = r"^[\w+]+://[^/:]*:.*@"
+    in_options = r"\?.*(password|passwd|pwd|secret|token)="
+    if re.search(f"{in_login}|{in_options}", unquote(text), re.IGNORECASE):
+        raise ValueError(
+            "the URL holds a password. Put it into an Airflow connection, and name its id here."
+        )
+    return text
+
+
+def _timezone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f'unknown time zone "{name}". Write it like Europe/Berlin.') from None
+    return name
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+Datasource = Annotated[Text, AfterValidator(_without_password)]
+
+
+class Milestone(Model):
+    datasources: dict[Name, Datasource] = Field(default_factory=dict)
+    """Each datasource that the milestone uses; `same` takes the job's."""
+    variables: dict[Name, Value] = Field(default_factory=dict)
+    """The variables that differ from the job's."""
+    approval: bool = False
+    """Pause before the first write."""
+
+
+class Job(Model):
+    job: Annotated[Text, AfterValidator(_job_name)]
+    """The job's name and DAG id."""
+    id: int | None = None
+    """A number for the job, recorded in the journal."""
+    description: Text | None = None
+    """Shown in Airflow's list of DAGs."""
+    tags: Texts = Field(default_factory=list)
+    """Airflow tags."""
+    schedule: Text | None = None
+    """A cron expression or a preset such as @daily. By default the DAG runs when triggered."""
+    timezone: Annotated[str, AfterValidator(_timezone)] = "UTC"
+    """The time zone of `schedule` and of {{RunStart}}."""
+    retries: Annotated[int, Field(ge=0)] = 0
+    """How often a step is tried again after a deadlock, a timeout or a lost connection."""
+    language: int | None = None
+    """The value of {{SysLID}}."""
+    datasources: Annotated[dict[Name, Datasource], Field(min_length=1)]
+    """Airflow connection ids, or URLs without a password. The first holds the journal."""
+    variables: dict[Name, Value] = Field(default_factory=dict)
+    """Values for {{name}} in SQL, paths and constants."""
+    milestones: dict[Name, Annotated[Milestone, BeforeValidator(lambda raw: raw or {})]] = Field(
+        default_factory=dict
+    )
+    """The environments that the job runs in. The first is the default."""
+    scheduled_milestone: str | None = None
+    """The milestone of scheduled runs."""
+    rejects: Rejects = Field(default_factory=Rejects)
+    """How many rejected rows the job bears."""
+    sources: dict[Name, Source] = Field(default_factory=dict)
+    """The files and queries to read."""
+    staging: dict[Name, Staging] = Field(default_factory=dict)
+    """The base tables to load or to look up."""
+    steps: Steps | None = None
+    """The steps in order. By default one transaction applies every staging table."""
+    keep_runs: Annotated[int, Field(ge=1)] = 30
+    """How many runs that changed data the journal keeps."""
+    archive_runs: Annotated[int, Field(ge=0)] = 0
+    """For how many earlier runs copies of the work tables are kept."""
+    empty_staging: bool = False
+    """Empty the work tables when a run has passed."""
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error", "critical"], BeforeValidator(_lower)
+    ] = "info"
+    """How much the command line logs."""
+    log_file: Text | None = None
+    """The file that the command line appends its log to."""
+
+    _folder: Path = PrivateAttr(default=Path())
+
+    @property
+    def folder(self) -> Path:
+        return self._folder
+
+    @property
+    def own_datasource(self) -> str:
+        return next(iter(self.datasources))
+
+    @property
+    def milestone_names(self) -> list[str]:
+        return list(self.milestones) or [DEFAULT_MILESTONE]
+
+    def all_steps(self) -> Iterator[StepSpec]:
+        return descend(self.steps or [])
+
+
+def descend(steps: list[StepSpec]) -> Iterator[StepSpec]:
+    """The steps in order, each followed by those inside it."""
+    for step in steps:
+        yield step
+        if isinstance(step, GroupSpec | TransactionSpec):
+            yield from descend(step.steps)

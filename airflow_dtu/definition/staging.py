@@ -1,0 +1,89 @@
+"""A staging table: how rows map to a base table, and how they are recognised there."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from airflow_dtu import names
+from airflow_dtu.definition.model import Model, Text, Texts, Value, as_list
+from airflow_dtu.definition.sql import Sql
+
+
+class StagingField(Model):
+    shorthand = "from"
+
+    from_: Texts = Field(default_factory=list, alias="from")
+    """The source field; for a lookup by several fields, a list in the key's order."""
+    value: (
+        Annotated[list[Value], BeforeValidator(as_list, json_schema_input_type=list[Value] | Value)]
+        | None
+    ) = None
+    """A constant in place of `from`. It may hold {{variables}}."""
+    lookup: str | None = None
+    """The staging table whose key finds the ID to store."""
+    auto_add: bool = False
+    """Add the keys that the lookup does not find."""
+    missing: Literal["warn", "reject"] = "warn"
+    """What happens to a row whose lookup finds nothing."""
+    null_overwrite: bool = False
+    """An empty value clears the stored one."""
+    write: Literal["always", "on_insert", "on_change"] = "always"
+    """Write the field only in new rows, or only when another field changes."""
+    active: bool = True
+    """False leaves the field out."""
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if self.from_ and self.value is not None:
+            raise ValueError("give `from` or `value`, not both.")
+        if not self.lookup and (self.auto_add or "missing" in self.model_fields_set):
+            raise ValueError("`auto_add` and `missing` go with `lookup`.")
+        return self
+
+
+class Staging(Model):
+    table: Text
+    """The base table, with its schema if that is not the default one."""
+    key: Annotated[Texts, Field(min_length=1)]
+    """The columns that recognise a row. The primary key is read from the database."""
+    from_: str | None = Field(default=None, alias="from")
+    """The source. With neither `from` nor `fill`, the table serves lookups only."""
+    fill: Sql | None = None
+    """In place of `from`: SQL that inserts into {{StagingTable}}."""
+    fields: dict[str, StagingField] = Field(default_factory=dict)
+    """The base columns to write, each with its source field or its settings."""
+    where: Sql | None = None
+    """A condition on the source's fields. The other rows count as left out."""
+    duplicates: Literal["first", "last", "reject_all", "merge"] = "first"
+    """Which of the rows that share a key loads. `merge` collapses rows that agree."""
+    mode: Literal["upsert", "insert", "update"] = "upsert"
+    """`insert` leaves known keys alone; `update` rejects unknown keys."""
+    scope: Sql | None = None
+    """A condition on the base rows that keys and lookups see."""
+    match: Literal["exact", "ignore_case"] | None = None
+    """How text keys compare. By default as the base column does."""
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if self.from_ and self.fill:
+            raise ValueError("give `from` or `fill`, not both.")
+        if self.where and not self.from_:
+            raise ValueError("`where` filters `from`. Put a fill's condition into its SQL.")
+        if twice := names.repeated(self.key) or names.repeated(self.fields):
+            raise ValueError(f'"{twice}" is named twice.')
+        return self
+
+    @property
+    def is_filled(self) -> bool:
+        return bool(self.from_ or self.fill)
+
+    @property
+    def key_fields(self) -> dict[str, StagingField]:
+        """A key column that `fields` leaves out is filled from the field of its own name."""
+        spelt = [names.find(column, self.fields) or column for column in self.key]
+        return {name: self.fields.get(name) or StagingField() for name in spelt}
+
+    @property
+    def active_fields(self) -> dict[str, StagingField]:
+        """The key's fields, then the others."""
+        return self.key_fields | {name: spec for name, spec in self.fields.items() if spec.active}

@@ -1,0 +1,61 @@
+"""Check the list of steps against the rest of the job."""
+
+from airflow_dtu.definition.job import Job
+from airflow_dtu.definition.steps import (
+    ApplySpec,
+    GroupSpec,
+    StepSpec,
+    TransactionSpec,
+    ValidateSpec,
+)
+from airflow_dtu.errors import nearest
+
+
+def check_steps(job: Job) -> None:
+    for step in job.all_steps():
+        _check_names(job, step)
+        if isinstance(step, ApplySpec | ValidateSpec):
+            _check_staging(job, step)
+        if isinstance(step, TransactionSpec):
+            for inner in step.steps:
+                _check_inside_transaction(job, inner)
+    if not (job.steps or job.sources or any(spec.is_filled for spec in job.staging.values())):
+        raise job.error("the job has nothing to do. Give it `sources` and `staging`, or `steps`.")
+
+
+def _check_names(job: Job, step: StepSpec) -> None:
+    for milestone in step.milestones or []:
+        if milestone not in job.milestone_names:
+            message = f'unknown milestone "{milestone}".{nearest(milestone, job.milestones)}'
+            raise step.error(message, "milestones")
+    for key, name in step.datasources().items():
+        if name not in job.datasources:
+            raise step.error(f'unknown datasource "{name}".{nearest(name, job.datasources)}', key)
+    imports = isinstance(step, ApplySpec | ValidateSpec | TransactionSpec)
+    if imports and step.datasource not in (None, job.own_datasource):
+        raise step.error(
+            f"`{step.kind}` runs in the job's own datasource, {job.own_datasource}, "
+            "where the work tables and the journal are.",
+            "datasource",
+        )
+
+
+def _check_staging(job: Job, step: ApplySpec | ValidateSpec) -> None:
+    name = step.subject
+    if name not in job.staging:
+        raise step.error(f'unknown staging table "{name}".{nearest(name, job.staging)}')
+    if step.active and not job.staging[name].is_filled:
+        raise step.error(f"staging {name} has neither `from` nor `fill`: it serves lookups only.")
+
+
+def _check_inside_transaction(job: Job, step: StepSpec) -> None:
+    if isinstance(step, GroupSpec | TransactionSpec):
+        raise step.error(f"a transaction cannot hold a {step.kind}.")
+    if step.breakpoint or step.retries is not None:
+        raise step.error(
+            "a transaction pauses and retries as a whole: set `breakpoint` and `retries` on it."
+        )
+    if set(step.datasources().values()) - {job.own_datasource}:
+        raise step.error(
+            f"a transaction covers one datasource, {job.own_datasource}. Move this step out of it."
+        )

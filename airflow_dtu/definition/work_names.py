@@ -1,0 +1,40 @@
+"""The names of a job's work tables and of their own columns."""
+
+from airflow_dtu.definition.job import Job
+
+ROW = "DTURow"
+IS_GARBAGE = "DTUIsGarbage"
+GARBAGE_TEXT = "DTUGarbageText"
+ID = "DTUID"
+NOTED_TEXT = "DTUNotedText"
+REJECTED_BY = "DTURejectedBy"
+FLAG_TEXTS = (GARBAGE_TEXT, NOTED_TEXT, REJECTED_BY)
+RESERVED = (ROW, ID, IS_GARBAGE, *FLAG_TEXTS)
+
+ROWS_PER_FILE = 10**10
+ROWS_PER_SOURCE = 10**14
+
+
+def untyped_table(source: str) -> str:
+    return f"tDTU{source}_Untyped"
+
+
+def typed_table(source: str) -> str:
+    return f"tDTU{source}_Typed"
+
+
+def staging_table(staging: str) -> str:
+    return f"tDTU{staging}"
+
+
+def work_tables(job: Job) -> list[str]:
+    return [
+        *(untyped_table(name) for name, source in job.sources.items() if not source.fill),
+        *(typed_table(name) for name in job.sources),
+        *(staging_table(name) for name, staging in job.staging.items() if staging.is_filled),
+    ]
+
+
+def first_row(job: Job, source: str) -> int:
+    """DTURow is this, plus ROWS_PER_FILE for each earlier file, plus the line."""
+    return list(job.sources).index(source) * ROWS_PER_SOURCE

@@ -1,0 +1,1 @@
+"""The record of every run, kept in the job's own database and committed with its data."""

@@ -1,0 +1,93 @@
+"""What a step finds out. It is spooled, so that it reaches the journal after a rollback too."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from airflow_dtu.journal.schema import PROBLEM, TableSpec
+from airflow_dtu.journal.store import Journal
+from airflow_dtu.spool import Spool
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+ERROR = "error"
+WARNING = "warning"
+
+
+class Findings:
+    def __init__(self, journal: Journal, run_id: int, step_id: str) -> None:
+        self._journal = journal
+        self.owner = {"RunID": run_id, "StepID": step_id}
+        self.kept = Spool()
+        self._batches = 0
+
+    @property
+    def problems(self) -> sa.Table:
+        return self._journal.table(PROBLEM)
+
+    def add(self, spec: TableSpec, **row: Any) -> None:
+        self._journal.insert(spec, row | self.owner)
+        self.kept.add((spec, row | self.owner))
+
+    def warn(self, reason: str, *, path: str | None = None, field: str | None = None) -> None:
+        """A warning about a file, a table or a step as a whole."""
+        self.add(PROBLEM, Batch=0, Severity=WARNING, Reason=reason, Path=path, Field=field)
+
+    def next_batch(self) -> int:
+        """A number for problems that are recorded together."""
+        self._batches += 1
+        return self._batches
+
+    def in_batch(self, batch: int) -> sa.ColumnElement[bool]:
+        equal = {**self.owner, "Batch": batch}
+        return sa.and_(*(self.problems.c[name] == value for name, value in equal.items()))
+
+    def load(self, problems: "pa.RecordBatch", **constants: Any) -> None:
+        import pyarrow as pa
+
+        for name, value in (constants | self.owner).items():
+            if name in problems.schema.names:
+                problems = problems.drop_columns([name])
+            problems = problems.append_column(name, pa.repeat(value, problems.num_rows))
+        self._journal.database.tables.load(self.problems, problems)
+        self.kept.add((PROBLEM, problems))
+
+    def insert(self, batch: int, columns: Mapping[str, Any], rows: sa.Select[Any]) -> int:
+        """A problem for each of `rows`. Call `spool` when the batch is whole."""
+        values = self._journal.database.values
+        given = {**self.owner, "Batch": batch, **columns}
+        selected = [
+            value if isinstance(value, sa.ColumnElement) else sa.literal(value)
+            for value in given.values()
+        ]
+        for place, name in enumerate(given):
+            if name == "Value":
+                selected[place] = values.cut(selected[place], 1000)
+        query = rows.with_only_columns(*selected, maintain_column_froms=False)
+        return self._journal.database.write(
+            sa.insert(self.problems).from_select(list(given), query)
+        )
+
+    def spool(self, batch: int) -> None:
+        for problems in self.read(self.in_batch(batch)):
+            self.kept.add((PROBLEM, problems))
+
+    def read(self, condition: sa.ColumnElement[bool]) -> Iterator["pa.RecordBatch"]:
+        import pyarrow as pa
+
+        query = sa.select(self.problems).where(condition)
+        with self._journal.database.stream(query) as (_, batches):
+            for rows in batches:
+                yield pa.record_batch(
+                    [pa.array(column) for column in zip(*rows, strict=True)], list(PROBLEM.columns)
+                )
+
+    def write_again(self) -> None:
+        """After a rollback."""
+        for spec, rows in self.kept.read():
+            if isinstance(rows, dict):
+                self._journal.insert(spec, rows)
+            else:
+                self._journal.database.tables.load(self.problems, rows)

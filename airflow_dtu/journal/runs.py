@@ -1,0 +1,188 @@
+"""The runs of a job, and the lease that lets one of them work at a time."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from datetime import timedelta
+from decimal import Decimal
+from enum import StrEnum
+from typing import Any
+
+from airflow_dtu.database.base import Row
+from airflow_dtu.definition.job import Job
+from airflow_dtu.definition.model import Scalar
+from airflow_dtu.definition.work_names import work_tables
+from airflow_dtu.errors import RefusedError
+from airflow_dtu.journal import schema
+from airflow_dtu.journal.schema import LEASE, LOG, STEP
+from airflow_dtu.journal.steps import State
+from airflow_dtu.journal.store import Journal, moment, now
+
+IDLE_LIMIT = timedelta(hours=1)
+
+RunRow = Row
+
+
+class Outcome(StrEnum):
+    CLEAN = "clean"
+    WARNINGS = "warnings"
+    REJECTS = "rejects"
+    PAUSED = "paused"
+    FAILED = "failed"
+    RUNNING = "running"
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the caller asked of a run. It stays the same when the run is continued."""
+
+    variables: dict[str, Scalar] = field(default_factory=dict)
+    only: str | None = None
+    breakpoints: Sequence[str] = ()
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), default=lambda number: {"decimal": str(number)})
+
+    @classmethod
+    def from_json(cls, text: str) -> "Request":
+        stored = json.loads(text)
+        for name, value in stored["variables"].items():
+            if isinstance(value, dict):
+                stored["variables"][name] = Decimal(value["decimal"])
+        return cls(**stored)
+
+
+def describe(run: RunRow) -> str:
+    started = f"{moment(run.Started):%Y-%m-%d %H:%M} UTC"
+    return f"run {run.RunID} of job {run.Job} ({run.Origin}, started {started})"
+
+
+def presence_name(job: str) -> str:
+    return f"dtu-{job.casefold()}"
+
+
+class Runs:
+    def __init__(self, journal: Journal, job: Job) -> None:
+        self._journal = journal
+        self._job = job
+
+    def get(self, run_id: int) -> RunRow | None:
+        return self._journal.first(LOG, RunID=run_id, Job=self._job.job)
+
+    def all(self, **equal: Any) -> list[RunRow]:
+        """The newest first."""
+        rows = self._journal.select(LOG, Job=self._job.job, **equal)
+        return sorted(rows, key=lambda row: -row.RunID)
+
+    def open(self, milestone: str, origin: str, request: Request, *, attended: bool) -> int:
+        self._journal.prepare()
+        run_id = int(self._journal.select(schema.FORMAT)[0].LastRunID) + 1
+        self._journal.update(schema.FORMAT, {"LastRunID": run_id})
+        self._take_lease(run_id)
+        self._journal.insert(
+            LOG,
+            RunID=run_id,
+            Job=self._job.job,
+            JobNumber=self._job.id,
+            Milestone=milestone,
+            Origin=origin,
+            Request=request.to_json(),
+            Started=now(),
+            Heartbeat=now(),
+            Attended=int(attended),
+            Abandoned=0,
+            ChangedData=0,
+        )
+        return run_id
+
+    def reopen(self, run_id: int, *, attended: bool, alone: bool) -> None:
+        """`alone` refuses a run that another process is working on."""
+        self._journal.prepare()
+        run = self._still_ours(run_id)
+        if alone and run.Ended is None and self._is_present(run):
+            raise RefusedError(f"{describe(run)} is still working.")
+        self._take_lease(run_id)
+        reopened = {"Ended": None, "Outcome": None, "Error": None, "Heartbeat": now()}
+        self._journal.update(LOG, {**reopened, "Attended": int(attended)}, RunID=run_id)
+
+    def _still_ours(self, run_id: int) -> RunRow:
+        run = self.get(run_id)
+        if run is None:
+            raise RefusedError(f"the journal has no run {run_id} of this job. Start a new run.")
+        if run.TakenOverBy:
+            raise RefusedError(
+                f"run {run_id} cannot go on: run {run.TakenOverBy} has taken over its job or its "
+                "work tables since. Start a new run."
+            )
+        if run.Abandoned:
+            raise RefusedError(f"run {run_id} was abandoned. Start a new run.")
+        return run
+
+    def confirm_lease(self, run_id: int, **values: Any) -> None:
+        """Call just before a commit: the row stays locked, so no takeover can come between."""
+        ours = self._journal.update(
+            LOG,
+            {"Heartbeat": now(), **values},
+            RunID=run_id,
+            Ended=None,
+            TakenOverBy=None,
+            Abandoned=0,
+        )
+        if not ours:
+            self._still_ours(run_id)
+            raise RefusedError(f"run {run_id} has ended, and this step has kept nothing.")
+
+    def end(self, run_id: int, outcome: Outcome, error: str | None = None, **values: Any) -> None:
+        ended = {"Ended": now(), "Outcome": outcome.value, "Error": error, "Attended": 0}
+        self._journal.update(LOG, ended | values, RunID=run_id)
+
+    def abandon(self, run_id: int, reason: str) -> None:
+        self.end(run_id, Outcome.FAILED, reason, Abandoned=1)
+
+    def is_paused(self, run: RunRow) -> bool:
+        return bool(self._journal.first(STEP, RunID=run.RunID, State=State.PAUSED.value))
+
+    def _is_present(self, run: RunRow) -> bool:
+        return self._journal.database.is_present(presence_name(run.Job))
+
+    def why_lapsed(self, run: RunRow) -> str | None:
+        """Why an unfinished run no longer holds its lease, if it does not."""
+        if self._is_present(run) or self.is_paused(run):
+            return None
+        if run.Attended:
+            return "its process ended before the run did."
+        idle = now() - (moment(run.Heartbeat) or now())
+        return "it was idle for more than an hour." if idle > IDLE_LIMIT else None
+
+    def _take_lease(self, run_id: int) -> None:
+        names = {f"job {self._job.job}".casefold(): "this job"}
+        names |= {table.casefold(): f"the work table {table}" for table in work_tables(self._job)}
+        held = {lease.Name: lease.RunID for lease in self._journal.select(LEASE)}
+        for name, what in names.items():
+            if name not in held:
+                self._journal.insert(LEASE, Name=name, RunID=run_id)
+            elif held[name] != run_id:
+                self._take_over(held[name], run_id, what)
+                self._journal.update(LEASE, {"RunID": run_id}, Name=name)
+
+    def _take_over(self, holder_id: int, run_id: int, what: str) -> None:
+        holder = self._journal.first(LOG, RunID=holder_id)
+        if holder is None:
+            return
+        if holder.Ended is None:
+            if not (reason := self.why_lapsed(holder)):
+                state = "is paused, and holds" if self.is_paused(holder) else "holds"
+                raise RefusedError(
+                    f"{describe(holder)} {state} {what}. Wait for it, go on with it "
+                    "(`dtu continue`), or give it up (`dtu abandon`)."
+                )
+            self.end(holder_id, Outcome.FAILED, f"the run did not finish: {reason}")
+        self._journal.update(LOG, {"TakenOverBy": run_id}, RunID=holder_id, TakenOverBy=None)
+
+    def prune(self, milestone: str) -> None:
+        """Runs that changed nothing never push out one that did, yet are bounded as well."""
+        runs = [run for run in self.all(Milestone=milestone) if run.Ended is not None]
+        for changed in (0, 1):
+            for run in [run for run in runs if run.ChangedData == changed][self._job.keep_runs :]:
+                for spec in schema.OF_RUN:
+                    self._journal.delete(spec, RunID=run.RunID)

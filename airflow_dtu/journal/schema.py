@@ -1,0 +1,147 @@
+"""The journal's tables. A change to them needs a new format version and a migration."""
+
+from dataclasses import dataclass
+
+from airflow_dtu.definition.types import INTEGER, TEXT, FieldType, Kind
+
+FORMAT_VERSION = 1
+
+NAME = FieldType(Kind.TEXT, length=250)
+MOMENT = FieldType(Kind.DATETIME)
+SECONDS = FieldType(Kind.FLOAT)
+
+
+@dataclass(frozen=True)
+class TableSpec:
+    name: str
+    columns: dict[str, FieldType]
+    key: tuple[str, ...] = ()
+    index: tuple[str, ...] = ()
+
+
+def _counts(*names: str) -> dict[str, FieldType]:
+    return dict.fromkeys(names, INTEGER)
+
+
+_OF_STEP = {"RunID": INTEGER, "StepID": NAME}
+
+FORMAT = TableSpec("tzDTUJournal", _counts("FormatVersion", "LastRunID"))
+
+LOG = TableSpec(
+    "tzDTULog",
+    {
+        "RunID": INTEGER,
+        "Job": NAME,
+        "JobNumber": INTEGER,
+        "Milestone": NAME,
+        "Origin": TEXT,  # the DAG run, or the command line
+        "Request": TEXT,  # JSON: variables, only, breakpoints
+        "Started": MOMENT,  # all times are UTC
+        "Heartbeat": MOMENT,
+        "Ended": MOMENT,
+        "Outcome": NAME,
+        "Error": TEXT,
+        "Attended": INTEGER,  # 1 while one process drives the run from start to end
+        "Abandoned": INTEGER,
+        "TakenOverBy": INTEGER,
+        "ChangedData": INTEGER,
+    },
+    key=("RunID",),
+)
+
+STEP = TableSpec(
+    "tzDTUStep",
+    {
+        **_OF_STEP,
+        "Place": INTEGER,
+        "State": NAME,
+        "Attempt": INTEGER,
+        "AttemptInDoubt": INTEGER,  # its counts are on record, but its commit may have failed
+        "Acknowledged": INTEGER,  # 1 once Airflow is known to have seen it succeed
+        "Fingerprint": NAME,
+        "Started": MOMENT,
+        "Seconds": SECONDS,
+        "RowsAffected": INTEGER,
+        "Statements": TEXT,
+        "Note": TEXT,  # the error, the question, or the reason for a skip
+        "Answer": NAME,
+        "AnsweredBy": TEXT,
+    },
+    key=("RunID", "StepID"),
+)
+
+LEASE = TableSpec("tzDTULease", {"Name": NAME, "RunID": INTEGER}, key=("Name",))
+
+WORK_TABLE = TableSpec(
+    "tzDTUWorkTable",
+    {"Name": NAME, "Shape": TEXT, "RunID": INTEGER, "RowsHeld": INTEGER, "CopyOf": NAME},
+    key=("Name",),
+)
+
+FILE = TableSpec(
+    "tzDTUFile",
+    {
+        **_OF_STEP,
+        "Source": NAME,
+        "FirstRow": INTEGER,  # DTURow minus this is the line
+        "Path": TEXT,
+        "Bytes": INTEGER,
+        "Modified": MOMENT,
+        "Checksum": NAME,
+        "RowsRead": INTEGER,
+        "MissingFields": TEXT,
+    },
+    index=("RunID", "StepID"),
+)
+
+PROBLEM = TableSpec(
+    "tzDTUProblem",
+    {
+        **_OF_STEP,
+        "Batch": INTEGER,
+        "Severity": NAME,
+        "WorkTable": NAME,
+        "WorkRow": INTEGER,
+        "DTURow": INTEGER,
+        "Path": TEXT,  # only for a problem of a whole file
+        "Field": TEXT,
+        "Value": TEXT,
+        "Reason": TEXT,  # the same for all rows with this problem
+        "Message": TEXT,  # the reason for this row, where it says more
+    },
+    index=("RunID", "StepID", "Batch"),
+)
+
+SOURCE_AUDIT = TableSpec(
+    "tzDTUAuditPreStagingData",
+    {**_OF_STEP, "Source": NAME, **_counts("FirstRow", "RowsRead", "Rejected")},
+    index=("RunID", "StepID"),
+)
+
+STAGING_AUDIT = TableSpec(
+    "tzDTUAuditStagingData",
+    {
+        **_OF_STEP,
+        "Staging": NAME,
+        **_counts("Applied", "RowsRead", "Staged", "LeftOut", "Rejected"),
+        **_counts("Inserted", "Updated", "Unchanged"),
+    },
+    index=("RunID", "StepID"),
+)
+
+TABLE_AUDIT = TableSpec(
+    "tzDTUAuditTableData",
+    {
+        **_OF_STEP,
+        "TableName": NAME,
+        "Cause": NAME,
+        **_counts("Attempt", "Inserted", "Updated", "Deleted"),
+    },
+    index=("RunID", "StepID"),
+)
+
+FINDINGS = (FILE, PROBLEM, SOURCE_AUDIT, STAGING_AUDIT)
+"""What a step found. A new attempt replaces it; what a step changed stays on record."""
+
+OF_RUN = (*FINDINGS, TABLE_AUDIT, STEP, LOG)
+ALL = (FORMAT, LEASE, WORK_TABLE, *OF_RUN)

@@ -1,0 +1,78 @@
+"""The state of each step of a run."""
+
+from collections.abc import Collection, Mapping
+from enum import StrEnum
+from itertools import islice
+from typing import Any
+
+from airflow_dtu.database.base import Row
+from airflow_dtu.errors import RefusedError
+from airflow_dtu.journal import schema
+from airflow_dtu.journal.schema import STEP
+from airflow_dtu.journal.store import Journal, now
+
+IDS_PER_STATEMENT = 500
+
+StepRow = Row
+
+
+class State(StrEnum):
+    PENDING = "pending"
+    PAUSED = "paused"
+    RUNNING = "running"
+    COMMITTING = "committing"  # the commit in another database may or may not have happened
+    COMPLETE = "complete"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+    OUTDATED = "outdated"  # an earlier step has run again since
+
+
+DONE = (State.COMPLETE, State.SKIPPED)
+_BRIEF = [name for name in STEP.columns if name != "Statements"]
+
+
+class StepLog:
+    def __init__(self, journal: Journal, run_id: int) -> None:
+        self._journal = journal
+        self._run_id = run_id
+
+    def read(self) -> dict[str, StepRow]:
+        rows = self._journal.select(STEP, only=_BRIEF, RunID=self._run_id)
+        return {row.StepID: row for row in sorted(rows, key=lambda row: row.Place)}
+
+    def add(self, places: Mapping[str, int]) -> None:
+        new = {"RunID": self._run_id, "State": State.PENDING.value, "Attempt": 0, "Acknowledged": 0}
+        rows = [{**new, "StepID": step_id, "Place": place} for step_id, place in places.items()]
+        self._journal.insert(STEP, *rows)
+
+    def set(self, step_id: str, state: State | None = None, **values: Any) -> None:
+        self.set_all([step_id], state, **values)
+
+    def set_all(self, step_ids: Collection[str], state: State | None = None, **values: Any) -> None:
+        if state:
+            values["State"] = state.value
+        column, remaining = self._journal.table(STEP).c.StepID, iter(step_ids)
+        while chunk := list(islice(remaining, IDS_PER_STATEMENT)):
+            self._journal.update(STEP, values, column.in_(chunk), RunID=self._run_id)
+
+    def claim(self, seen: StepRow) -> int:
+        """Start an attempt. An earlier one that still works can then no longer commit."""
+        attempt = int(seen.Attempt) + 1
+        state = State.COMMITTING if seen.State == State.COMMITTING else State.RUNNING
+        claimed = {"State": state.value, "Attempt": attempt, "Started": now(), "Note": None}
+        same = {"StepID": seen.StepID, "Attempt": seen.Attempt, "State": seen.State}
+        if not self._journal.update(STEP, claimed, RunID=self._run_id, **same):
+            raise RefusedError("another process has just started or finished this step.")
+        return attempt
+
+    def conclude(self, step_id: str, attempt: int, state: State, **values: Any) -> bool:
+        """False if a later attempt has claimed the step."""
+        ours = {"RunID": self._run_id, "StepID": step_id, "Attempt": attempt}
+        return bool(self._journal.update(STEP, {"State": state.value, **values}, **ours))
+
+    def forget_findings(self, step_id: str) -> None:
+        for spec in schema.FINDINGS:
+            self._journal.delete(spec, RunID=self._run_id, StepID=step_id)
+
+    def remove(self, step_id: str) -> None:
+        self._journal.delete(STEP, RunID=self._run_id, StepID=step_id)

@@ -1,0 +1,117 @@
+"""Read and write the journal's tables, and bring them to today's format."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from airflow_dtu.database.base import Database, Row, Rows
+from airflow_dtu.definition.types import Kind
+from airflow_dtu.errors import RefusedError
+from airflow_dtu.journal import schema
+from airflow_dtu.journal.schema import TableSpec
+
+MIGRATIONS: dict[int, Callable[["Journal"], None]] = {}
+"""By the format version that each one starts from."""
+
+Condition = sa.ColumnElement[Any]
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+def moment(stored: Any) -> datetime | None:
+    return None if stored is None else datetime.fromisoformat(str(stored))
+
+
+class Journal:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._tables: dict[str, sa.Table] = {}
+
+    def table(self, spec: TableSpec) -> sa.Table:
+        if spec.name not in self._tables:
+            values, shape = self.database.values, {}
+            for name, type_ in spec.columns.items():
+                short = type_.kind == Kind.TEXT and type_.length
+                spelling = values.spell_name(type_.length or 0) if short else values.spell(type_)
+                shape[name] = f"{spelling} NOT NULL" if name in spec.key else spelling
+            self._tables[spec.name] = self.database.tables.describe(spec.name, shape)
+        return self._tables[spec.name]
+
+    def version(self) -> int | None:
+        """The stored format, or None where no job has run yet."""
+        if not self.database.catalogue.find([self.table(schema.FORMAT).name]):
+            return None
+        version = int(self.database.scalar(sa.select(self.table(schema.FORMAT).c.FormatVersion)))
+        if version > schema.FORMAT_VERSION:
+            raise RefusedError(
+                f"the journal in {self.database.label} has format {version}, from a newer release "
+                f"of airflow-dtu; this one reads up to format {schema.FORMAT_VERSION}. Upgrade it."
+            )
+        return version
+
+    def prepare(self) -> None:
+        """Create or migrate the journal. Others wait until this transaction ends."""
+        self.database.lock_journal()
+        self.database.catalogue.forget()
+        version = self.version()
+        if version is None:
+            for spec in schema.ALL:
+                self.create(spec)
+            self.insert(schema.FORMAT, FormatVersion=schema.FORMAT_VERSION, LastRunID=0)
+            return
+        for old in range(version, schema.FORMAT_VERSION):
+            MIGRATIONS[old](self)
+            self.update(schema.FORMAT, {"FormatVersion": old + 1})
+
+    def open_for_reading(self) -> bool:
+        """Whether there is a journal. One in an older format is migrated first."""
+        with self.database.transaction(writes=False):
+            version = self.version()
+        if version is not None and version < schema.FORMAT_VERSION:
+            with self.database.transaction():
+                self.prepare()
+        return version is not None
+
+    def create(self, spec: TableSpec) -> None:
+        if self.database.catalogue.find([self.table(spec).name]):
+            raise RefusedError(
+                f"{self.database.label} has a table {spec.name} that is not part of this journal, "
+                "perhaps from ETWeb's DTU. Rename it, so that the journal can take the name."
+            )
+        self.database.tables.create(self.table(spec), spec.key)
+        if spec.index:
+            self.database.tables.index(self.table(spec), spec.index)
+
+    def _where(self, spec: TableSpec, equal: Mapping[str, Any]) -> list[Condition]:
+        return [self.table(spec).c[name] == value for name, value in equal.items()]
+
+    def select(
+        self, spec: TableSpec, *conditions: Condition, only: Sequence[str] = (), **equal: Any
+    ) -> Rows:
+        table = self.table(spec)
+        columns = [table.c[name].label(name) for name in only or spec.columns]
+        query = sa.select(*columns).where(*conditions, *self._where(spec, equal))
+        if spec in schema.FINDINGS:
+            query = self.database.tables.unblocked(query, table)
+        return self.database.rows(query)
+
+    def first(self, spec: TableSpec, **equal: Any) -> Row | None:
+        return next(iter(self.select(spec, **equal)), None)
+
+    def insert(self, spec: TableSpec, *rows: Mapping[str, Any], **row: Any) -> None:
+        if given := [*rows, row] if row else list(rows):
+            self.database.execute(sa.insert(self.table(spec)), given)
+
+    def update(
+        self, spec: TableSpec, values: Mapping[str, Any], *conditions: Condition, **equal: Any
+    ) -> int:
+        statement = sa.update(self.table(spec)).values(values)
+        return self.database.write(statement.where(*conditions, *self._where(spec, equal)))
+
+    def delete(self, spec: TableSpec, *conditions: Condition, **equal: Any) -> None:
+        statement = sa.delete(self.table(spec))
+        self.database.execute(statement.where(*conditions, *self._where(spec, equal)))

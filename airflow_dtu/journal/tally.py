@@ -1,0 +1,72 @@
+"""Count a run's rejected rows, and hold them against what the job bears."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from airflow_dtu.database.values import any_of
+from airflow_dtu.definition.rejects import Rejects, Threshold
+from airflow_dtu.definition.work_names import ROWS_PER_SOURCE, staging_table
+from airflow_dtu.journal.findings import ERROR
+from airflow_dtu.journal.schema import PROBLEM, SOURCE_AUDIT, STAGING_AUDIT
+from airflow_dtu.journal.store import Journal
+
+
+@dataclass(frozen=True)
+class Share:
+    subject: str
+    rejected: int
+    rows: int
+
+    def __str__(self) -> str:
+        return f"{self.rejected:,} of {self.rows:,} rows of {self.subject} are rejected"
+
+
+def rejected_rows(journal: Journal, run_id: int) -> list[Share]:
+    """By source. A row counts once, however many problems it has in however many tables."""
+    database, problems = journal.database, journal.table(PROBLEM)
+    errors = sa.select(problems.c.RunID).where(
+        problems.c.RunID == run_id, problems.c.Severity == ERROR
+    )
+    errors = database.tables.unblocked(errors, problems)
+    if not database.rows(errors.limit(1)):
+        return []
+
+    def distinct(column: sa.Column[int], *conditions: sa.ColumnElement[bool]) -> int:
+        counting = errors.with_only_columns(sa.func.count(column.distinct())).where(*conditions)
+        return int(database.scalar(counting))
+
+    shares, traced = [], []
+    for source in journal.select(SOURCE_AUDIT, RunID=run_id):
+        traced.append(
+            problems.c.DTURow.between(source.FirstRow, source.FirstRow + ROWS_PER_SOURCE - 1)
+        )
+        count = distinct(problems.c.DTURow, traced[-1])
+        shares.append(Share(f"source {source.Source}", count, source.RowsRead))
+    untraced = sa.or_(problems.c.DTURow.is_(None), sa.not_(any_of(traced)))
+    staged = {row.Staging: row.Staged for row in journal.select(STAGING_AUDIT, RunID=run_id)}
+    for name, rows in staged.items():
+        count = distinct(problems.c.WorkRow, untraced, problems.c.WorkTable == staging_table(name))
+        shares.append(Share(f"staging {name}", count, rows))
+    return [share for share in shares if share.rejected]
+
+
+def _excess(shares: list[Share], threshold: Threshold, setting: str) -> str | None:
+    limit = f"more than `{setting}: {threshold}` allows."
+    if threshold.percent:
+        passed = [share for share in shares if threshold.is_passed(share.rejected, share.rows)]
+        return f"{passed[0]}, {limit}" if passed else None
+    total = sum(share.rejected for share in shares)
+    rows = "1 row is" if total == 1 else f"{total:,} rows are"
+    return f"{rows} rejected, {limit}" if threshold.is_passed(total, 0) else None
+
+
+def reason_to_stop(shares: list[Share], rejects: Rejects) -> str | None:
+    if rejects.stop:
+        return _excess(shares, rejects.stop, "stop")
+    whole = [share for share in shares if share.rejected >= share.rows]
+    return f"every row of {whole[0].subject} is rejected." if whole else None
+
+
+def reason_not_to_accept(shares: list[Share], rejects: Rejects) -> str | None:
+    return _excess(shares, rejects.accept, "accept")

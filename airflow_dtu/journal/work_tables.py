@@ -1,0 +1,82 @@
+"""Which work tables exist, in which shape, and which run filled them."""
+
+import json
+
+import sqlalchemy as sa
+
+from airflow_dtu.database.tables import Shape
+from airflow_dtu.definition.work_names import ROW
+from airflow_dtu.errors import StepError
+from airflow_dtu.journal.schema import WORK_TABLE
+from airflow_dtu.journal.store import Journal
+
+
+class WorkTableLog:
+    def __init__(self, journal: Journal, run_id: int) -> None:
+        self._journal = journal
+        self._database = journal.database
+        self._run_id = run_id
+
+    def _shape(self, name: str) -> Shape | None:
+        row = self._journal.first(WORK_TABLE, Name=name.casefold())
+        return json.loads(row.Shape) if row else None
+
+    def has_shape(self, name: str, shape: Shape) -> bool:
+        return list((self._shape(name) or {}).items()) == list(shape.items())
+
+    def prepare(self, name: str, shape: Shape, copies: int) -> None:
+        """Leave the table empty and in this shape."""
+        tables = self._database.tables
+        table = tables.describe(name, shape)
+        existing = self._database.catalogue.find([table.name])
+        if existing is None:
+            tables.create(table, verb=tables.create_work)
+        elif self._shape(name) is None and not existing.find(ROW):
+            raise StepError(
+                f"the table {existing.name} exists, and is not a work table of airflow-dtu. "
+                "Drop it, or give the source or staging table another name."
+            )
+        else:
+            self.empty(name, copies)
+            if not self.has_shape(name, shape) or len(existing.columns) != len(shape):
+                tables.reshape(table, self._shape(name) or {})
+        self._journal.delete(WORK_TABLE, Name=name.casefold())
+        self._journal.insert(WORK_TABLE, Name=name.casefold(), Shape=json.dumps(shape))
+
+    def empty(self, name: str, copies: int) -> None:
+        """Keep a copy first, and drop the copies of all but the last `copies` runs."""
+        tables = self._database.tables
+        row = self._journal.first(WORK_TABLE, Name=name.casefold())
+        if copies and row and row.RunID:
+            copy = f"{name}_Run{row.RunID}"
+            tables.drop(copy)
+            tables.copy(name, copy)
+            self._journal.delete(WORK_TABLE, Name=copy)
+            self._journal.insert(WORK_TABLE, Name=copy, RunID=row.RunID, CopyOf=name.casefold())
+        kept = self._journal.select(WORK_TABLE, CopyOf=name.casefold())
+        for old in sorted(kept, key=lambda row: -row.RunID)[copies:]:
+            tables.drop(old.Name)
+            self._journal.delete(WORK_TABLE, Name=old.Name)
+        tables.empty(tables.describe(name, {}))
+        self._journal.update(WORK_TABLE, {"RunID": None, "RowsHeld": None}, Name=name.casefold())
+
+    def record(self, name: str, rows: int) -> None:
+        filled = {"RunID": self._run_id, "RowsHeld": rows}
+        self._journal.update(WORK_TABLE, filled, Name=name.casefold())
+
+    def rows_held(self, name: str) -> int | None:
+        """None unless this run has filled the table."""
+        row = self._journal.first(WORK_TABLE, Name=name.casefold(), RunID=self._run_id)
+        return int(row.RowsHeld) if row else None
+
+    def verify(self, name: str, table: sa.Table, filler: str) -> int:
+        """An emptied table must never pass for an input without rows."""
+        recorded = self.rows_held(name)
+        if recorded is None:
+            raise StepError(f"{name} has not been filled for this run. {filler} must run first.")
+        if (found := self._database.count(table)) != recorded:
+            raise StepError(
+                f"{name} holds {found:,} rows, but this run left {recorded:,} in it. A crash of "
+                f"the database server empties work tables. Run again from {filler}."
+            )
+        return recorded

@@ -1,0 +1,1 @@
+"""A job as ordered steps. Planning opens no database."""

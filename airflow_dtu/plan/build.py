@@ -1,0 +1,56 @@
+"""The steps that a plan adds of its own accord."""
+
+from collections.abc import Iterator
+
+from airflow_dtu.definition.steps import ApplySpec, GroupSpec
+from airflow_dtu.plan.tree import BUILD, Plan
+from airflow_dtu.staging.layout import layout_of
+from airflow_dtu.staging.transaction import Transaction
+from airflow_dtu.steps.base import Step
+from airflow_dtu.steps.context import Run
+
+
+class Build(Step):
+    id = BUILD
+    label = "check the job against the schema, and empty the work tables"
+    is_repeatable = True
+    plan: Plan
+
+    def run(self, run: Run) -> int:
+        for warning in self.check(run):
+            run.findings.warn(warning)
+        for work in layout_of(run).work_tables:
+            run.work_log.prepare(work.name, work.shape, run.job.archive_runs)
+        return 0
+
+    def check(self, run: Run) -> Iterator[str]:
+        """Only what no step can mend: views and rules are looked at when their turn comes."""
+        layout = layout_of(run)
+        for work in layout.work_tables:
+            _ = work.table  # refuses names that are too long
+        applied = set()
+        for task in self.plan.tasks.values():
+            if isinstance(task.step, Transaction):
+                applied |= {p.apply for p in task.step.parts if isinstance(p, ApplySpec)}
+            if not task.applies(run.settings.milestone):
+                continue
+            for datasource in task.step.datasources():
+                run.settings.target(datasource)
+            if isinstance(task.step, Transaction):
+                task.step.check_lookups(run)
+        for name in layout.mappings:
+            if name not in applied:
+                yield f"no step applies staging {name}"
+
+
+class Gate(Step):
+    """Holds the breakpoint of a group, whose children may start side by side."""
+
+    is_repeatable = True
+
+    def __init__(self, group: GroupSpec) -> None:
+        self.id = f"before_{group.id}"
+        self.label = f"pause before {group.group}"
+
+    def run(self, run: Run) -> int:
+        return 0

@@ -1,0 +1,126 @@
+"""Turn a job into its plan."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from airflow_dtu.definition import work_names
+from airflow_dtu.definition.job import Job
+from airflow_dtu.definition.steps import (
+    ApplySpec,
+    GroupSpec,
+    SqlSpec,
+    StepSpec,
+    TransactionSpec,
+    ValidateSpec,
+)
+from airflow_dtu.plan.build import Build, Gate
+from airflow_dtu.plan.tree import FINALIZE, Group, Plan, Task, tasks_of
+from airflow_dtu.rules.script import Script
+from airflow_dtu.staging.filling import Fill
+from airflow_dtu.staging.importing import Import
+from airflow_dtu.staging.ordering import lookup_order
+from airflow_dtu.staging.transaction import Transaction, spec_of
+from airflow_dtu.staging.validation import Validation
+from airflow_dtu.steps.base import Step
+
+DEFAULT_TRANSACTION = "transaction_all"
+LONGEST_ID = 200
+
+_STEPS: dict[type[StepSpec], Callable[[Any], Step]] = {
+    SqlSpec: Script,
+    ValidateSpec: Validation,
+}
+
+
+def plan_job(job: Job) -> Plan:
+    return _Planner(job).plan()
+
+
+class _Planner:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._fills: dict[str, Task] = {}
+        self._applied: set[tuple[str, str]] = set()
+
+    def plan(self) -> Plan:
+        job, build = self._job, Build()
+        imports = {name: Task(Import(job, name)) for name in job.sources}
+        # A source in SQL that may read other typed tables follows them.
+        late = [name for name in job.sources if self._reads_work_tables(name)]
+        early: list[Task | Group] = [task for name, task in imports.items() if name not in late]
+        children: list[Task | Group] = [Task(build)]
+        children += [Group(early, parallel=True)] if early else []
+        children += [imports[name] for name in late]
+        if job.steps is not None:
+            children += [self._node(spec, ()) for spec in job.steps]
+        elif parts := [ApplySpec(apply=name) for name in lookup_order(job)]:
+            children.append(self._transaction(Transaction(job, DEFAULT_TRANSACTION, parts), ()))
+        root = Group(children)
+        _tell_apart(root)
+        build.plan = Plan(job, root)
+        return build.plan
+
+    def _reads_work_tables(self, name: str) -> bool:
+        source = self._job.sources[name]
+        named = source.query and any(map(source.query.mentions, work_names.work_tables(self._job)))
+        return bool(source.fill or named)
+
+    def _node(self, spec: StepSpec, groups: Sequence[StepSpec]) -> Task | Group:
+        specs = (*groups, spec)
+        if isinstance(spec, GroupSpec):
+            return self._group(spec, specs)
+        if isinstance(spec, TransactionSpec | ApplySpec | ValidateSpec):
+            inner = spec.steps if isinstance(spec, TransactionSpec) else [spec]
+            parts = [s if isinstance(s, ApplySpec) else _STEPS[type(s)](s) for s in inner]
+            return self._transaction(Transaction(self._job, spec.id, parts, spec), specs)
+        return Task(_STEPS[type(spec)](spec), [specs], specs, spec.breakpoint)
+
+    def _group(self, spec: GroupSpec, specs: Sequence[StepSpec]) -> Group:
+        body = Group([self._node(inner, specs) for inner in spec.steps], parallel=spec.parallel)
+        group = Group([body], spec.id, spec)
+        if spec.breakpoint:
+            group.children.insert(0, Task(Gate(spec), [specs], breakpoint=True, gate_of=group))
+        return group
+
+    def _transaction(self, step: Transaction, specs: Sequence[StepSpec]) -> Group:
+        """The transaction, after the fills of the staging tables that it is the first to use."""
+        children: list[Task | Group] = []
+        for part in map(spec_of, step.parts):
+            if not isinstance(part, ApplySpec | ValidateSpec) or not part.active:
+                continue
+            if part.subject not in self._fills:
+                self._fills[part.subject] = Task(Fill(self._job, part.subject), [], specs[:-1])
+                children.append(self._fills[part.subject])
+            self._fills[part.subject].conditions.append((*specs, part))
+            self._refuse_second_apply(part, specs)
+        breakpoint_ = bool(specs) and specs[-1].breakpoint
+        return Group([*children, Task(step, [specs], specs, breakpoint_)])
+
+    def _refuse_second_apply(self, part: StepSpec, specs: Sequence[StepSpec]) -> None:
+        for milestone in self._job.milestone_names if isinstance(part, ApplySpec) else ():
+            if all(spec.applies(milestone) for spec in (*specs, part)):
+                if (part.subject, milestone) in self._applied:
+                    raise part.error(f"staging {part.subject} is applied a second time.")
+                self._applied.add((part.subject, milestone))
+
+
+def _tell_apart(root: Group) -> None:
+    """Ids never depend on positions. Unnamed SQL steps that start alike differ by their text."""
+    counts = Counter(task.id.casefold() for task in tasks_of(root))
+    for task in tasks_of(root):
+        spec = task.step.spec
+        if isinstance(spec, SqlSpec) and not spec.name and counts[task.id.casefold()] > 1:
+            digest = hashlib.sha256(str(dict(spec.sql.texts)).encode()).hexdigest()
+            task.step.id += f"_{digest[:6]}"
+    seen: dict[str, StepSpec | None] = {FINALIZE: None}
+    for node in root.descendants():
+        if node.id is None:
+            continue
+        own = node.step.spec if isinstance(node, Task) else node.spec
+        if own and not 0 < len(node.id) <= LONGEST_ID:
+            raise own.error(f"give the step a `name` of 1 to {LONGEST_ID} letters and digits.")
+        if node.id.casefold() in seen and (culprit := own or seen[node.id.casefold()]):
+            raise culprit.error(f'two steps have the id "{node.id}". Give this one its own `name`.')
+        seen[node.id.casefold()] = own

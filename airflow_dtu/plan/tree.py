@@ -1,0 +1,116 @@
+"""A plan: groups and tasks, in the order that the DAG shows and the command line follows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from airflow_dtu import names
+from airflow_dtu.definition.job import Job
+from airflow_dtu.definition.steps import StepSpec
+from airflow_dtu.errors import JobError, nearest
+from airflow_dtu.steps.base import Step
+
+BUILD = "build"
+FINALIZE = "finalize"
+
+
+@dataclass(eq=False)
+class Task:
+    step: Step
+    conditions: list[Sequence[StepSpec]] = field(default_factory=lambda: [()])
+    """The task runs in a milestone where all the specs of one of these apply."""
+    settings: Sequence[StepSpec] = ()
+    """Its groups and then its own spec: the last that sets `retries` or `timeout` counts."""
+    breakpoint: bool = False
+    gate_of: "Group | None" = None
+    """The group that this task pauses for."""
+
+    @property
+    def id(self) -> str:
+        return self.step.id
+
+    def applies(self, milestone: str) -> bool:
+        return any(all(spec.applies(milestone) for spec in specs) for specs in self.conditions)
+
+    def setting(self, name: str) -> object:
+        given = (getattr(spec, name) for spec in reversed(self.settings))
+        return next((value for value in given if value is not None), None)
+
+
+@dataclass(eq=False)
+class Group:
+    children: list["Task | Group"]
+    id: str | None = None
+    """None for a group that only orders its children, and is not shown."""
+    spec: StepSpec | None = None
+    parallel: bool = False
+
+    def descendants(self) -> Iterator["Task | Group"]:
+        for child in self.children:
+            yield child
+            if isinstance(child, Group):
+                yield from child.descendants()
+
+
+def tasks_of(node: Task | Group) -> list[Task]:
+    nodes = [node] if isinstance(node, Task) else node.descendants()
+    return [each for each in nodes if isinstance(each, Task)]
+
+
+class Plan:
+    """Finalize is not among the tasks: it follows them all, whatever they did."""
+
+    def __init__(self, job: Job, root: Group) -> None:
+        self.job = job
+        self.root = root
+        self.tasks = {task.id: task for task in tasks_of(root)}
+
+    @cached_property
+    def _parents(self) -> dict[Task | Group, Group]:
+        groups = [self.root, *(node for node in self.root.descendants() if isinstance(node, Group))]
+        return {child: group for group in groups for child in group.children}
+
+    @cached_property
+    def nodes(self) -> dict[str, Task | Group]:
+        return {node.id: node for node in self.root.descendants() if node.id}
+
+    def find(self, name: str) -> Task | Group:
+        """A step or a group by its id, or by its subject where only one has that."""
+        if spelt := names.find(name, self.nodes):
+            return self.nodes[spelt]
+        specs = {
+            node: node.step.spec if isinstance(node, Task) else node.spec
+            for node in self.nodes.values()
+        }
+        named = [
+            node
+            for node, spec in specs.items()
+            if spec and name.casefold() in ((spec.name or "").casefold(), spec.subject.casefold())
+        ]
+        if len(named) == 1:
+            return named[0]
+        candidates = [node.id or "" for node in named] or self.nodes
+        raise JobError(f'the job has no step "{name}".{nearest(name, candidates)}')
+
+    def _beside(self, task: Task, *, earlier: bool) -> list[Task]:
+        found: list[Task] = []
+        node: Task | Group = task
+        while group := self._parents.get(node):
+            if not group.parallel:
+                place = group.children.index(node)
+                siblings = group.children[:place] if earlier else group.children[place + 1 :]
+                tasks = [each for sibling in siblings for each in tasks_of(sibling)]
+                found = tasks + found if earlier else found + tasks
+            node = group
+        return found
+
+    def before(self, task: Task) -> list[Task]:
+        """Every task that must be done before this one starts, in order."""
+        return self._beside(task, earlier=True)
+
+    def after(self, task: Task) -> list[Task]:
+        return self._beside(task, earlier=False)
+
+    def retries(self, task: Task) -> int:
+        own = task.setting("retries")
+        return own if isinstance(own, int) else self.job.retries

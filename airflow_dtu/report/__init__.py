@@ -1,0 +1,1 @@
+"""What a run did, read from the journal and shown to people."""

@@ -1,0 +1,206 @@
+"""A run's report, read from the journal."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from airflow_dtu.definition.job import Job
+from airflow_dtu.definition.work_names import ROWS_PER_FILE, staging_table
+from airflow_dtu.journal import schema
+from airflow_dtu.journal.findings import ERROR
+from airflow_dtu.journal.runs import Outcome, RunRow, Runs
+from airflow_dtu.journal.steps import State, StepLog
+from airflow_dtu.journal.store import Journal, moment
+
+FIRST_PROBLEMS = 10
+MOST_REASONS = 15
+
+
+@dataclass(frozen=True)
+class StagingCounts:
+    read: int
+    inserted: int
+    updated: int
+    unchanged: int
+    rejected: int
+    left_out: int | None
+
+
+@dataclass
+class TableCounts:
+    inserted: int = 0
+    updated: int = 0
+    deleted: int = 0
+    causes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class StepResult:
+    id: str
+    state: str
+    rows: int
+    seconds: float
+    note: str | None
+    answered_by: str | None
+
+
+@dataclass(frozen=True)
+class Problem:
+    level: str
+    file: str | None
+    line: int | None
+    field: str | None
+    value: str | None
+    message: str
+    step: str
+
+
+@dataclass(frozen=True)
+class Reason:
+    level: str
+    field: str | None
+    reason: str
+    count: int
+
+
+@dataclass(frozen=True)
+class FileRead:
+    source: str
+    path: str
+    rows: int
+    bytes: int | None
+    modified: datetime | None
+    checksum: str | None
+
+
+@dataclass(frozen=True)
+class RunReport:
+    job: str
+    run: int
+    milestone: str
+    outcome: Outcome
+    error: str | None
+    """Why the run is not in order, or what it waits for."""
+    started: datetime | None
+    ended: datetime | None
+    tables: dict[str, StagingCounts]
+    base_tables: dict[str, TableCounts]
+    files: list[FileRead]
+    steps: list[StepResult]
+    problem_count: int
+    first_problems: list[Problem]
+    reasons: list[Reason]
+    """The most frequent ones."""
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome in (Outcome.CLEAN, Outcome.WARNINGS)
+
+
+def read_report(journal: Journal, job: Job, run: RunRow) -> RunReport:
+    rows = StepLog(journal, run.RunID).read().values()
+    steps = [
+        StepResult(
+            r.StepID, r.State, r.RowsAffected or 0, round(r.Seconds or 0, 3), r.Note, r.AnsweredBy
+        )
+        for r in rows
+    ]
+    outcome, error = _outcome(Runs(journal, job), run, steps)
+    files = sorted(journal.select(schema.FILE, RunID=run.RunID), key=lambda file: file.FirstRow)
+    problems = journal.table(schema.PROBLEM)
+    return RunReport(
+        job=run.Job,
+        run=run.RunID,
+        milestone=run.Milestone,
+        outcome=outcome,
+        error=error,
+        started=moment(run.Started),
+        ended=moment(run.Ended),
+        tables=_staging_counts(journal, run.RunID, [step.id for step in steps]),
+        base_tables=_table_counts(journal, run.RunID),
+        files=[
+            FileRead(f.Source, f.Path, f.RowsRead, f.Bytes, moment(f.Modified), f.Checksum)
+            for f in files
+        ],
+        steps=steps,
+        problem_count=journal.database.scalar(
+            _of_run(journal, run.RunID, sa.func.count(problems.c.RunID))
+        ),
+        first_problems=list(read_problems(journal, run.RunID, FIRST_PROBLEMS)),
+        reasons=_reasons(journal, run.RunID),
+    )
+
+
+def _outcome(runs: Runs, run: RunRow, steps: list[StepResult]) -> tuple[Outcome, str | None]:
+    if run.Outcome:
+        return Outcome(run.Outcome), run.Error
+    for step in steps:
+        if step.state == State.PAUSED:
+            return Outcome.PAUSED, step.note
+    if reason := runs.why_lapsed(run):
+        return Outcome.FAILED, f"the run did not finish: {reason}"
+    if run.Attended or any(step.state == State.RUNNING for step in steps):
+        return Outcome.RUNNING, None
+    return Outcome.PAUSED, "The run is open, and has steps to come."
+
+
+def _of_run(journal: Journal, run_id: int, *columns: Any) -> sa.Select[Any]:
+    problems = journal.table(schema.PROBLEM)
+    query = sa.select(*columns).where(problems.c.RunID == run_id)
+    return journal.database.tables.unblocked(query, problems)
+
+
+def _staging_counts(journal: Journal, run_id: int, order: list[str]) -> dict[str, StagingCounts]:
+    problems, counts = journal.table(schema.PROBLEM), {}
+    audits = journal.select(schema.STAGING_AUDIT, RunID=run_id)
+    for row in sorted(audits, key=lambda row: (row.Applied, order.index(row.StepID))):
+        rejected = row.Rejected
+        if not row.Applied:
+            # What a transaction rejected before it was rolled back.
+            later = _of_run(journal, run_id, sa.func.count(problems.c.WorkRow.distinct())).where(
+                problems.c.WorkTable == staging_table(row.Staging),
+                problems.c.Severity == ERROR,
+                problems.c.StepID != row.StepID,
+            )
+            rejected += journal.database.scalar(later)
+        written = (row.Inserted or 0, row.Updated or 0, row.Unchanged or 0)
+        counts[row.Staging] = StagingCounts(row.RowsRead, *written, rejected, row.LeftOut)
+    return counts
+
+
+def _table_counts(journal: Journal, run_id: int) -> dict[str, TableCounts]:
+    counts: dict[str, TableCounts] = {}
+    for row in sorted(journal.select(schema.TABLE_AUDIT, RunID=run_id), key=lambda r: r.TableName):
+        total = counts.setdefault(row.TableName, TableCounts())
+        total.inserted += row.Inserted
+        total.updated += row.Updated
+        total.deleted += row.Deleted
+        if row.Cause not in total.causes:
+            total.causes.append(row.Cause)
+    return counts
+
+
+def read_problems(journal: Journal, run_id: int, limit: int | None = None) -> Iterator[Problem]:
+    """Errors first, in the order of the input."""
+    paths = {file.FirstRow: file.Path for file in journal.select(schema.FILE, RunID=run_id)}
+    table = journal.table(schema.PROBLEM)
+    c = table.c
+    query = _of_run(journal, run_id, *(column.label(column.key) for column in c))
+    query = query.order_by(c.Severity, sa.func.coalesce(c.DTURow, -1), c.WorkRow, c.Batch, c.Field)
+    with journal.database.stream(query.limit(limit)) as (_, batches):
+        for row in (row for batch in batches for row in batch):
+            line = None if row.DTURow is None else row.DTURow % ROWS_PER_FILE
+            path = row.Path if line is None else paths.get(row.DTURow - line)
+            message = row.Message or row.Reason
+            yield Problem(row.Severity, path, line, row.Field, row.Value, message, row.StepID)
+
+
+def _reasons(journal: Journal, run_id: int) -> list[Reason]:
+    c = journal.table(schema.PROBLEM).c
+    query = _of_run(journal, run_id, c.Severity, c.Field, c.Reason, sa.func.count())
+    query = query.group_by(c.Severity, c.Field, c.Reason)
+    query = query.order_by(c.Severity, sa.func.count().desc(), c.Field, c.Reason)
+    return [Reason(*row) for row in journal.database.rows(query.limit(MOST_REASONS))]

@@ -1,0 +1,114 @@
+"""The closing summary, for a terminal and for Airflow's task log."""
+
+import io
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from airflow_dtu.journal.runs import Outcome
+from airflow_dtu.journal.steps import State
+from airflow_dtu.report.reading import Problem, RunReport
+
+LONGEST_VALUE = 60
+
+_VERDICTS = {
+    Outcome.CLEAN: ("in order", "green"),
+    Outcome.WARNINGS: ("in order, with problems to look at", "yellow"),
+    Outcome.REJECTS: ("more rejects than accepted", "red"),
+    Outcome.FAILED: ("failed", "red"),
+    Outcome.PAUSED: ("paused", "cyan"),
+    Outcome.RUNNING: ("running", "cyan"),
+}
+
+
+def printable(text: str) -> str:
+    """Users' text must not move the cursor or forge a line of the log."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def _table(first: str, *numbers: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table.add_column(first, overflow="fold")
+    for name in numbers:
+        table.add_column(name, justify="right", no_wrap=True)
+    return table
+
+
+def _counts(name: str, *numbers: int | None) -> list[Text]:
+    return [Text(name), *(Text("?" if n is None else f"{n:,}") for n in numbers)]
+
+
+def describe(problem: Problem) -> str:
+    place = PurePosixPath(problem.file).name if problem.file else problem.step
+    if problem.line is not None:
+        place += f":{problem.line}"
+    subject = problem.field or ""
+    if problem.value is not None:
+        cut = problem.value[:LONGEST_VALUE] + "..." * (len(problem.value) > LONGEST_VALUE)
+        subject += f' "{cut}"'
+    level = "rejected" if problem.level == "error" else problem.level
+    return printable(": ".join(p for p in (place, level, subject.strip(), problem.message) if p))
+
+
+def _blocks(report: RunReport, *, with_steps: bool) -> Iterator[RenderableType]:
+    if with_steps:
+        steps = _table("Step", "State", "Rows", "Seconds")
+        for step in report.steps:
+            done = step.state == State.COMPLETE
+            measured = (f"{step.rows:,}", f"{step.seconds:.1f}") if done else ("", "")
+            answered = f" (answered by {printable(step.answered_by)})" if step.answered_by else ""
+            steps.add_row(Text(step.id + answered), step.state, *measured)
+        yield steps
+    if report.files:
+        yield Text(
+            "\n".join(printable(f"{f.source}: {f.rows:,} rows from {f.path}") for f in report.files)
+        )
+    if report.tables:
+        table = _table(
+            "Staging", "Read", "Inserted", "Updated", "Unchanged", "Rejected", "Left out"
+        )
+        for name, c in report.tables.items():
+            table.add_row(
+                *_counts(name, c.read, c.inserted, c.updated, c.unchanged, c.rejected, c.left_out)
+            )
+        yield table
+    if any(counts.causes != ["apply"] for counts in report.base_tables.values()):
+        table = _table("Table", "Inserted", "Updated", "Deleted")
+        for name, counts in report.base_tables.items():
+            table.add_row(*_counts(name, counts.inserted, counts.updated, counts.deleted))
+        yield table
+    if report.first_problems:
+        yield Text("\n".join(map(describe, report.first_problems)))
+    if report.problem_count > len(report.first_problems):
+        table = _table(f"All {report.problem_count:,} problems, by reason", "Rows")
+        for reason in report.reasons:
+            level = "rejected" if reason.level == "error" else reason.level
+            said = ": ".join(part for part in (level, reason.field, reason.reason) if part)
+            table.add_row(*_counts(printable(said), reason.count))
+        yield table
+    yield _verdict(report)
+
+
+def _verdict(report: RunReport) -> Text:
+    verdict, colour = _VERDICTS[report.outcome]
+    milestone = "" if report.milestone == "default" else f" ({report.milestone})"
+    text = Text(f"Run {report.run} of {report.job}{milestone}: {verdict}.", style=f"bold {colour}")
+    if report.error:
+        text.append("\n" + "\n".join(map(printable, report.error.splitlines())), style="not bold")
+    return text
+
+
+def print_summary(report: RunReport, console: Console, *, with_steps: bool = False) -> None:
+    for block in _blocks(report, with_steps=with_steps):
+        console.print()
+        console.print(block, soft_wrap=isinstance(block, Text))
+
+
+def summary_text(report: RunReport, *, with_steps: bool = False) -> str:
+    output = io.StringIO()
+    print_summary(report, Console(file=output, width=120, color_system=None), with_steps=with_steps)
+    return "\n".join(line.rstrip() for line in output.getvalue().splitlines())

@@ -1,0 +1,1 @@
+"""The steps that change tables by the user's own SQL."""

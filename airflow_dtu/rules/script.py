@@ -1,0 +1,61 @@
+"""A step of the user's own SQL."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from airflow_dtu.database import lexer
+from airflow_dtu.database.user_sql import Statement
+from airflow_dtu.definition.steps import SqlSpec
+from airflow_dtu.steps.base import Step, names_in
+from airflow_dtu.steps.context import Run
+
+_COUNTED_AS = {"INSERT": "inserted", "DELETE": "deleted"}
+
+
+class Script(Step):
+    spec: SqlSpec
+
+    def __init__(self, spec: SqlSpec) -> None:
+        self.spec = spec
+        self.id = spec.id
+        self.label = f"SQL {spec.sql.file.name}" if spec.sql.file else "SQL"
+
+    def _statements(self, run: Run) -> list[Statement]:
+        database = run.datasource(self.spec.datasource)
+        sql = self.spec.sql.for_dialect(database.dialect)
+        return database.statements(sql, run.resolver(database))
+
+    def run(self, run: Run) -> int:
+        database = run.open(self.spec.datasource, writes=True)
+        audited = database.catalogue.find(self.spec.audit) if self.spec.audit else None
+        results = [(statement, database.run(statement)) for statement in self._statements(run)]
+        # What a statement without a count did is unknown, so it is taken as a change.
+        run.changed_data |= any(rows != 0 and done.verb != "SELECT" for done, rows in results)
+        if self.spec.audit:
+            table = audited or database.catalogue.table(self.spec.audit)
+            run.audit(table.name, "sql", **_counts(table.name, results))
+        return sum(rows or 0 for _, rows in results)
+
+    def check(self, run: Run) -> Iterator[str]:
+        self._statements(run)
+        if self.spec.audit:
+            run.open(self.spec.datasource).catalogue.table(self.spec.audit)
+        yield from ()
+
+    def explain(self, run: Run) -> list[str]:
+        return [lexer.join(statement.tokens) for statement in self._statements(run)]
+
+    def names_used(self, run: Run) -> set[str]:
+        return names_in(run, self.spec.sql, self.spec.datasource)
+
+    def writes(self) -> list[tuple[str | None, str]]:
+        return [(self.spec.datasource, self.spec.audit)] if self.spec.audit else []
+
+
+def _counts(table: str, results: list[tuple[Statement, int | None]]) -> Counter[str]:
+    """The rows of the statements that write the table; of all, if none visibly does."""
+    aimed = [result for result in results if table.casefold() == result[0].target.casefold()]
+    counts: Counter[str] = Counter()
+    for statement, rows in aimed or results:
+        counts[_COUNTED_AS.get(statement.verb, "updated")] += rows or 0
+    return counts

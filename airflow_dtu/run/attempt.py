@@ -1,0 +1,112 @@
+"""Run an admitted step, and commit its completion with its data."""
+
+import logging
+import time
+from datetime import timedelta
+from typing import Any
+
+from airflow_dtu.errors import DtuError, OutcomeUnknownError, RefusedError, StepError
+from airflow_dtu.journal.runs import Runs
+from airflow_dtu.journal.schema import STEP, TABLE_AUDIT
+from airflow_dtu.journal.steps import State, StepLog, StepRow
+from airflow_dtu.journal.tally import reason_to_stop, rejected_rows
+from airflow_dtu.plan.tree import Task
+from airflow_dtu.staging.access import run_user_sql, tables_read, verify
+from airflow_dtu.steps.context import Run
+
+log = logging.getLogger(__name__)
+
+LONGEST_STATEMENTS = 200_000
+
+
+class Attempt:
+    def __init__(self, run: Run, task: Task, before: StepRow) -> None:
+        self._run = run
+        self._task = task
+        self._before = before
+        self._log = StepLog(run.journal, run.id)
+        self._runs = Runs(run.journal, run.job)
+        self._number = self._in_question = run.attempt = self._log.claim(before)
+        self._started = time.monotonic()
+        self._repeats = before.State == State.COMMITTING and task.step.is_repeatable
+        self._in_doubt = self._repeats
+        self.rows = 0
+
+    def run(self) -> None:
+        run = self._run
+        try:
+            self._work()
+        except BaseException as error:
+            if not isinstance(error, DtuError):
+                run.cancel_others()
+            run.close()
+            self._record_failure(error)
+            raise
+        finally:
+            run.close()
+            run.findings.kept.close()
+
+    def _work(self) -> None:
+        run, step = self._run, self._task.step
+        timeout = self._task.setting("timeout")
+        with run.database.transaction():
+            self._log.forget_findings(step.id)
+            with run.time_limit(timeout if isinstance(timeout, timedelta) else None):
+                for work in tables_read(run, step):
+                    verify(run, work)
+                self.rows = run_user_sql(run, step) if step.runs_user_sql else step.run(run)
+                if run.job.sources or run.job.staging:
+                    self._stop_at_rejects()
+            self._replace_counts_in_doubt()
+            self._conclude(State.COMMITTING if run.written_elsewhere else State.COMPLETE)
+        if run.written_elsewhere:
+            self._in_doubt = True
+            run.written_elsewhere.commit()
+            with run.database.transaction():
+                self._log.conclude(step.id, self._number, State.COMPLETE, AttemptInDoubt=None)
+
+    def _stop_at_rejects(self) -> None:
+        run = self._run
+        if reason := reason_to_stop(rejected_rows(run.journal, run.id), run.job.rejects):
+            raise StepError(f"{reason} The step has kept nothing.")
+
+    def _replace_counts_in_doubt(self) -> None:
+        """Of two attempts at one change, the journal keeps the one that made it."""
+        before, run = self._before, self._run
+        if before.AttemptInDoubt is None:
+            return
+        void = before.AttemptInDoubt
+        if self._repeats and not self.rows:
+            self.rows, void = before.RowsAffected, self._number
+        self._in_question = before.AttemptInDoubt if void == self._number else self._number
+        run.journal.delete(TABLE_AUDIT, Attempt=void, **run.findings.owner)
+
+    def _conclude(self, state: State) -> None:
+        run, step = self._run, self._task.step
+        result = {"RowsAffected": self.rows, "Fingerprint": step.fingerprint, **self._trace()}
+        result["AttemptInDoubt"] = self._in_question if state == State.COMMITTING else None
+        if not self._log.conclude(step.id, self._number, state, **result):
+            raise RefusedError("another process has taken this step over; this one keeps nothing.")
+        self._runs.confirm_lease(run.id, **({"ChangedData": 1} if run.changed_data else {}))
+
+    def _trace(self) -> dict[str, Any]:
+        statements = "\n\n".join(self._run.statements)[:LONGEST_STATEMENTS]
+        return {"Seconds": time.monotonic() - self._started, "Statements": statements or None}
+
+    def _record_failure(self, error: BaseException) -> None:
+        run, step_id = self._run, self._task.id
+        note = str(error) if isinstance(error, DtuError) else f"{type(error).__name__}: {error}"
+        state = State.COMMITTING if self._in_doubt else State.FAILED
+        if isinstance(error, OutcomeUnknownError):
+            state = State.COMMITTING
+        try:
+            with run.database.transaction():
+                stored = run.journal.first(STEP, RunID=run.id, StepID=step_id)
+                if stored and stored.State == State.COMPLETE:
+                    return  # the commit arrived, and only its answer was lost
+                trace = self._trace() | {"Note": note.replace("\0", "")}
+                if self._log.conclude(step_id, self._number, state, **trace):
+                    self._log.forget_findings(step_id)
+                    run.findings.write_again()
+        except DtuError as second:
+            log.warning("The journal could not take the error of %s: %s", step_id, second)

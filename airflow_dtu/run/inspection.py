@@ -1,0 +1,60 @@
+"""Look at a job and its databases without writing: for `dtu check` and `dtu plan --sql`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from airflow_dtu.definition.settings import Settings
+from airflow_dtu.errors import DtuError
+from airflow_dtu.journal.store import now
+from airflow_dtu.plan.tree import BUILD, Plan, Task
+from airflow_dtu.steps.context import Run
+from airflow_dtu.steps.datasources import Datasources
+from airflow_dtu.steps.environment import Environment
+
+
+@dataclass(frozen=True)
+class Remark:
+    step_id: str
+    message: str
+    is_error: bool
+
+
+class Inspector:
+    def __init__(self, plan: Plan, settings: Settings, environment: Environment) -> None:
+        self._plan = plan
+        self._settings = settings
+        self._environment = environment
+        self._datasources = Datasources(plan.job, settings, environment)
+
+    def close(self) -> None:
+        self._datasources.close()
+
+    @contextmanager
+    def _looking_at(self, task: Task) -> Iterator[Run]:
+        job = self._plan.job
+        run = Run(job, self._settings, self._datasources, self._environment, 0, now(), task.id)
+        try:
+            with run.database.transaction(writes=False):
+                yield run
+        finally:
+            run.close()
+
+    def remarks(self) -> Iterator[Remark]:
+        for task in self._plan.tasks.values():
+            if not task.applies(self._settings.milestone):
+                continue
+            try:
+                with self._looking_at(task) as run:
+                    if task.id == BUILD:
+                        run.journal.version()  # refuses a journal from a newer release
+                    for warning in task.step.check(run):
+                        yield Remark(task.id, warning, is_error=False)
+            except DtuError as error:
+                yield Remark(task.id, str(error), is_error=True)
+                if task.id == BUILD:
+                    return  # every later step would only repeat it
+
+    def sql(self, task: Task) -> list[str]:
+        with self._looking_at(task) as run:
+            return task.step.explain(run)

@@ -1,0 +1,81 @@
+"""A run in one process: a plain loop over the steps."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+
+from airflow_dtu.errors import DtuError, RefusedError, TransientError
+from airflow_dtu.journal.steps import DONE, State
+from airflow_dtu.plan.tree import Task
+from airflow_dtu.report.reading import RunReport
+from airflow_dtu.run.pauses import Answer, Pause
+from airflow_dtu.run.runner import Runner
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 2
+
+
+def drive(
+    runner: Runner,
+    tasks: Sequence[Task],
+    *,
+    answers: dict[str, Answer] | None = None,
+    finish: bool = True,
+    on_step: Callable[[Task], None] | None = None,
+) -> RunReport:
+    """Perform those of `tasks` that are not done. Without `finish`, a run in order stays open."""
+    try:
+        for task in _remaining(runner, tasks):
+            if on_step:
+                on_step(task)
+            _perform(runner, task, (answers or {}).get(task.id))
+    except Pause:
+        finish = False
+    except DtuError as error:
+        return _after_failure(runner, error)
+    except BaseException:
+        runner.finalize(error="the run was interrupted.")
+        raise
+    if finish:
+        return runner.finalize()
+    runner.leave_open()
+    return runner.report()
+
+
+def _remaining(runner: Runner, tasks: Sequence[Task]) -> list[Task]:
+    states = runner.states()
+    for task in tasks:
+        if task.id not in states:
+            done = [
+                t.id
+                for t in runner.plan.after(task)
+                if t.id in states and states[t.id].State == State.COMPLETE
+            ]
+            if done:
+                raise RefusedError(
+                    f"{task.id} is new, and stands before {done[0]}, which is complete. Use "
+                    f"`dtu continue --from {task.id}` to run it and every step after it again."
+                )
+    return [task for task in tasks if task.id not in states or states[task.id].State not in DONE]
+
+
+def _perform(runner: Runner, task: Task, answer: Answer | None) -> None:
+    for retries_left in range(runner.plan.retries(task), -1, -1):
+        try:
+            runner.perform(task.id, answer)
+            return
+        except TransientError as error:
+            if not retries_left:
+                raise
+            log.warning("%s: %s Trying again.", task.id, error)
+            time.sleep(RETRY_SECONDS)
+            runner.resume(runner.run_id)
+            answer = None
+
+
+def _after_failure(runner: Runner, error: DtuError) -> RunReport:
+    try:
+        return runner.finalize(error=str(error))
+    except DtuError:
+        raise error from None

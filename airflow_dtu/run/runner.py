@@ -1,0 +1,196 @@
+"""One process's hold on one run of a job."""
+
+import logging
+import time
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Self
+
+from airflow_dtu.definition.settings import settings_for
+from airflow_dtu.errors import DtuError, RefusedError
+from airflow_dtu.journal.runs import Request, RunRow, Runs, presence_name
+from airflow_dtu.journal.steps import DONE, State, StepLog, StepRow
+from airflow_dtu.journal.store import Journal, moment, now
+from airflow_dtu.plan.tree import BUILD, FINALIZE, Plan, Task
+from airflow_dtu.report.reading import RunReport, read_report
+from airflow_dtu.run.admission import Admission
+from airflow_dtu.run.attempt import Attempt
+from airflow_dtu.run.pauses import Answer
+from airflow_dtu.run.verdict import conclude
+from airflow_dtu.steps.context import Run
+from airflow_dtu.steps.datasources import Datasources
+from airflow_dtu.steps.environment import Environment
+
+log = logging.getLogger(__name__)
+
+
+class Runner:
+    """`start` or `resume` a run, `perform` its steps, then `finalize` it.
+
+    The command line does all that in one process, and is `attended`. Airflow makes a runner
+    for each task.
+    """
+
+    def __init__(
+        self, plan: Plan, milestone: str | None, environment: Environment, *, attended: bool
+    ) -> None:
+        self.plan = plan
+        self.settings = settings_for(plan.job, milestone)
+        self._environment = environment
+        self._attended = attended
+        self._datasources = Datasources(plan.job, self.settings, environment, may_create=True)
+        self._database = self._datasources.own
+        self._journal = Journal(self._database)
+        self._runs = Runs(self._journal, plan.job)
+        self._request = Request()
+        self._started = now()
+        self.run_id = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._datasources.close()
+
+    def cancel(self, reason: str) -> None:
+        """Stop the running statement on its server. Safe from a signal handler or a thread."""
+        for database in self._datasources:
+            database.cancel(reason)
+
+    def start(self, request: Request, origin: str) -> int:
+        """Open a run. In Airflow `origin` names the DAG run, so that a retried build finds it."""
+        settings_for(self.plan.job, self.settings.milestone, request.variables)
+        only = self.plan.find(request.only).id if request.only else None
+        breakpoints = [self.plan.find(name).id or "" for name in request.breakpoints]
+        request = replace(request, only=only, breakpoints=breakpoints)
+        with self._database.transaction():
+            self._journal.prepare()
+            run_id = None if self._attended else self._unfinished_build(origin)
+            if run_id is None:
+                milestone = self.settings.milestone
+                run_id = self._runs.open(milestone, origin, request, attended=self._attended)
+                places = {step_id: place for place, step_id in enumerate(self.plan.tasks)}
+                StepLog(self._journal, run_id).add(places)
+            self._hold(run_id)
+        return run_id
+
+    def _unfinished_build(self, origin: str) -> int | None:
+        for run in self._runs.all(Origin=origin, Ended=None):
+            if not StepLog(self._journal, run.RunID).read()[BUILD].Acknowledged:
+                return int(run.RunID)
+            self._runs.abandon(run.RunID, "its DAG run was started again from build.")
+        return None
+
+    def resume(self, run_id: int) -> None:
+        """Take up a run, also one that has ended, unless a newer one has taken over."""
+        with self._database.transaction():
+            alone = self._attended and run_id != self.run_id
+            self._runs.reopen(run_id, attended=self._attended, alone=alone)
+            self._hold(run_id)
+
+    def _hold(self, run_id: int) -> None:
+        run = self.find(run_id)
+        self._database.show_presence(presence_name(self.plan.job.job))
+        self.run_id = run_id
+        self._request = Request.from_json(run.Request)
+        self._started = moment(run.Started) or now()
+        variables = {
+            k: v for k, v in self._request.variables.items() if k in self.plan.job.variables
+        }
+        self.settings = settings_for(self.plan.job, run.Milestone, variables)
+
+    def find(self, run_id: int) -> RunRow:
+        run = self._runs.get(run_id)
+        if run is None:
+            raise RefusedError(f"the journal has no run {run_id} of this job. Start a new run.")
+        return run
+
+    def context(self, step_id: str) -> Run:
+        job, run_id = self.plan.job, self.run_id
+        return Run(
+            job, self.settings, self._datasources, self._environment, run_id, self._started, step_id
+        )
+
+    def states(self) -> dict[str, StepRow]:
+        with self._database.transaction(writes=False):
+            return StepLog(self._journal, self.run_id).read()
+
+    def perform(self, step_id: str, answer: Answer | None = None) -> State:
+        """COMPLETE or SKIPPED. Raises `Pause` to ask, and `DtuError` if the step fails."""
+        task, run = self._task(step_id), self.context(step_id)
+        started = time.monotonic()
+        try:
+            with self._database.transaction():
+                admission = Admission(self.plan, run, self._request, task)
+                decision = admission.decide(answer, in_airflow=not self._attended)
+                attempt = Attempt(run, task, admission.row) if decision is State.RUNNING else None
+                self._runs.confirm_lease(self.run_id)
+        except DtuError as error:
+            self._note_refusal(step_id, error)
+            raise
+        if isinstance(decision, Exception):
+            raise decision
+        if attempt is None:
+            log.info("%s: %s", step_id, "skipped" if decision == State.SKIPPED else "done before")
+            return decision
+        attempt.run()
+        log.info("%s: %s rows, %.1f s", step_id, f"{attempt.rows:,}", time.monotonic() - started)
+        return State.COMPLETE
+
+    def _task(self, step_id: str) -> Task:
+        task = self.plan.find(step_id)
+        if not isinstance(task, Task):
+            raise RefusedError(f"{step_id} is a group, not a step.")
+        return task
+
+    def _note_refusal(self, step_id: str, error: DtuError) -> None:
+        """A step that was refused is failed, unless its row says something that must stay."""
+        try:
+            with self._database.transaction():
+                steps = StepLog(self._journal, self.run_id)
+                row = steps.read().get(step_id)
+                replaceable = (State.PENDING, State.OUTDATED, State.FAILED, State.PAUSED)
+                if row and row.State in replaceable and row.AttemptInDoubt is None:
+                    steps.set(step_id, State.FAILED, Note=str(error))
+        except DtuError as second:
+            log.warning("The journal could not take the error of %s: %s", step_id, second)
+
+    def restart_from(self, step_id: str) -> None:
+        """What clearing a task with its downstream tasks does in Airflow."""
+        with self._database.transaction():
+            Admission(
+                self.plan, self.context(step_id), self._request, self._task(step_id)
+            ).outdate()
+            self._runs.confirm_lease(self.run_id)
+
+    def keep_alive(self) -> None:
+        """For a task that only waits."""
+        with self._database.transaction():
+            self._runs.confirm_lease(self.run_id)
+
+    def leave_open(self) -> None:
+        """This process goes, and the run stays: it is paused, or has phases to come."""
+        with self._database.transaction():
+            self._runs.confirm_lease(self.run_id, Attended=0)
+
+    def finalize(
+        self,
+        *,
+        succeeded: Collection[str] = (),
+        failed: Collection[str] = (),
+        error: str | None = None,
+    ) -> RunReport:
+        """End the run. `succeeded` and `failed` are the steps as Airflow saw them."""
+        with self._database.transaction():
+            steps = StepLog(self._journal, self.run_id)
+            rows = steps.read()
+            steps.set_all(
+                [s for s in succeeded if s in rows and rows[s].State in DONE], Acknowledged=1
+            )
+            self._runs.confirm_lease(self.run_id)
+            conclude(self.plan, self.context(FINALIZE), failed, error)
+        return self.report()
+
+    def report(self, run_id: int | None = None) -> RunReport:
+        with self._database.transaction(writes=False):
+            return read_report(self._journal, self.plan.job, self.find(run_id or self.run_id))

@@ -1,0 +1,59 @@
+"""Finalize: judge a run by its journal, tidy up, and end its lease."""
+
+from collections.abc import Collection
+
+from airflow_dtu.definition.work_names import work_tables
+from airflow_dtu.journal.runs import Outcome, Runs
+from airflow_dtu.journal.schema import PROBLEM
+from airflow_dtu.journal.steps import DONE, State, StepLog, StepRow
+from airflow_dtu.journal.store import now
+from airflow_dtu.journal.tally import reason_not_to_accept, rejected_rows
+from airflow_dtu.plan.tree import FINALIZE, Plan
+from airflow_dtu.steps.context import Run
+
+
+def conclude(plan: Plan, run: Run, failed_tasks: Collection[str], error: str | None) -> None:
+    steps, runs = StepLog(run.journal, run.id), Runs(run.journal, run.job)
+    _settle(plan, steps)
+    outcome, reason = _judge(plan, run, steps.read(), failed_tasks, error)
+    passed = outcome in (Outcome.CLEAN, Outcome.WARNINGS)
+    if passed and run.job.empty_staging:
+        for name in work_tables(run.job):
+            run.work_log.empty(name, run.job.archive_runs)
+    steps.add({FINALIZE: len(plan.tasks)})
+    state = State.COMPLETE if passed else State.FAILED
+    steps.set(FINALIZE, state, Started=now(), Seconds=0, RowsAffected=0, Note=reason)
+    runs.end(run.id, outcome, reason)
+    runs.prune(run.settings.milestone)
+
+
+def _settle(plan: Plan, steps: StepLog) -> None:
+    """Nothing works or waits any more, and steps that left the job unstarted are forgotten."""
+    for step_id, row in steps.read().items():
+        if step_id == FINALIZE or (step_id not in plan.tasks and row.State == State.PENDING):
+            steps.remove(step_id)
+        elif row.State == State.RUNNING:
+            steps.set(step_id, State.FAILED, Note="its process ended before the step did.")
+        elif row.State == State.PAUSED:
+            steps.set(step_id, State.FAILED)
+
+
+def _judge(
+    plan: Plan, run: Run, rows: dict[str, StepRow], failed_tasks: Collection[str], error: str | None
+) -> tuple[Outcome, str | None]:
+    unfinished = [s for s in plan.tasks if s not in rows or rows[s].State not in DONE]
+    for step_id in unfinished:
+        if step_id in rows and rows[step_id].State in (State.FAILED, State.COMMITTING):
+            return Outcome.FAILED, f"{step_id}: {rows[step_id].Note or 'its outcome is unknown.'}"
+    if error:
+        return Outcome.FAILED, error
+    if failed_tasks:
+        return Outcome.FAILED, f"the task {next(iter(failed_tasks))} failed. See its log."
+    if unfinished:
+        state = rows[unfinished[0]].State if unfinished[0] in rows else "new"
+        return Outcome.FAILED, f"{unfinished[0]} is {state}, not complete. Run again from there."
+    if reason := reason_not_to_accept(rejected_rows(run.journal, run.id), run.job.rejects):
+        return Outcome.REJECTS, reason
+    problems = run.journal.table(PROBLEM)
+    noted = run.database.count(problems, problems.c.RunID == run.id)
+    return Outcome.WARNINGS if noted else Outcome.CLEAN, None

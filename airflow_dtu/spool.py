@@ -1,0 +1,43 @@
+"""Keep objects on disk and in order, so that memory stays flat however many there are."""
+
+import pickle
+import tempfile
+from collections.abc import Iterator
+from typing import IO, Any, Self
+
+
+class Spool:
+    def __init__(self) -> None:
+        self._file: IO[bytes] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def add(self, item: Any) -> None:
+        self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+        self._file.seek(self.mark())
+        pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
+
+    def mark(self) -> int:
+        return self._file.seek(0, 2) if self._file else 0
+
+    def rewind(self, mark: int) -> None:
+        """Forget what was added since `mark`."""
+        if self._file:
+            self._file.truncate(mark)
+
+    def read(self) -> Iterator[Any]:
+        position, end = 0, self.mark()
+        while self._file and position < end:
+            self._file.seek(position)
+            item = pickle.load(self._file)
+            position = self._file.tell()
+            yield item
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+            self._file = None

@@ -1,0 +1,1 @@
+"""The import: work tables, lookups, validation, and applying rows to base tables."""

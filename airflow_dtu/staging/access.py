@@ -1,0 +1,88 @@
+"""Run a step so that the work tables it reads are sound before, and accounted for after."""
+
+import sqlalchemy as sa
+
+from airflow_dtu.database.values import Expression
+from airflow_dtu.definition import work_names
+from airflow_dtu.errors import StepError
+from airflow_dtu.journal.schema import SOURCE_AUDIT, STAGING_AUDIT
+from airflow_dtu.staging.flags import Fault, Flags
+from airflow_dtu.staging.layout import layout_of
+from airflow_dtu.staging.mapping import Field, Mapping
+from airflow_dtu.staging.work_table import WorkTable
+from airflow_dtu.steps.base import Step
+from airflow_dtu.steps.context import Run
+
+
+def names_reached(run: Run, step: Step) -> set[str]:
+    if not work_names.work_tables(run.job):
+        return set()
+    return run.database.catalogue.reach(step.names_used(run)) - {n.casefold() for n in step.fills}
+
+
+def tables_read(run: Run, step: Step) -> list[WorkTable]:
+    reached = names_reached(run, step)
+    if not reached:
+        return []
+    return [work for work in layout_of(run).work_tables if work.name.casefold() in reached]
+
+
+def verify(run: Run, work: WorkTable) -> None:
+    if not run.work_log.has_shape(work.name, work.shape):
+        raise StepError(
+            f"the job or the base table has changed since {work.name} was built. "
+            "Run again from build."
+        )
+    run.work_log.verify(work.name, work.table, work.filler)
+
+
+def run_user_sql(run: Run, step: Step) -> int:
+    """For a step whose SQL may read lookups' IDs, set garbage flags, and add or delete rows."""
+    read = tables_read(run, step)
+    if not read:
+        return step.run(run)
+    layout, reached = layout_of(run), names_reached(run, step)
+    for mapping in layout.mappings.values():
+        for field in mapping.fields:
+            if field.lookup and mapping.work in read and field.name.casefold() in reached:
+                _resolve(run, mapping, field)
+    rows = step.run(run)
+    applied = {a.Staging for a in run.journal.select(STAGING_AUDIT, RunID=run.id, Applied=1)}
+    waiting = [m.work for m in layout.mappings.values() if m.name not in applied | run.applied]
+    for source, typed in layout.typed.items():
+        if typed in read:
+            _follow_typed(run, source, typed, waiting)
+    for work in read:
+        if work in waiting:
+            Flags(run, work).take_from_user()
+        run.work_log.record(work.name, run.database.count(work.table))
+    return rows
+
+
+def _resolve(run: Run, mapping: Mapping, field: Field) -> None:
+    """Only on demand: an apply joins its lookups, which is far cheaper than an update."""
+    assert field.lookup
+    work = mapping.work
+    joined, found = field.lookup.join(work.table, mapping.staged(field))
+    matches = sa.func.count().over(partition_by=work.id).label("matches")
+    rows = (
+        sa.select(work.id.label("id"), found.label("found"), matches).select_from(joined).subquery()
+    )
+    value: Expression = sa.case((rows.c.matches == 1, rows.c.found))
+    run.database.write(
+        sa.update(work.table).values({field.name: value}).where(work.id == rows.c.id)
+    )
+
+
+def _follow_typed(run: Run, source: str, typed: WorkTable, waiting: list[WorkTable]) -> None:
+    """A row that is flagged after it was staged must not load either."""
+    database = run.database
+    if database.count(typed.table, typed.row.is_(None)):
+        raise StepError(f"the SQL adds rows to {typed.name}. Read them as a source with `fill`.")
+    if Flags(run, typed).take_from_user() is None:
+        return
+    rejected = {"Rejected": database.count(typed.table, ~typed.is_good)}
+    run.journal.update(SOURCE_AUDIT, rejected, RunID=run.id, Source=source)
+    for work in waiting:
+        both = work.table.join(typed.table, work.row == typed.row)
+        Flags(run, work).record([Fault(~typed.is_good, f"is rejected in {typed.name}", rows=both)])

@@ -1,0 +1,69 @@
+"""Rows of one work table that share a key."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from airflow_dtu.database.values import Expression, number
+from airflow_dtu.staging.flags import Fault, Flags
+from airflow_dtu.staging.work_table import WorkTable
+from airflow_dtu.steps.context import Run
+
+
+def has_repeats(run: Run, rows: sa.FromClause, key: Sequence[Expression], *where: Any) -> bool:
+    """Much cheaper than numbering the rows, and most often false."""
+    keyed = sa.select(*(part.label(f"k{place}") for place, part in enumerate(key)))
+    inner = keyed.select_from(rows).where(*where).subquery()
+    repeats = sa.select(number(1).label("one")).select_from(inner).group_by(*inner.c)
+    return bool(run.database.count(repeats.having(sa.func.count() > number(1)).subquery()))
+
+
+def ranked(
+    rows: sa.FromClause,
+    key: Sequence[Expression],
+    order: Sequence[Expression],
+    id_: Expression,
+    row: Expression,
+    *where: Expression,
+) -> sa.Subquery:
+    """Each row's `id`, its `place` among the `count` with its key, and the `first` of these."""
+    window: dict[str, Any] = {"partition_by": key, "order_by": order}
+    columns = [
+        id_.label("id"),
+        sa.func.row_number().over(**window).label("place"),
+        sa.func.count().over(partition_by=key).label("count"),
+        sa.func.first_value(row).over(**window).label("first"),
+        sa.func.first_value(id_).over(**window).label("first_id"),
+        sa.func.lead(row).over(**window).label("next"),
+    ]
+    return sa.select(*columns).select_from(rows).where(*where).subquery()
+
+
+def reject_duplicates(
+    run: Run,
+    work: WorkTable,
+    key: Sequence[Expression],
+    columns: Sequence[str],
+    field: str,
+    policy: str,
+    *where: Expression,
+) -> None:
+    """With `reject_all`, a twin that is rejected for another reason still counts as one."""
+    among = [*where] if policy == "reject_all" else [*where, work.is_good]
+    if not has_repeats(run, work.table, key, *among):
+        return
+    order = [part.desc() for part in work.order] if policy == "last" else work.order
+    twins = ranked(work.table, key, order, work.id, work.row, *among)
+    flags = Flags(run, work)
+    is_first = twins.c.place == number(1)
+    other = flags.place(sa.case((is_first, twins.c.next), else_=twins.c.first))
+    fault = Fault(
+        twins.c["count"] > number(1) if policy == "reject_all" else ~is_first,
+        "occurs more than once",
+        field,
+        work.shown(columns),
+        run.database.values.concat("occurs more than once: also in ", other),
+        work.table.join(twins, twins.c.id == work.id),
+    )
+    flags.record([fault])

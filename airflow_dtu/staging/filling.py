@@ -1,0 +1,128 @@
+"""Fill a staging table, from its source's good rows or by the user's SQL."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import sqlalchemy as sa
+
+from airflow_dtu.database import lexer
+from airflow_dtu.database.user_sql import Statement
+from airflow_dtu.database.values import Expression
+from airflow_dtu.definition import work_names
+from airflow_dtu.definition.job import Job
+from airflow_dtu.errors import StepError
+from airflow_dtu.journal.schema import STAGING_AUDIT
+from airflow_dtu.staging.accounts import account
+from airflow_dtu.staging.constants import constant_of
+from airflow_dtu.staging.flags import Fault, Flags
+from airflow_dtu.staging.good_rows import only_good_rows
+from airflow_dtu.staging.layout import layout_of
+from airflow_dtu.staging.mapping import Mapping
+from airflow_dtu.steps.base import Step, names_in
+from airflow_dtu.steps.context import Run
+
+
+class Fill(Step):
+    is_repeatable = True
+
+    def __init__(self, job: Job, name: str) -> None:
+        self.name = name
+        self.staging = job.staging[name]
+        self.id = f"fill_{name}"
+        self.fills = [work_names.staging_table(name)]
+        self.runs_user_sql = bool(self.staging.fill)
+        origin = f"from {self.staging.from_}" if self.staging.from_ else "by SQL"
+        self.label = f"fill {self.fills[0]} {origin}"
+        inputs = {
+            name: (spec.from_, spec.value) for name, spec in self.staging.active_fields.items()
+        }
+        self.definition = self.staging.model_dump_json(include={"from_", "fill", "where"}) + str(
+            inputs
+        )
+
+    def run(self, run: Run) -> int:
+        mapping = layout_of(run).mappings[self.name]
+        work, database = mapping.work, run.database
+        database.tables.empty(work.table)
+        if self.staging.from_:
+            rows = database.write(self._from_source(run, mapping))
+        else:
+            rows = self._by_sql(run, mapping)
+        searched = [i.name for f in mapping.fields if f.in_key or f.lookup for i in f.inputs]
+        database.tables.analyze(work.table, [*searched, work_names.ID, work_names.IS_GARBAGE])
+        run.work_log.record(work.name, rows)
+        run.findings.add(STAGING_AUDIT, Applied=0, **account(run, mapping, self.names_used(run)))
+        return rows
+
+    def _constants(self, run: Run, mapping: Mapping) -> dict[str, Expression]:
+        return {
+            item.name: constant_of(run, mapping.spec, field.label, item.constant, item.carrier)
+            for field in mapping.fields
+            for item in field.inputs
+            if item.constant is not None
+        }
+
+    def _from_source(self, run: Run, mapping: Mapping) -> sa.Insert:
+        database, layout, name = run.database, layout_of(run), self.staging.from_ or ""
+        source, typed, types = run.job.sources[name], layout.typed[name], layout.types[name]
+        columns: dict[str, Any] = {work_names.ROW: typed.row, **self._constants(run, mapping)}
+        for item in (item for field in mapping.fields for item in field.inputs):
+            if origin := item.source_field:
+                value: Expression = typed.table.c[origin]
+                if source.fill:
+                    value = database.values.narrowed(value, types[origin])
+                columns[item.name] = database.values.carried(value, types[origin], item.carrier)
+        rows = sa.select(*columns.values()).select_from(typed.table).where(typed.is_good)
+        if self.staging.where:
+            sql = self.staging.where.for_dialect(database.dialect)
+            rows = rows.where(database.condition(sql, run.resolver(database)))
+        return sa.insert(mapping.work.table).from_select(list(columns), rows)
+
+    def _statements(self, run: Run) -> list[Statement]:
+        database = run.database
+        resolve = run.resolver(database, database.tables.fold(self.fills[0]))
+        sql = self.staging.fill.for_dialect(database.dialect) if self.staging.fill else ""
+        return database.statements(sql, resolve)
+
+    def _by_sql(self, run: Run, mapping: Mapping) -> int:
+        database, table = run.database, mapping.work.table
+        with only_good_rows(run, self.names_used(run)):
+            for statement in self._statements(run):
+                database.run(statement)
+        if constants := self._constants(run, mapping):
+            database.write(sa.update(table).values(constants))
+        flags = Flags(run, mapping.work)
+        filled_ids = [
+            Fault(
+                table.c[field.name].is_not(None),
+                ", ".join(i.name for i in field.inputs),
+                field.name,
+            )
+            for field in mapping.fields
+            if field.lookup
+        ]
+        for mistake in flags.found(table, filled_ids):
+            raise StepError(
+                f"the fill sets {mistake.field}, which its lookup resolves. "
+                f"Fill {mistake.reason} instead."
+            )
+        flags.take_from_user()
+        return database.count(table)
+
+    def check(self, run: Run) -> Iterator[str]:
+        self.explain(run)
+        self._constants(run, layout_of(run).mappings[self.name])
+        used = self.names_used(run)
+        if self.staging.fill and run.job.sources and work_names.ROW.casefold() not in used:
+            yield "the fill does not select DTURow, so its rejects will have no file and line."
+
+    def explain(self, run: Run) -> list[str]:
+        if self.staging.from_:
+            return [run.database.show(self._from_source(run, layout_of(run).mappings[self.name]))]
+        return [lexer.join(statement.tokens) for statement in self._statements(run)]
+
+    def names_used(self, run: Run) -> set[str]:
+        used = names_in(run, self.staging.fill or self.staging.where)
+        if self.staging.from_:
+            used.add(work_names.typed_table(self.staging.from_).casefold())
+        return used - {self.fills[0].casefold()}

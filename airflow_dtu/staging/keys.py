@@ -1,0 +1,163 @@
+"""How the rows of a base table are found: by a staging table's key, lookups spelt out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import sqlalchemy as sa
+
+from airflow_dtu.database.base import Database
+from airflow_dtu.database.catalogue import ColumnInfo, TableInfo
+from airflow_dtu.database.user_sql import Fragment
+from airflow_dtu.database.values import Expression, number
+from airflow_dtu.definition.staging import Staging
+
+
+@dataclass(frozen=True)
+class Leaf:
+    """One value of a key: a plain column, of this table or of one that the key looks up."""
+
+    name: str
+    column: ColumnInfo
+    match: str | None
+    may_be_empty: bool
+    """NULL then matches NULL."""
+
+
+@dataclass(frozen=True)
+class Lookup:
+    key: "Key"
+    target: ColumnInfo
+    """The column whose value a lookup stores."""
+
+    def join(self, rows: sa.FromClause, given: Sequence[Expression]) -> tuple[sa.Join, Expression]:
+        """`rows` with the ID that the given values find, or NULL."""
+        known = self.key.spelt_out(self.target)
+        return rows.outerjoin(known, self.key.finds(known, given)), known.c.DTUTarget
+
+
+@dataclass(frozen=True)
+class KeyPart:
+    column: ColumnInfo
+    lookup: Lookup | None
+
+
+@dataclass(frozen=True)
+class Key:
+    database: Database
+    name: str
+    spec: Staging
+    base: TableInfo
+    parts: tuple[KeyPart, ...]
+    scope: Fragment | None
+
+    def may_be_empty(self, column: ColumnInfo) -> bool:
+        return column.nullable and len(self.parts) > 1
+
+    @cached_property
+    def leaves(self) -> list[Leaf]:
+        leaves = []
+        for part in self.parts:
+            optional = self.may_be_empty(part.column)
+            if part.lookup is None:
+                leaves.append(Leaf(part.column.name, part.column, self.spec.match, optional))
+                continue
+            for leaf in part.lookup.key.leaves:
+                name = f"{part.column.name}_{leaf.name}"
+                leaves.append(Leaf(name, leaf.column, leaf.match, optional or leaf.may_be_empty))
+        return leaves
+
+    def _compared(self, column: ColumnInfo, value: Expression) -> Expression:
+        return self.database.values.key(value, column, self.spec.match)
+
+    @cached_property
+    def is_unique(self) -> bool:
+        """Whether the catalogue rules out that a key finds two rows."""
+        probe: Expression = sa.column("probe")
+        certain = {
+            part.column.name
+            for part in self.parts
+            if not self.may_be_empty(part.column)
+            and (self.spec.match == "exact" or self._compared(part.column, probe) is probe)
+            and (part.lookup is None or part.lookup.key.is_unique)
+        }
+        return any(
+            not unique.where and not any(unique.collations) and set(unique.columns) <= certain
+            for unique in self.base.unique_keys
+        )
+
+    def rows(self) -> sa.Subquery:
+        """The base rows in scope, with the key's parts as they compare: DTUPart0, ..."""
+        table = self.database.tables.of(self.base)
+        own = [table.c[part.column.name] for part in self.parts]
+        compared = [self._compared(p.column, c) for p, c in zip(self.parts, own, strict=True)]
+        query = sa.select(*table.c, *(c.label(f"DTUPart{i}") for i, c in enumerate(compared)))
+        if self.scope is not None:
+            query = query.where(self.scope)
+        if len(own) > 1 and all(part.column.nullable for part in self.parts):
+            query = query.where(sa.or_(*(column.is_not(None) for column in own)))
+        if any(left is not right for left, right in zip(own, compared, strict=True)):
+            query = self.database.values.joinable(query)
+        return query.subquery()
+
+    def matches(self, rows: sa.Subquery, given: Sequence[Expression]) -> Expression:
+        """Join `rows()` on one value for each part, lookups already resolved."""
+        return sa.and_(
+            *(
+                self._equal(
+                    rows.c[f"DTUPart{place}"],
+                    self._compared(part.column, value),
+                    part.column,
+                    self.may_be_empty(part.column),
+                )
+                for place, (part, value) in enumerate(zip(self.parts, given, strict=True))
+            )
+        )
+
+    def spelt_out(self, target: ColumnInfo | None = None) -> sa.Subquery:
+        """The base rows in scope as their leaves, DTUKey0, ..., and `target` as DTUTarget."""
+        rows = self.rows()
+        joined: sa.FromClause = rows
+        leaves: list[Expression] = []
+        known = []
+        for place, part in enumerate(self.parts):
+            if part.lookup is None:
+                leaves.append(rows.c[f"DTUPart{place}"])
+                continue
+            inner, own = part.lookup.key.spelt_out(part.lookup.target), rows.c[part.column.name]
+            optional = self.may_be_empty(part.column)
+            joined = joined.join(inner, inner.c.DTUTarget == own, isouter=optional)
+            leaves += part.lookup.key.leaves_of(inner)
+            if optional:
+                known.append(sa.or_(own.is_(None), inner.c.DTUTarget.is_not(None)))
+        columns = [leaf.label(f"DTUKey{place}") for place, leaf in enumerate(leaves)]
+        if target:
+            columns.append(rows.c[target.name].label("DTUTarget"))
+        return sa.select(*columns).select_from(joined).where(*known).subquery()
+
+    def leaves_of(self, spelt_out: sa.Subquery) -> list[Expression]:
+        return [spelt_out.c[f"DTUKey{place}"] for place in range(len(self.leaves))]
+
+    def comparable(self, given: Sequence[Expression]) -> list[Expression]:
+        """One value for each leaf, in the form in which keys compare."""
+        return [
+            self.database.values.key(value, leaf.column, leaf.match)
+            for leaf, value in zip(self.leaves, given, strict=True)
+        ]
+
+    def finds(self, spelt_out: sa.Subquery, given: Sequence[Expression]) -> Expression:
+        pairs = zip(self.leaves, self.leaves_of(spelt_out), self.comparable(given), strict=True)
+        return sa.and_(
+            *(self._equal(own, value, leaf.column, leaf.may_be_empty) for leaf, own, value in pairs)
+        )
+
+    def repeated(self) -> sa.Subquery:
+        """The keys that several base rows have, in the form of `spelt_out`."""
+        leaves: list[Any] = self.leaves_of(self.spelt_out())
+        return sa.select(*leaves).group_by(*leaves).having(sa.func.count() > number(1)).subquery()
+
+    def _equal(
+        self, own: Expression, given: Expression, column: ColumnInfo, may_be_empty: bool
+    ) -> Expression:
+        return self.database.values.same(own, given, column) if may_be_empty else own == given

@@ -1,0 +1,95 @@
+"""A staging table bound to the real schema: its work table's columns and where each goes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from airflow_dtu.database.catalogue import ColumnInfo, TableInfo
+from airflow_dtu.database.values import Expression, Values
+from airflow_dtu.definition.model import Scalar
+from airflow_dtu.definition.staging import Staging, StagingField
+from airflow_dtu.definition.types import FieldType
+from airflow_dtu.staging.keys import Key, Lookup
+from airflow_dtu.staging.work_table import WorkTable
+
+
+@dataclass(frozen=True)
+class Input:
+    """A column of the staging table: a field's value, or one value of its lookup's key."""
+
+    name: str
+    column: ColumnInfo
+    """The base column that it is written to or compared with."""
+    carrier: FieldType
+    source_field: str | None = None
+    constant: Scalar | None = None
+
+
+@dataclass(frozen=True)
+class Field:
+    label: str
+    """The column's name as the job spells it, for messages."""
+    column: ColumnInfo
+    spec: StagingField
+    inputs: tuple[Input, ...]
+    lookup: Lookup | None
+    in_key: bool
+
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    @property
+    def is_needed_to_insert(self) -> bool:
+        """Its lookup cannot wait for a table that is applied later."""
+        return self.in_key or not self.column.nullable
+
+
+def labels(fields: Iterable[Field]) -> str:
+    return ", ".join(field.label for field in fields)
+
+
+@dataclass(frozen=True)
+class Mapping:
+    key: Key
+    fields: tuple[Field, ...]
+    """The key's fields come first."""
+    work: WorkTable
+
+    @property
+    def name(self) -> str:
+        return self.key.name
+
+    @property
+    def spec(self) -> Staging:
+        return self.key.spec
+
+    @property
+    def base(self) -> TableInfo:
+        return self.key.base
+
+    @property
+    def key_fields(self) -> tuple[Field, ...]:
+        return self.fields[: len(self.key.parts)]
+
+    @property
+    def _values(self) -> Values:
+        return self.key.database.values
+
+    def staged(self, *fields: Field) -> list[Expression]:
+        """The fields' inputs, ready to be compared with their base columns."""
+        return [
+            self._values.stored(self.work.table.c[item.name], item.carrier, item.column)
+            for field in fields
+            for item in field.inputs
+        ]
+
+    def is_given(self, *fields: Field) -> Expression:
+        columns = [self.work.table.c[item.name] for field in fields for item in field.inputs]
+        return sa.or_(*(column.is_not(None) for column in columns))
+
+    def shown(self, *fields: Field) -> Expression:
+        """The fields' inputs as one text, for a message."""
+        inputs = [item for field in fields for item in field.inputs]
+        return self.work.shown([item.name for item in inputs])

@@ -1,0 +1,1 @@
+"""What every step is, and what it is given to work with."""

@@ -1,0 +1,59 @@
+"""A step is a plain object that runs against a run and returns its rows. It never commits."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+
+from airflow_dtu.database import lexer
+from airflow_dtu.definition.sql import SqlText
+from airflow_dtu.definition.steps import StepSpec
+from airflow_dtu.steps.context import Run
+
+
+class Step(ABC):
+    id: str
+    label: str
+    """What the step does, in a few words."""
+    spec: StepSpec | None = None
+    fills: Sequence[str] = ()
+    """The work tables that the step fills."""
+    definition: str = ""
+    """The part of the job that, once edited, outdates what the step put into them."""
+    runs_user_sql: bool = True
+    """Its SQL may change the work tables that it names."""
+    is_repeatable: bool = False
+    """Running it twice leaves the same data as running it once."""
+
+    @abstractmethod
+    def run(self, run: Run) -> int: ...
+
+    def check(self, run: Run) -> Iterator[str]:
+        """Raise for a mistake and yield warnings, writing nothing."""
+        yield from ()
+
+    def explain(self, run: Run) -> list[str]:
+        """The SQL that the step would run."""
+        return []
+
+    def names_used(self, run: Run) -> set[str]:
+        """The names, in folded case, through which the step may reach a work table."""
+        return set()
+
+    def datasources(self) -> list[str]:
+        """Those that it needs besides the job's own."""
+        return list(self.spec.datasources().values()) if self.spec else []
+
+    def writes(self) -> list[tuple[str | None, str]]:
+        """The user's tables that it is known to write, each with its datasource."""
+        return []
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.definition.encode()).hexdigest()
+
+
+def names_in(run: Run, sql: SqlText | None, datasource: str | None = None) -> set[str]:
+    """The names in the user's SQL, if it runs where the work tables are."""
+    if sql is None or run.datasource(datasource) is not run.database:
+        return set()
+    return lexer.words(sql.for_dialect(run.database.dialect))

@@ -1,0 +1,170 @@
+"""A run, as a step sees it."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from airflow_dtu.database.base import Database
+from airflow_dtu.database.user_sql import Identifier, Resolve
+from airflow_dtu.definition.job import Job
+from airflow_dtu.definition.model import as_typed
+from airflow_dtu.definition.settings import Settings
+from airflow_dtu.definition.sql import PLACEHOLDER
+from airflow_dtu.errors import JobError, nearest
+from airflow_dtu.journal.findings import Findings
+from airflow_dtu.journal.schema import TABLE_AUDIT
+from airflow_dtu.journal.store import Journal
+from airflow_dtu.journal.work_tables import WorkTableLog
+from airflow_dtu.steps.datasources import Datasources
+from airflow_dtu.steps.environment import Environment
+
+sql_log = logging.getLogger("airflow_dtu.sql")
+
+
+class Run:
+    """One attempt at one step. The own database is in a transaction all the while."""
+
+    def __init__(
+        self,
+        job: Job,
+        settings: Settings,
+        datasources: Datasources,
+        environment: Environment,
+        run_id: int,
+        started: datetime,
+        step_id: str,
+    ) -> None:
+        self.job = job
+        self.settings = settings
+        self.environment = environment
+        self.id = run_id
+        self.step_id = step_id
+        self.attempt = 0
+        self.database = datasources.own
+        self.journal = Journal(self.database)
+        self.findings = Findings(self.journal, run_id, step_id)
+        self.work_log = WorkTableLog(self.journal, run_id)
+        self.statements: list[str] = []
+        self.changed_data = False
+        self.applied: set[str] = set()
+        self.written_elsewhere: Database | None = None
+        self._started = started
+        self._datasources = datasources
+        self._others: list[Database] = []
+        self.database.listener = self._heard
+
+    def datasource(self, name: str | None) -> Database:
+        """A database, not yet connected to."""
+        return self._datasources.get(name) if name else self.database
+
+    def open(self, name: str | None, *, writes: bool = False) -> Database:
+        """A database in a transaction. A step writes to at most one besides the journal's."""
+        database = self.datasource(name)
+        if database is not self.database and database not in self._others:
+            self._others.append(database)
+            database.listener = self._heard
+            database.begin(writes=writes)
+            if writes:
+                self.written_elsewhere = database
+        return database
+
+    def cancel_others(self) -> None:
+        for database in self._others:
+            database.cancel("the step was cancelled.")
+
+    def close(self) -> None:
+        """Roll back whatever is still open in other databases."""
+        for database in self._others:
+            database.rollback()
+        self._others.clear()
+
+    def _heard(self, sql: str, rows: int | None, seconds: float) -> None:
+        counted = "" if rows is None else f"{rows:,} rows, "
+        self.statements.append(f"{sql}\n-- {counted}{seconds:.3f} s")
+        sql_log.info("%s", self.statements[-1])
+
+    def audit(
+        self, table: str, cause: str, *, inserted: int = 0, updated: int = 0, deleted: int = 0
+    ) -> None:
+        self.changed_data |= bool(inserted or updated or deleted)
+        counts = {
+            "Inserted": inserted,
+            "Updated": updated,
+            "Deleted": deleted,
+            "Attempt": self.attempt,
+        }
+        self.journal.insert(
+            TABLE_AUDIT, TableName=table, Cause=cause, **counts, **self.findings.owner
+        )
+
+    @contextmanager
+    def time_limit(self, limit: timedelta | None) -> Iterator[None]:
+        if limit is None:
+            yield
+            return
+        reason = f"the step was cancelled after its timeout of {limit.total_seconds():g} s."
+        over = threading.Event()
+
+        def watch() -> None:
+            # A cancel that arrives between two statements is lost, so keep at it.
+            wait = limit.total_seconds()
+            while not over.wait(wait):
+                for database in self._datasources:
+                    database.cancel(reason)
+                wait = 1
+
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            over.set()
+            watcher.join()
+
+    # Placeholders
+
+    def value(self, name: str) -> Any:
+        local = self._started.replace(tzinfo=UTC).astimezone(ZoneInfo(self.job.timezone))
+        values = {
+            **self.settings.variables,
+            "Milestone": self.settings.milestone,
+            "RunID": self.id,
+            "RunStart": local.replace(tzinfo=None, microsecond=0),
+            "SysLID": self.job.language,
+        }
+        if name == "SysLID" and self.job.language is None:
+            raise JobError("{{SysLID}} needs the job's `language`.")
+        if name == "StagingTable":
+            raise JobError("{{StagingTable}} serves fills and validations. Here, name the table.")
+        if name not in values:
+            raise JobError(f'unknown variable "{name}".{nearest(name, values)}')
+        return values[name]
+
+    def expand(self, text: str) -> str:
+        """For paths and constants. SQL goes through `resolver`."""
+        return PLACEHOLDER.sub(lambda match: str(as_typed(self.value(match[1]))), text)
+
+    def constant(self, given: Any) -> Any:
+        """A constant of the job. One that is just a placeholder keeps its value's type."""
+        if not isinstance(given, str):
+            return given
+        whole = PLACEHOLDER.fullmatch(given)
+        return self.value(whole[1]) if whole else self.expand(given)
+
+    def resolver(self, database: Database, staging_table: str | None = None) -> Resolve:
+        def resolve(name: str) -> Any:
+            if name == "StagingTable" and staging_table:
+                return Identifier(database.quote(staging_table))
+            if name.startswith("datasource."):
+                other = name.partition(".")[2]
+                if other not in self.job.datasources:
+                    hint = nearest(other, self.job.datasources)
+                    raise JobError(f'unknown datasource "{other}".{hint}')
+                return Identifier(database.quote(self.datasource(other).own_name()))
+            return self.value(name)
+
+        return resolve

@@ -1,0 +1,49 @@
+"""The databases of one milestone, each opened once and only when a step needs it."""
+
+from collections.abc import Iterator
+
+import sqlalchemy as sa
+
+from airflow_dtu.database.base import Database
+from airflow_dtu.database.opening import open_database, parse_url
+from airflow_dtu.definition.job import Job
+from airflow_dtu.definition.settings import Settings
+from airflow_dtu.steps.environment import Environment
+
+
+class Datasources:
+    def __init__(
+        self, job: Job, settings: Settings, environment: Environment, *, may_create: bool = False
+    ) -> None:
+        self._job = job
+        self._settings = settings
+        self._environment = environment
+        # A job that loads base tables needs them to exist: a missing file is a wrong path.
+        self._may_create = may_create and not job.staging
+        self._by_name: dict[str, Database] = {}
+        self._by_url: dict[sa.URL, Database] = {}
+
+    @property
+    def own(self) -> Database:
+        return self.get(self._job.own_datasource)
+
+    def get(self, name: str) -> Database:
+        """Two names for one database share a connection, or they would wait for each other."""
+        if name not in self._by_name:
+            target = self._settings.target(name)
+            if "://" in target:
+                url = parse_url(target, self._job.folder)
+            else:
+                url = self._environment.connection_url(target)
+            if url not in self._by_url:
+                create = self._may_create and name == self._job.own_datasource
+                self._by_url[url] = open_database(url, create=create)
+            self._by_name[name] = self._by_url[url]
+        return self._by_name[name]
+
+    def __iter__(self) -> Iterator[Database]:
+        return iter(list(self._by_url.values()))
+
+    def close(self) -> None:
+        for database in self:
+            database.close()

@@ -1,0 +1,19 @@
+"""What a shell lends to a run: connections, remote files, and a place to show progress."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+Progress = Callable[[int, float | None], None]
+"""Hears the rows read so far, and the fraction done where that is known."""
+
+
+@dataclass(frozen=True)
+class Environment:
+    connection_url: Callable[[str], sa.URL]
+    """The URL of an Airflow connection id."""
+    open_remote: Callable[[str], Any]
+    """A path object for the URL of remote storage."""
+    progress: Progress | None = None
