@@ -35,8 +35,9 @@ class TransientError(DtuError):
 def nearest(name: str, candidates: Iterable[str]) -> str:
     """A sentence to append to a message: the closest candidate, or else the few there are."""
     by_folded = {candidate.casefold(): candidate for candidate in candidates}
-    if close := get_close_matches(name.casefold(), by_folded, n=1):
-        return f' Did you mean "{by_folded[close[0]]}"?'
+    if close := get_close_matches(name.casefold(), by_folded):
+        swapped = [each for each in close if sorted(each) == sorted(name.casefold())]
+        return f' Did you mean "{by_folded[(swapped or close)[0]]}"?'
     if 0 < len(by_folded) <= 12:
         return f" Choose from: {', '.join(by_folded.values())}."
     return ""

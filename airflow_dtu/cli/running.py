@@ -141,7 +141,7 @@ def _close(path: Path, plan: Plan, report: RunReport, *, as_json: bool) -> int:
         advice = f"Once the cause is mended, go on with: dtu continue {job}"
     if advice and not as_json:
         setting_up.console().print(advice, soft_wrap=True)
-    return EXIT_STATUS[report.outcome]
+    return 2 if report.is_job_at_fault else EXIT_STATUS[report.outcome]
 
 
 def abandon(path: Path, milestone: str | None) -> None:

@@ -26,6 +26,9 @@ Rows = Sequence[Row]
 Listener = Callable[[str, int | None, float], None]
 """Hears each statement that may change the user's data: its SQL, its rows and its seconds."""
 
+# The linter cannot see the joins inside the user's SQL.
+ENGINE_OPTIONS: dict[str, Any] = {"poolclass": sa.NullPool, "enable_from_linting": False}
+
 
 class Database(ABC):
     dialect: str
@@ -145,10 +148,12 @@ class Database(ABC):
 
     # Statements
 
-    def execute(self, statement: sa.Executable, parameters: Any = None) -> sa.CursorResult[Any]:
+    def execute(
+        self, statement: sa.Executable, parameters: Any = None, **options: Any
+    ) -> sa.CursorResult[Any]:
         started = time.monotonic()
         with self.translated():
-            result = self.connection.execute(statement, parameters)
+            result = self.connection.execute(statement, parameters, execution_options=options)
         if log.isEnabledFor(logging.DEBUG):
             log.debug("%.3f s: %s", time.monotonic() - started, self.show(statement))
         return result
@@ -169,7 +174,7 @@ class Database(ABC):
         self, statement: sa.Executable, batch_rows: int = 20_000
     ) -> Iterator[tuple[list[str], Iterator[Rows]]]:
         """The column names and the rows in batches. Run nothing else here in the meantime."""
-        result = self.execute(statement.execution_options(stream_results=True))
+        result = self.execute(statement, stream_results=True)
         if not result.returns_rows:
             raise StepError("the query gives no rows and no columns. It must be a SELECT.")
 
@@ -186,7 +191,7 @@ class Database(ABC):
 
     def write(self, statement: sa.Executable) -> int:
         """Run one INSERT, UPDATE or DELETE, and give the number of its own rows."""
-        return self.execute(statement.execution_options(preserve_rowcount=True)).rowcount
+        return self.execute(statement, preserve_rowcount=True).rowcount
 
     def change(self, statement: sa.Executable) -> int:
         """A write to the user's data, which the log and the journal show."""

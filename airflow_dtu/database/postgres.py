@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from airflow_dtu.database.base import Database
+from airflow_dtu.database.base import ENGINE_OPTIONS, Database
 from airflow_dtu.database.catalogue import TableInfo
 from airflow_dtu.database.postgres_catalogue import PostgresCatalogue
 from airflow_dtu.database.postgres_values import PostgresValues
@@ -90,9 +90,9 @@ class Postgres(Database):
         try:
             engine = sa.create_engine(
                 url.set(drivername="postgresql+psycopg"),
-                poolclass=sa.NullPool,
                 connect_args={"client_encoding": "utf8", "prepare_threshold": None},
                 use_native_hstore=False,
+                **ENGINE_OPTIONS,
             )
         except ImportError:
             raise JobError("PostgreSQL needs the extra: install airflow-dtu[postgres].") from None

@@ -7,7 +7,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from airflow_dtu.database.base import Database
+from airflow_dtu.database.base import ENGINE_OPTIONS, Database
 from airflow_dtu.database.sqlite_catalogue import SqliteCatalogue
 from airflow_dtu.database.sqlite_values import SqliteValues, register_functions
 from airflow_dtu.database.tables import Tables
@@ -70,9 +70,7 @@ class Sqlite(Database):
         self._create = create
         self._presence: IO[bytes] | None = None
         super().__init__(
-            sa.create_engine(
-                "sqlite://", creator=self._open, poolclass=sa.NullPool, paramstyle="named"
-            )
+            sa.create_engine("sqlite://", creator=self._open, paramstyle="named", **ENGINE_OPTIONS)
         )
         self.catalogue = SqliteCatalogue(self)
         self.values = SqliteValues()

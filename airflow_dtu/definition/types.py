@@ -54,7 +54,7 @@ def parse_type(value: Any) -> FieldType:
             raise ValueError(f"{value}: a decimal has 1 to 38 digits, decimal places included.")
         return FieldType(Kind.DECIMAL, precision=precision, scale=scale)
     if text.startswith("decimal"):
-        raise ValueError('write a decimal with its digits and in quotes: "decimal(10,2)".')
+        raise ValueError("write a decimal with its digits and its places: decimal(10,2).")
     if text in list(Kind):
         return FieldType(Kind(text))
     spellings = [*(kind for kind in Kind if kind != Kind.DECIMAL), "text(n)", "decimal(p,s)"]

@@ -15,6 +15,7 @@ MAX_DEPTH = 100
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,17})\.[0-9]{1,6}")
+_DECIMAL_TYPE = re.compile(r"decimal\(\d+,\d+\)")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 
 
@@ -129,6 +130,10 @@ def _mapping(path: Path, node: yaml.MappingNode) -> LocatedDict:
             raise JobError(
                 f'{path}:{line}: put a value that starts with {{{{ in quotes: "{{{{x}}}}".'
             )
+        last = next(reversed(result), "")
+        if key.endswith(")") and _DECIMAL_TYPE.fullmatch(whole := f"{result.get(last)},{key}"):
+            result[last] = whole  # inside braces, YAML splits a bare decimal(10,2) at its comma
+            continue
         if key in result:
             raise JobError(f'{path}:{line}: "{key}" is already set in line {result.lines[key]}.')
         result[key], result.lines[key] = _value(path, value_node), line

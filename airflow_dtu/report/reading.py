@@ -94,6 +94,8 @@ class RunReport:
     first_problems: list[Problem]
     reasons: list[Reason]
     """The most frequent ones."""
+    is_job_at_fault: bool = False
+    """Known only to the process that met the error."""
 
     @property
     def passed(self) -> bool:

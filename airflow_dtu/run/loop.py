@@ -3,8 +3,9 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from airflow_dtu.errors import DtuError, RefusedError, TransientError
+from airflow_dtu.errors import DtuError, JobError, RefusedError, TransientError
 from airflow_dtu.journal.steps import DONE, State
 from airflow_dtu.plan.tree import Task
 from airflow_dtu.report.reading import RunReport
@@ -76,6 +77,8 @@ def _perform(runner: Runner, task: Task, answer: Answer | None) -> None:
 
 def _after_failure(runner: Runner, error: DtuError) -> RunReport:
     try:
-        return runner.finalize(error=str(error))
+        return replace(
+            runner.finalize(error=str(error)), is_job_at_fault=isinstance(error, JobError)
+        )
     except DtuError:
         raise error from None

@@ -1,0 +1,176 @@
+"""Random series of files, against a plain model of the rules.
+
+Every row is accounted for, no value changes, and only changes are written.
+"""
+
+import csv
+import io
+import random
+from collections import Counter
+from decimal import Decimal, InvalidOperation
+
+import pytest
+
+SCHEMA = """
+    CREATE TABLE status (ID GENERATED, Code VARCHAR(3) NOT NULL UNIQUE);
+    CREATE TABLE person (
+        ID GENERATED, Code VARCHAR(4) NOT NULL UNIQUE, Name VARCHAR(8) NOT NULL,
+        Pay DECIMAL(6,2) CHECK (Pay >= 0), Note VARCHAR(30),
+        StatusID INTEGER REFERENCES status (ID), BossID INTEGER REFERENCES person (ID));
+    INSERT INTO status (Code) VALUES ('s0')
+"""
+JOB = """
+    rejects: {{accept: 100%, stop: 100%}}
+    sources:
+      In:
+        file: in.csv
+        decimal: "."
+        fields: {{Code: text, Name: text, Pay: "decimal(9,3)", Note: text, Status: text, Boss: text}}
+    staging:
+      Status: {{table: status, key: Code}}
+      Person:
+        table: person
+        key: Code
+        from: In
+        duplicates: {duplicates}
+        fields:
+          Name: Name
+          Pay: Pay
+          Note: {{null_overwrite: {overwrite}}}
+          StatusID: {{lookup: Status, from: Status, auto_add: {auto_add}}}
+          BossID: {{lookup: Person, from: Boss, null_overwrite: {overwrite}, missing: {missing}}}
+"""
+STORED = """
+    SELECT p.Code, p.ID, p.Name, p.Pay, p.Note, s.Code, b.Code FROM person p
+    LEFT JOIN status s ON s.ID = p.StatusID LEFT JOIN person b ON b.ID = p.BossID
+"""
+CODES = [f"{n:03}" for n in range(14)]
+CHOICES = {
+    "Code": [*CODES, "", "toolong"],
+    "Name": ["Ann", "ann", " Bo ", "Åse", "李", "O'Neil", "", "far too long"],
+    "Pay": ["", "0", "1.5", "1.50", "20.25", "9999.99", "10000", "1.999", "-1", "n/a"],
+    "Note": ["", "", "007", 'a,"b"', "two\nlines", "%s :x {{y}}", "=1+1"],
+    "Status": ["", "s0", "s0", "s1", "s2", "long"],
+    "Boss": ["", "", "", "", "zzz", *CODES[:6]],
+}
+FIELDS = ("Name", "Pay", "Note", "Status", "Boss")
+
+
+class Model:
+    def __init__(self, options):
+        self.options = options
+        self.people = {}
+        self.statuses = {"s0"}
+
+    def load(self, rows):
+        """Gives the lines that are rejected, and the keys that are inserted and updated."""
+        good = self._acceptable(rows)
+        known = set(self.people) | {row["Code"] for row in good.values()}
+        if self.options["auto_add"]:
+            self.statuses |= {row["Status"] for row in good.values()} - {None}
+        before = dict(self.people)
+        for row in good.values():
+            old = before.get(row["Code"], dict.fromkeys(FIELDS))
+            self.people[row["Code"]] = {
+                name: self._value(name, row[name], old[name], known) for name in FIELDS
+            }
+        updated = {code for code in before if before[code] != self.people[code]}
+        return set(rows) - set(good), set(self.people) - set(before), updated
+
+    def _value(self, name, given, stored, known):
+        if given is None:
+            return None if self.options["overwrite"] and name in ("Note", "Boss") else stored
+        return (
+            given
+            if given in {"Status": self.statuses, "Boss": known}.get(name, [given])
+            else stored
+        )
+
+    def _acceptable(self, rows):
+        staged = {line: row for line, raw in rows.items() if (row := self._typed(raw))}
+        fitting = {line: row for line, row in staged.items() if self._fits(row)}
+        first = {row["Code"]: line for line, row in reversed(fitting.items())}
+        count = Counter(row["Code"] for row in staged.values())
+        good = {
+            line: row
+            for line, row in fitting.items()
+            if (
+                first[row["Code"]] == line
+                if self.options["duplicates"] == "first"
+                else count[row["Code"]] == 1
+            )
+            and (row["Name"] or row["Code"] in self.people)
+            and (row["Pay"] or 0) >= 0
+            and not (self.options["auto_add"] and len(row["Status"] or "") > 3)
+        }
+        while self.options["missing"] == "reject":
+            known = {None, *self.people, *(row["Code"] for row in good.values())}
+            kept = {line: row for line, row in good.items() if row["Boss"] in known}
+            if kept == good:
+                break
+            good = kept
+        return good
+
+    def _typed(self, raw):
+        row = {name: text.strip() or None for name, text in raw.items()}
+        try:
+            return row | {"Pay": row["Pay"] and Decimal(row["Pay"])}
+        except InvalidOperation:
+            return None
+
+    def _fits(self, row):
+        pay = row["Pay"] or 0
+        short = 0 < len(row["Code"] or "") <= 4 and len(row["Name"] or "") <= 8
+        return short and pay == round(pay, 2) and pay < 10000
+
+
+def random_file(chance):
+    """The text, and its rows by the line on which each starts."""
+    text, rows = io.StringIO(), {}
+    writer = csv.DictWriter(text, CHOICES, lineterminator="\n")
+    writer.writeheader()
+    for _ in range(chance.randint(8, 25)):
+        row = {name: chance.choice(values) for name, values in CHOICES.items()}
+        if any(row.values()):
+            rows[text.getvalue().count("\n") + 1] = row
+            writer.writerow(row)
+    return text.getvalue(), rows
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_database_follows_the_model(project, database, seed):
+    chance = random.Random(seed)
+    options = {
+        "overwrite": bool(seed & 1),
+        "auto_add": bool(seed & 2),
+        "missing": "reject" if seed & 4 else "warn",
+        "duplicates": "reject_all" if seed in (3, 6) else "first",
+    }
+    database.execute(SCHEMA)
+    database.watch("person", "status")
+    project.job(JOB.format(**options))
+    model, ids = Model(options), {}
+    for _ in range(4):
+        text, rows = random_file(chance)
+        rejected, inserted, updated = model.load(rows)
+        result = project.load(text)
+        assert result.outcome != "failed", result.error
+        assert {line for line, *_ in result.rejects} == rejected
+        assert result.report["tables"]["Person"] == {
+            "read": len(rows),
+            "inserted": len(inserted),
+            "updated": len(updated),
+            "unchanged": len(rows) - len(rejected) - len(inserted) - len(updated),
+            "rejected": len(rejected),
+            "left_out": 0,
+        }
+        stored = {code: rest for code, *rest in database.rows(STORED)}
+        assert {
+            code: dict(zip(FIELDS, row[1:], strict=True)) for code, row in stored.items()
+        } == model.people
+        assert set(database.column("SELECT Code FROM status")) == model.statuses
+        assert {code: stored[code][0] for code in ids} == ids
+        ids = {code: row[0] for code, row in stored.items()}
+    database.writes()
+    assert {line for line, *_ in project.run().rejects} == rejected
+    assert database.writes() == []

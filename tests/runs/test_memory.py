@@ -1,0 +1,21 @@
+"""Memory stays flat, however many rows there are."""
+
+import pytest
+
+from benchmarks import employees
+from tests.support.processes import peak_megabytes
+from tests.support.project import DTU
+
+ROWS = 1_000_000
+
+
+@pytest.mark.only_on("sqlite", "postgresql")
+def test_million_rows_load_in_under_500_mb(project, database):
+    database.execute(";\n".join(employees.schema("GENERATED")))
+    cents = employees.write_csv(project.folder / "in.csv", ROWS)
+    project.write("job.yaml", employees.JOB.format(url=database.target, file="in.csv"))
+    status, megabytes, _ = peak_megabytes([*DTU, "run", project.path])
+    assert status == 0
+    loaded = database.rows("SELECT COUNT(status_id), SUM(ROUND(salary * 100)) FROM employee")
+    assert loaded == [(ROWS, cents)]
+    assert megabytes < 500
