@@ -1,0 +1,38 @@
+"""The DAG that stands in for a job file with a mistake."""
+
+from typing import Any
+
+from airflow.sdk import DAG, BaseOperator, Context
+from airflow.sdk.exceptions import AirflowFailException
+
+LONGEST_DESCRIPTION = 1000
+
+
+class BrokenJobOperator(BaseOperator):
+    def __init__(self, *, message: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.message = message
+
+    def execute(self, context: Context) -> None:
+        self.log.error("%s", self.message)
+        raise AirflowFailException(self.message)
+
+
+def placeholder(dag_id: str, message: str, schedule: Any = None) -> DAG:
+    """Never under the job's own id: Airflow would drop the tasks of a run that is under way.
+
+    With the job's schedule, it turns red whenever the job should have run.
+    """
+    text = "The job file cannot be loaded. Mend it, and this DAG goes away.\n\n"
+    text += "\n".join(f"    {line}" for line in message.splitlines()) + "\n"
+    dag = DAG(
+        dag_id,
+        description=message[:LONGEST_DESCRIPTION],
+        doc_md=text,
+        tags={"broken"},
+        schedule=schedule,
+        catchup=False,
+        is_paused_upon_creation=False,
+    )
+    BrokenJobOperator(task_id="broken_job_file", message=message, doc_md=text, retries=0, dag=dag)
+    return dag

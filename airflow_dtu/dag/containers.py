@@ -1,0 +1,53 @@
+"""A job as a DAG of its own, or as a task group in any DAG."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from airflow.sdk import DAG, TaskGroup
+
+from airflow_dtu.dag.graph import add_tasks
+from airflow_dtu.dag.schedule import schedule_of
+from airflow_dtu.operators.form import job_params
+from airflow_dtu.operators.jobs import JobLike, plan_of
+
+
+class DtuDag(DAG):
+    """Other arguments go to `DAG`, and win over the job's settings."""
+
+    def __init__(self, job: JobLike, **kwargs: Any) -> None:
+        plan = plan_of(job)
+        params = {**job_params(plan), **(kwargs.pop("params", None) or {})}
+        settings: dict[str, Any] = {
+            "dag_id": plan.job.job,
+            "description": plan.job.description,
+            "tags": plan.job.tags,
+            "schedule": schedule_of(plan.job),
+            "catchup": False,
+            "max_active_runs": 1,
+        }
+        super().__init__(**settings | kwargs)
+        add_tasks(plan, self.task_group, only_known_params=True)
+        # Last, because each operator copies the DAG's params, and they list every step.
+        self.params.update(params)
+
+
+class DtuTaskGroup(TaskGroup):
+    """`milestone`, `variables`, `only` and `breakpoints` go to the `BuildOperator`."""
+
+    def __init__(
+        self,
+        job: JobLike,
+        *,
+        group_id: str | None = None,
+        milestone: str | None = None,
+        variables: Mapping[str, Any] | None = None,
+        only: str | None = None,
+        breakpoints: Sequence[str] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        plan = plan_of(job)
+        kwargs.setdefault("tooltip", plan.job.description or "")
+        super().__init__(group_id=group_id or plan.job.job.replace(".", "_"), **kwargs)
+        add_tasks(
+            plan, self, milestone=milestone, variables=variables, only=only, breakpoints=breakpoints
+        )

@@ -1,0 +1,126 @@
+"""What all operators share: a runner while they work, and errors as Airflow wants them."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import Any
+
+from airflow.sdk import BaseOperator, Context
+from airflow.sdk.exceptions import (
+    AirflowException,
+    AirflowFailException,
+    AirflowRuntimeError,
+    AirflowSkipException,
+    AirflowTaskTimeout,
+)
+
+from airflow_dtu.errors import DtuError, TransientError
+from airflow_dtu.hooks.connections import connection_url
+from airflow_dtu.hooks.storage import open_remote
+from airflow_dtu.operators.assets import assets_written
+from airflow_dtu.operators.questions import SPARE_RETRIES, ask, take_answer
+from airflow_dtu.plan.tree import Plan, Task
+from airflow_dtu.report.terminal import describe
+from airflow_dtu.run.pauses import Answer, Pause
+from airflow_dtu.run.runner import Runner
+from airflow_dtu.steps.environment import Environment
+
+RETRY_DELAY = timedelta(seconds=10)
+
+
+class DtuOperator(BaseOperator):
+    """`planned` is the plan's task that the operator performs; finalize has none."""
+
+    shallow_copy_attrs = ("plan", "planned")
+    ui_color = "#e8f0fe"
+
+    def __init__(
+        self,
+        *,
+        plan: Plan,
+        planned: Task | None,
+        retries: int | None = None,
+        retry_delay: timedelta | float = RETRY_DELAY,
+        **kwargs: Any,
+    ) -> None:
+        if planned and (retries is None or planned.setting("retries") is not None):
+            retries = plan.retries(planned)
+        own_retries = plan.job.retries if retries is None else retries
+        spare = SPARE_RETRIES if planned else 0
+        super().__init__(retries=max(own_retries, spare), retry_delay=retry_delay, **kwargs)
+        self.plan = plan
+        self.planned = planned
+        self.own_retries = own_retries
+        self._runner: Runner | None = None
+        self._assets = {
+            milestone: assets_written(plan.job, planned, milestone) if planned else []
+            for milestone in plan.job.milestone_names
+        }
+        if announced := {a.uri: a for assets in self._assets.values() for a in assets}:
+            self.outlets = [*self.outlets, *announced.values()]
+
+    def work(self, context: Context, answer: Answer | None) -> None:
+        raise NotImplementedError
+
+    def execute(self, context: Context) -> None:
+        self._guarded(context, None)
+
+    def execute_complete(self, context: Context, event: Mapping[str, Any]) -> None:
+        assert self.planned
+        self._guarded(context, take_answer(context, event, self.planned.id))
+
+    def on_kill(self) -> None:
+        if self._runner:
+            self._runner.cancel("Airflow stopped the task.")
+
+    def _guarded(self, context: Context, answer: Answer | None) -> None:
+        """Only what a retry can mend is retried, and only as often as the job says."""
+        ti, may_retry = context["ti"], False
+        try:
+            return self.work(context, answer)
+        except (AirflowSkipException, AirflowRuntimeError):
+            raise
+        except (TransientError, AirflowTaskTimeout) as error:
+            message = str(error) or "the task has timed out."
+            tries = ti.try_number - (ti.max_tries - (self.retries or 0))
+            may_retry = tries <= self.own_retries
+        except DtuError as error:
+            message = str(error)
+        except Exception as error:
+            raise AirflowFailException(f"{type(error).__name__}: {error}") from error
+        self.log.error("%s", message)
+        # Raised out here, so that the log shows no chain of causes.
+        raise AirflowException(message) if may_retry else AirflowFailException(message)
+
+    @contextmanager
+    def runner(self, milestone: str | None) -> Iterator[Runner]:
+        environment = Environment(connection_url, open_remote)
+        with Runner(self.plan, milestone, environment, attended=False) as self._runner:
+            yield self._runner
+
+    def perform(self, context: Context, runner: Runner, answer: Answer | None) -> str:
+        """Perform the operator's step, or wait for an answer. Returns the step's state."""
+        assert self.planned
+        milestone = runner.settings.milestone
+        try:
+            state = runner.perform(self.planned.id, answer)
+        except Pause as pause:
+            ask(context, pause, self.planned, milestone)
+        except DtuError:
+            self._log_problems(runner)
+            raise
+        # Airflow announces the outlets that the task has when it ends.
+        others = [a for assets in self._assets.values() for a in assets]
+        self.outlets = [a for a in self.outlets if a in self._assets[milestone] or a not in others]
+        return state
+
+    def _log_problems(self, runner: Runner) -> None:
+        with suppress(DtuError):
+            report = runner.report()
+            if lines := "\n".join(map(describe, report.first_problems)):
+                self.log.warning("Problems so far (%s in all):\n%s", report.problem_count, lines)
+
+    def origin(self, context: Context) -> str:
+        index = context["ti"].map_index
+        mapped = f"[{index}]" if index is not None and index >= 0 else ""
+        return f"Airflow {self.dag_id} {context['run_id']} {self.task_id}{mapped}"

@@ -1,0 +1,75 @@
+"""The trigger form: a job's DAG params, and what a run makes of them."""
+
+from collections.abc import Collection, Mapping
+from decimal import Decimal
+from typing import Any
+
+from airflow.sdk import Param
+
+from airflow_dtu.definition.job import Job
+from airflow_dtu.definition.model import Scalar, as_typed
+from airflow_dtu.definition.settings import settings_for, typed_like
+from airflow_dtu.errors import JobError, nearest
+from airflow_dtu.plan.tree import Plan
+
+
+def job_params(plan: Plan) -> dict[str, Param]:
+    job, steps = plan.job, list(plan.nodes)
+    params = {
+        "milestone": Param(
+            job.milestone_names[0],
+            type="string",
+            enum=job.milestone_names,
+            title="Milestone",
+            description="Picks the datasources, the variables and the steps that apply.",
+        ),
+        "breakpoints": Param(
+            None,
+            type=["array", "null"],
+            examples=steps,
+            title="Breakpoints",
+            description="Pause before these steps, as well as at the job's own breakpoints.",
+        ),
+        "only": Param(
+            None,
+            type=["string", "null"],
+            examples=steps[1:],
+            title="Only",
+            description="Run just this step or group, with the imports that it needs.",
+        ),
+    }
+    for name in job.variables:
+        kinds = ["string", "number", "boolean", "null"]
+        params[name] = Param(None, type=kinds, description=_if_empty(job, name))
+    return params
+
+
+def _if_empty(job: Job, variable: str) -> str:
+    values = {m: as_typed(settings_for(job, m).variables[variable]) for m in job.milestone_names}
+    if len(set(values.values())) == 1:
+        return f"If empty: {values[job.milestone_names[0]]}"
+    return "If empty: " + ", ".join(f"{value} in {name}" for name, value in values.items())
+
+
+def refuse_unknown(conf: Mapping[str, Any], known: Collection[str]) -> None:
+    """Airflow passes a misspelt param, and the run would go to the default milestone."""
+    for name in conf:
+        if name not in known:
+            raise JobError(f'unknown param "{name}".{nearest(name, known)}')
+
+
+def variables_from(job: Job, params: Mapping[str, Any]) -> dict[str, Scalar]:
+    return {
+        name: typed_like(default, str(as_typed(params[name])))
+        for name, default in job.variables.items()
+        if params.get(name) not in (None, "")
+    }
+
+
+def as_scalar(value: Any) -> Scalar:
+    """For a value from Python or from a template."""
+    if value is None:
+        raise JobError("a variable cannot be None.")
+    if isinstance(value, float):
+        return Decimal(repr(value))
+    return value if isinstance(value, Scalar) else str(value)
