@@ -126,6 +126,16 @@ def schema() -> None:
     print(json.dumps(job_schema(), indent=2))
 
 
+@app.command()
+def demo(
+    once: Annotated[bool, typer.Option("--once", help="Exit after the sample run.")] = False,
+) -> None:
+    """Start a local Airflow with the sample jobs, in ./.demo."""
+    from airflow_dtu.cli import demo
+
+    raise typer.Exit(demo.demo(once=once))
+
+
 def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="dtu")
