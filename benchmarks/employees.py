@@ -6,20 +6,8 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 from pathlib import Path
 
-COLUMNS = [
-    "code",
-    "first_name",
-    "last_name",
-    "email",
-    "phone",
-    "born",
-    "hired",
-    "salary",
-    "hours",
-    "active",
-    "department",
-    "status",
-]
+HEADER = "code,first_name,last_name,email,phone,born,hired,salary,hours,active,department,status"
+COLUMNS = HEADER.split(",")
 DEPARTMENTS = [f"D{number:03}" for number in range(200)]
 STATUSES = ["active", "leave", "notice", "retired", "student"]
 

@@ -3,7 +3,7 @@ import tempfile
 
 import pytest
 
-from tests.support import databases, postgres
+from tests.support import databases, mariadb, postgres
 from tests.support.project import Project
 
 # Importing Airflow writes its home, which must not be the user's.
@@ -38,6 +38,13 @@ def postgres_server(postgres_programs):
     server.remove()
 
 
+@pytest.fixture(scope="session")
+def mariadb_server():
+    server = mariadb.MariaDbServer(require(mariadb.find_programs(), "MariaDB (mariadb-server)"))
+    yield server
+    server.remove()
+
+
 @pytest.fixture
 def new_database(request, tmp_path):
     """Makes empty databases of any dialect."""
@@ -46,6 +53,8 @@ def new_database(request, tmp_path):
     def make(dialect):
         if dialect == "sqlite":
             made.append(databases.Sqlite(tmp_path / f"database{len(made)}.db"))
+        elif dialect == "mariadb":
+            made.append(mariadb.MariaDb(request.getfixturevalue("mariadb_server")))
         else:
             made.append(databases.Postgres(request.getfixturevalue("postgres_server")))
         return made[-1]

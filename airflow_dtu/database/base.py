@@ -1,6 +1,8 @@
 """One connection to one database: transactions, statements and errors."""
 
 import logging
+import re
+import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,16 +12,18 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import sqlalchemy as sa
 
 from airflow_dtu.database import lexer, user_sql
-from airflow_dtu.database.catalogue import Catalogue
+from airflow_dtu.database.catalogue import Catalogue, Procedure
 from airflow_dtu.database.lexer import Token
 from airflow_dtu.database.user_sql import Fragment, Resolve, Statement
 from airflow_dtu.database.values import Values
-from airflow_dtu.errors import DtuError, JobError, StepError, TransientError
+from airflow_dtu.errors import DtuError, JobError, StepError, TransientError, nearest
 
 if TYPE_CHECKING:
     from airflow_dtu.database.tables import Tables
 
 log = logging.getLogger(__name__)
+
+BATCH_BYTES = 16_000_000
 
 Row = sa.Row[*tuple[Any, ...]]
 Rows = Sequence[Row]
@@ -34,6 +38,8 @@ class Database(ABC):
     dialect: str
     name_bytes: ClassVar[int] = 128
     """The longest name of a table or column."""
+    missing_name: ClassVar[str] = r"(?!)"
+    """Finds the `table` or `column` in the error for a name that does not exist."""
 
     catalogue: Catalogue
     values: Values
@@ -54,6 +60,10 @@ class Database(ABC):
                 self._connection = self.engine.connect()
                 self._prepare()
         return self._connection
+
+    @property
+    def driver(self) -> Any:
+        return self.connection.connection.driver_connection
 
     def _prepare(self) -> None:  # noqa: B027
         """Set up a new connection, and leave no transaction open."""
@@ -94,7 +104,6 @@ class Database(ABC):
     def rollback(self) -> None:
         self._cancelled = None
         self.catalogue.forget()
-        self.tables.forget_scratch()
         if self._connection is not None:
             try:
                 self._connection.rollback()
@@ -103,6 +112,7 @@ class Database(ABC):
             else:
                 if self._connection.invalidated:
                     self.close()
+        self.tables.forget_scratch()
 
     @contextmanager
     def transaction(self, *, writes: bool = True) -> Iterator[None]:
@@ -141,7 +151,7 @@ class Database(ABC):
     def _interrupt(self) -> None:
         if self._connection is not None and not self._connection.invalidated:
             with suppress(Exception):
-                self._cancel_statement(self._connection.connection.driver_connection)
+                self._cancel_statement(self.driver)
 
     @abstractmethod
     def _cancel_statement(self, driver_connection: Any) -> None: ...
@@ -171,31 +181,44 @@ class Database(ABC):
 
     @contextmanager
     def stream(
-        self, statement: sa.Executable, batch_rows: int = 20_000
+        self, statement: sa.Executable, *, heard: bool = False
     ) -> Iterator[tuple[list[str], Iterator[Rows]]]:
         """The column names and the rows in batches. Run nothing else here in the meantime."""
-        result = self.execute(statement, stream_results=True)
-        if not result.returns_rows:
-            raise StepError("the query gives no rows and no columns. It must be a SELECT.")
+        started, rows, result = time.monotonic(), 0, None
 
-        def batches() -> Iterator[Rows]:
-            with self.translated():
-                while batch := result.fetchmany(batch_rows):
-                    yield batch
+        def batches(result: sa.CursorResult[Any]) -> Iterator[Rows]:
+            nonlocal rows
+            size = 100
+            while True:
+                with self.translated():
+                    batch = result.fetchmany(size)
+                if not batch:
+                    return
+                rows += len(batch)
+                sample = batch[:: len(batch) // 20 + 1]
+                row_bytes = sum(sys.getsizeof(value) + 8 for row in sample for value in row)
+                size = max(1, BATCH_BYTES * len(sample) // row_bytes)
+                yield batch
 
         try:
-            yield list(result.keys()), batches()
+            result = self.execute(statement, stream_results=True)
+            if not result.returns_rows:
+                raise StepError("the query gives no rows and no columns. It must be a SELECT.")
+            yield list(result.keys()), batches(result)
         finally:
-            with suppress(Exception):
-                result.close()
+            if result is not None:
+                with suppress(Exception):
+                    result.close()
+            if heard and self.listener:
+                self.listener(self.show(statement), rows, time.monotonic() - started)
 
     def write(self, statement: sa.Executable) -> int:
         """Run one INSERT, UPDATE or DELETE, and give the number of its own rows."""
         return self.execute(statement, preserve_rowcount=True).rowcount
 
-    def change(self, statement: sa.Executable) -> int:
+    def change(self, statement: sa.Executable, rows: int | None = None) -> int:
         """A write to the user's data, which the log and the journal show."""
-        return self._heard(statement, lambda: self.write(statement)) or 0
+        return self._heard(statement, lambda: max(self.write(statement), rows or 0)) or 0
 
     def run(self, statement: Statement) -> int | None:
         """Run the user's statement, and give the rows that it changed if the database tells."""
@@ -234,14 +257,17 @@ class Database(ABC):
     # The user's SQL
 
     def statements(self, sql: str, resolve: Resolve) -> list[Statement]:
+        return [self.statement(tokens, resolve) for tokens in self.split(sql)]
+
+    def split(self, sql: str) -> list[list[Token]]:
         parts = [user_sql.trimmed(part) for part in self._split(self.tokens(sql))]
-        return [self.statement(tokens, resolve) for tokens in parts if tokens]
+        return [tokens for tokens in parts if tokens]
 
     def statement(self, tokens: list[Token], resolve: Resolve) -> Statement:
         statement = Statement(*user_sql.bind(tokens, resolve, self.values.parameter), tokens=tokens)
         self._refuse_transaction_control(statement)
         if statement.verb in ("CREATE", "ALTER") and "VIEW" in _keywords(tokens)[:5]:
-            user_sql.bind(tokens, resolve, _refuse_in_view)
+            user_sql.bind(tokens, resolve, user_sql.refuse_in_view)
         return statement
 
     def query(self, sql: str, resolve: Resolve) -> Statement:
@@ -302,13 +328,26 @@ class Database(ABC):
                 raise TransientError(f"cannot connect to {self.label}: {message}") from None
             if getattr(error, "connection_invalidated", False) or self._is_transient(cause):
                 raise TransientError(message) from None
-            raise StepError(message + self._hint(message)) from None
+            raise StepError(message) from None
 
     def _describe(self, error: BaseException) -> str:
         return str(error).strip()
 
-    def _hint(self, message: str) -> str:
-        return ""
+    def advised(self, error: StepError, words: set[str]) -> str:
+        """The message, with the nearest name if it is about a missing one. After the rollback."""
+        match = re.search(self.missing_name, str(error))
+        if not match or re.search("Did you mean|Perhaps you meant", str(error)):
+            return str(error)
+        with suppress(DtuError), self.transaction(writes=False):
+            known = self.catalogue.names()
+            if match["column"]:
+                reached, tables, known = self.catalogue.reach(words), known, []
+                for table in (name for name in tables if name.casefold() in reached):
+                    with suppress(StepError):  # the broken view itself
+                        known += self.catalogue.table([table]).column_names
+            name = (match["table"] or match["column"]).rpartition(".")[2]
+            return f"{str(error).rstrip('.')}.{nearest(name, known)}"
+        return str(error)
 
     def _is_transient(self, error: BaseException) -> bool:
         return False
@@ -326,9 +365,9 @@ class Database(ABC):
     def lock_journal(self) -> None:  # noqa: B027
         """Let one transaction at a time create the journal or take a lease."""
 
-    def call(self, procedure: str, parameters: Mapping[str, Any]) -> Statement:
-        """The statement that runs a stored procedure with named parameters."""
-        raise StepError(f"{self.dialect} has no stored procedures here. Use an `sql` step.")
+    def call(self, procedure: Procedure, values: Mapping[str, Any]) -> Statement:
+        """The statement that runs a procedure of the catalogue with named parameters."""
+        raise NotImplementedError
 
 
 def _keywords(tokens: list[Token]) -> list[str]:
@@ -340,10 +379,3 @@ def _block_step(last: str, keyword: str) -> int:
     if last == "END":
         return int(keyword in ("IF", "LOOP", "WHILE", "REPEAT")) - (keyword == "END")
     return int(keyword in ("BEGIN", "CASE")) - (keyword == "END")
-
-
-def _refuse_in_view(_: Any) -> str:
-    raise JobError(
-        "a view cannot hold a {{variable}}, which reaches the database as a value. "
-        "Give the rule a `query` instead: SELECT * FROM the_view WHERE Column = {{variable}}."
-    )

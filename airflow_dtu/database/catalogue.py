@@ -1,7 +1,7 @@
 """What a database knows about its tables, in one form for all databases."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any
@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from airflow_dtu import names
 from airflow_dtu.database import lexer
+from airflow_dtu.database.user_sql import Statement
 from airflow_dtu.definition.types import FieldType
 from airflow_dtu.errors import StepError, nearest
 
@@ -19,8 +20,8 @@ if TYPE_CHECKING:
 
 class Generated(Enum):
     NO = auto()
-    BY_DEFAULT = auto()  # an identity that also takes given values
-    ALWAYS = auto()  # computed, a row version, or an identity that takes none
+    IDENTITY = auto()  # numbers new rows, unless they bring a value
+    ALWAYS = auto()  # computed, or a row version
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ class ColumnInfo:
     bounds: tuple[Any, Any] | None = None
     second_digits: int | None = None
     choices: tuple[str, ...] = ()
+    is_binary: bool = False
+    has_zone: bool = False
+    takes_anything: bool = False
+    is_built_in: bool = True
+    """False for a type that another server may lack."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,20 @@ class ForeignKey:
 class Check:
     name: str
     sql: str
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    is_required: bool
+    is_output: bool = False
+
+
+@dataclass(frozen=True)
+class Procedure:
+    path: tuple[str, ...]
+    parameters: tuple[Parameter, ...]
+    is_function: bool = False
 
 
 @dataclass(frozen=True)
@@ -144,6 +164,38 @@ class Catalogue(ABC):
             reached |= new
             todo.extend(new)
         return reached
+
+    def procedures(self, name: str) -> list[Procedure]:
+        """Those of this name: there may be several, with different parameters."""
+        *schema, own = lexer.name_parts(name)
+        known = self._procedures(tuple(schema))
+        spelt = names.find(own, [procedure.path[-1] for procedure in known])
+        if spelt is None:
+            hint = nearest(own, [procedure.path[-1] for procedure in known])
+            raise StepError(f'there is no procedure "{name}".{hint}')
+        return [procedure for procedure in known if procedure.path[-1] == spelt]
+
+    def _procedures(self, schema: tuple[str, ...]) -> list[Procedure]:
+        raise StepError(
+            f"a `procedure` step needs SQL Server or PostgreSQL, and this is "
+            f"{self._database.dialect}. Use an `sql` step."
+        )
+
+    def describe(self, query: Statement) -> Sequence[ColumnInfo]:
+        """The columns of a query, as far as the database declares their types."""
+        return ()
+
+    def referrers(self, table: TableInfo) -> list[tuple[TableInfo, ForeignKey]]:
+        """The foreign keys that point at a table, each with the table that has it."""
+        return [
+            (other, foreign)
+            for other in map(self.table, self._referring_tables(table))
+            for foreign in other.foreign_keys
+            if (parent := self.find(foreign.parent)) and parent.path == table.path
+        ]
+
+    def _referring_tables(self, table: TableInfo) -> Iterable[Sequence[str]]:
+        return ()
 
     def _query(self, sql: str, **parameters: Any) -> "Rows":
         return self._database.rows(sa.text(sql).bindparams(**parameters))

@@ -30,4 +30,6 @@ def open_database(url: sa.URL, *, create: bool = False) -> Database:
         from airflow_dtu.database.postgres import Postgres
 
         return Postgres(url)
-    raise JobError(f"{backend} databases are not supported.")
+    from airflow_dtu.database.generic import Generic
+
+    return Generic(url)

@@ -4,14 +4,14 @@ import io
 import logging
 import string
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
 from airflow_dtu.database.base import ENGINE_OPTIONS, Database
-from airflow_dtu.database.catalogue import TableInfo
+from airflow_dtu.database.catalogue import ColumnInfo, Generated, Procedure, TableInfo
 from airflow_dtu.database.postgres_catalogue import PostgresCatalogue
 from airflow_dtu.database.postgres_values import PostgresValues
 from airflow_dtu.database.tables import Shape, Tables
@@ -66,9 +66,30 @@ class PostgresTables(Tables):
         csv.write_csv(batch, data, csv.WriteOptions(include_header=False, batch_size=8192))
         columns = self._list(table, batch.schema.names)
         sql = f"COPY {self.name_of(table)} ({columns}) FROM STDIN (FORMAT csv)"
-        driver: Any = self._database.connection.connection.driver_connection
-        with self._database.translated(), driver.cursor() as cursor, cursor.copy(sql) as copy:
+        with self._copying(sql) as copy:
             copy.write(data.getbuffer())
+
+    def load_values(
+        self, table: sa.Table, columns: Sequence[Sequence[Any]], like: Sequence[ColumnInfo]
+    ) -> None:
+        with self._copying(f"COPY {self.name_of(table)} FROM STDIN") as copy:
+            for row in zip(*columns, strict=True):
+                copy.write_row(row)
+
+    @contextmanager
+    def _copying(self, sql: str) -> Iterator[Any]:
+        database = self._database
+        with database.translated(), database.driver.cursor() as cursor, cursor.copy(sql) as copy:
+            yield copy
+
+    def inserting(
+        self, info: TableInfo, columns: Sequence[str], rows: sa.Select[Any]
+    ) -> sa.Executable:
+        if all(info.column(name).generated != Generated.IDENTITY for name in columns):
+            return super().inserting(info, columns, rows)
+        table = self.of(info)
+        start = f"INSERT INTO {self.name_of(table)} ({self._list(table, columns)})"
+        return Statement(f"{start} OVERRIDING SYSTEM VALUE ", rows)
 
     @contextmanager
     def given_identities(self, info: TableInfo, columns: Sequence[str]) -> Iterator[None]:
@@ -85,6 +106,7 @@ class PostgresTables(Tables):
 class Postgres(Database):
     dialect = "postgresql"
     name_bytes = 63
+    missing_name = r'relation "(?P<table>[^"]+)" does not|column "?(?P<column>[^" ]+)"? .*does not'
 
     def __init__(self, url: sa.URL) -> None:
         try:
@@ -96,14 +118,14 @@ class Postgres(Database):
             )
         except ImportError:
             raise JobError("PostgreSQL needs the extra: install airflow-dtu[postgres].") from None
+        sa.event.listen(engine, "before_cursor_execute", _read_as_text)
         super().__init__(engine)
         self.catalogue = PostgresCatalogue(self)
         self.values = PostgresValues()
         self.tables = PostgresTables(self)
 
     def _prepare(self) -> None:
-        driver: Any = self.connection.connection.driver_connection
-        driver.add_notice_handler(_log_notice)
+        self.driver.add_notice_handler(_log_notice)
         # Compiling a statement that runs once costs more than it saves. Joins need memory.
         self.execute(Statement("SET DateStyle = ISO; SET extra_float_digits = 1; SET jit = off"))
         self.execute(
@@ -133,6 +155,16 @@ class Postgres(Database):
             return type(error).__name__ == "OperationalError"
         return bool(state.startswith(_TRANSIENT_STATES))
 
+    def call(self, procedure: Procedure, values: Mapping[str, Any]) -> Statement:
+        """Values go as untyped text, so that each takes its parameter's type or fails."""
+        outputs = {p.name: None for p in procedure.parameters if p.is_output}
+        parts: list[Any] = []
+        for name, value in (outputs | dict(values)).items():
+            text = None if value is None else str(value)
+            parts += [f"{', ' * bool(parts)}{self.quote(name)} => ", self.values.parameter(text)]
+        verb = "SELECT * FROM" if procedure.is_function else "CALL"
+        return Statement(f"{verb} {self.quote(*procedure.path)}(", *parts, ")")
+
     def _lock(self, function: str, name: str) -> Any:
         key = zlib.crc32(name.encode()) >> 1
         return self.scalar(Statement(f"SELECT {function}({LOCK_CLASS}, {key})"))
@@ -147,6 +179,18 @@ class Postgres(Database):
 
     def lock_journal(self) -> None:
         self._lock("pg_advisory_xact_lock", "")
+
+
+def _read_as_text(*event: Any) -> None:
+    """Streamed rows keep JSON, arrays and intervals as text, which Python's forms would change."""
+    _, cursor, _, _, context, _ = event
+    if context.execution_options.get("stream_results"):
+        from psycopg.types.string import TextLoader
+
+        for info in cursor.adapters.types:
+            cursor.adapters.register_loader(info.array_oid, TextLoader)
+            if info.name in ("json", "jsonb", "interval") or info.name.endswith("range"):
+                cursor.adapters.register_loader(info.oid, TextLoader)
 
 
 def _log_notice(notice: Any) -> None:

@@ -1,21 +1,23 @@
 """PostgreSQL's catalogue."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
-
-import sqlalchemy as sa
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from airflow_dtu import names
+from airflow_dtu.database.base import Row
 from airflow_dtu.database.catalogue import (
     Catalogue,
     Check,
     ColumnInfo,
     ForeignKey,
     Generated,
+    Parameter,
+    Procedure,
     TableInfo,
     UniqueKey,
 )
+from airflow_dtu.database.user_sql import Statement
 from airflow_dtu.database.values import INTEGER_BOUNDS
 from airflow_dtu.definition.types import FieldType, Kind
 
@@ -46,7 +48,8 @@ _COLUMNS = """
                AS sql_type,
            NOT (a.attnotnull OR t.typnotnull) AS nullable,
            COALESCE(pg_get_expr(d.adbin, d.adrelid), t.typdefault) AS default_sql,
-           a.attidentity AS identity, a.attgenerated <> '' AS computed,
+           b.typnamespace = CAST('pg_catalog' AS regnamespace) AS built_in,
+           a.attidentity <> '' AS identity, a.attgenerated <> '' AS computed,
            CASE WHEN l.collname <> 'default' AND b.typname <> 'name'
                 THEN CAST(CAST(l.oid AS regcollation) AS text) END AS collation,
            COALESCE(l.collisdeterministic, true) AS deterministic,
@@ -101,34 +104,75 @@ _DEFINITIONS = """
 """
 
 
-def _column(row: sa.Row[Any]) -> ColumnInfo:
-    kind = _KINDS.get(row.native, Kind.TEXT)
-    sizes = [int(size) for size in re.findall(r"(?<=[(,])-?\d+", row.sql_type)]
+_PROCEDURES = """
+    SELECT nspname AS schema, proname AS name, prokind AS kind, proargnames AS names,
+           CAST(proargmodes AS text[]) AS modes, pronargs - pronargdefaults AS required
+    FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
+    WHERE prokind IN ('f', 'p') AND nspname <> 'pg_catalog'
+      AND CASE WHEN :schema = '' THEN pg_function_is_visible(p.oid)
+               ELSE lower(nspname) = lower(:schema) END
+"""
+
+_REFERRING = """
+    SELECT DISTINCT nspname, relname FROM pg_constraint
+    JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE contype = 'f' AND confrelid = CAST(:name AS regclass)
+"""
+
+_TYPE = """
+    SELECT typname, format_type(oid, :size), typnamespace = CAST('pg_catalog' AS regnamespace)
+    FROM pg_type WHERE oid = :oid
+"""
+
+
+def _typed(name: str, native: str, sql_type: str) -> ColumnInfo:
+    kind = _KINDS.get(native, Kind.TEXT)
+    sizes = [int(size) for size in re.findall(r"(?<=[(,])-?\d+", sql_type)]
     type_ = FieldType(kind)
-    if sizes and row.native in ("varchar", "bpchar"):
+    if sizes and native in ("varchar", "bpchar"):
         type_ = FieldType(kind, length=sizes[0])
     elif sizes and kind == Kind.DECIMAL:
         type_ = FieldType(kind, precision=sizes[0], scale=sizes[1])
-    generated = Generated.NO
-    if row.computed or row.identity == "a":
-        generated = Generated.ALWAYS
-    elif row.identity == "d" or (row.default_sql or "").startswith("nextval("):
-        generated = Generated.BY_DEFAULT
-    comparable = kind != Kind.TEXT or row.native in _EXACT_TEXT or bool(row.choices)
     return ColumnInfo(
-        name=row.name,
+        name=name,
         type=type_,
-        sql_type=row.sql_type,
-        native=row.native,
+        sql_type=sql_type,
+        native=native,
+        compares_exactly=kind != Kind.TEXT or native in _EXACT_TEXT,
+        bounds=INTEGER_BOUNDS.get(_BITS.get(native, 0)),
+        second_digits=sizes[0] if sizes and kind in (Kind.DATETIME, Kind.TIME) else None,
+        is_binary=native == "bytea",
+        has_zone=native == "timestamptz",
+    )
+
+
+def _column(row: Row) -> ColumnInfo:
+    generated = Generated.NO
+    if row.computed:
+        generated = Generated.ALWAYS
+    elif row.identity or (row.default_sql or "").startswith("nextval("):
+        generated = Generated.IDENTITY
+    typed = _typed(row.name, row.native, row.sql_type)
+    return replace(
+        typed,
         nullable=row.nullable,
         default=row.default_sql if generated == Generated.NO else None,
         generated=generated,
         collation=row.collation,
-        compares_exactly=comparable and row.deterministic,
-        bounds=INTEGER_BOUNDS.get(_BITS.get(row.native, 0)),
-        second_digits=sizes[0] if sizes and kind in (Kind.DATETIME, Kind.TIME) else None,
+        compares_exactly=(typed.compares_exactly or bool(row.choices)) and row.deterministic,
         choices=tuple(row.choices),
+        is_built_in=row.built_in,
     )
+
+
+def _procedure(row: Row) -> Procedure:
+    modes = row.modes or ["i"] * len(row.names or [])
+    parameters, inputs = [], 0
+    for name, mode in zip(row.names or [], modes, strict=True):
+        inputs += mode in "ibv"
+        if mode in "ibv" or row.kind == "p":
+            parameters.append(Parameter(name, mode != "o" and inputs <= row.required, mode == "o"))
+    return Procedure((row.schema, row.name), tuple(parameters), row.kind == "f")
 
 
 class PostgresCatalogue(Catalogue):
@@ -140,6 +184,25 @@ class PostgresCatalogue(Catalogue):
         for name, sql in self._query(_DEFINITIONS):
             definitions[name.casefold()] = f"{definitions.get(name.casefold(), '')}\n{sql}"
         return definitions
+
+    def _procedures(self, schema: tuple[str, ...]) -> list[Procedure]:
+        return [_procedure(row) for row in self._query(_PROCEDURES, schema="".join(schema[-1:]))]
+
+    def _referring_tables(self, table: TableInfo) -> Sequence[Row]:
+        return self._query(_REFERRING, name=self._database.quote(*table.path))
+
+    def describe(self, query: Statement) -> Sequence[ColumnInfo]:
+        result = self._database.execute(
+            Statement("SELECT * FROM (", *query.parts, ") AS q LIMIT 0")
+        )
+        shape = result.cursor.pgresult
+        found = [(name, shape.ftype(i), shape.fmod(i)) for i, name in enumerate(result.keys())]
+        result.close()
+        columns = []
+        for name, oid, size in found:
+            ((native, sql_type, built_in),) = self._query(_TYPE, oid=oid, size=size)
+            columns.append(replace(_typed(name, native, sql_type), is_built_in=built_in))
+        return columns
 
     def _read(self, parts: tuple[str, ...]) -> TableInfo | None:
         if len(parts) > 2 and parts[0] != self._database.own_name():

@@ -6,6 +6,7 @@ from typing import ClassVar
 import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import ColumnInfo
+from airflow_dtu.database.survey import Survey
 from airflow_dtu.database.values import Expression, Misfits, Values, collated, number
 from airflow_dtu.definition.types import FieldType, Kind
 
@@ -28,6 +29,21 @@ class PostgresValues(Values):
         Kind.TIME: "time",
         Kind.DATETIME: "timestamp",
     }
+
+    def spell(self, type_: FieldType, like: ColumnInfo | None = None) -> str:
+        if like and like.has_zone and type_.kind == Kind.DATETIME:
+            return "timestamptz"
+        return super().spell(type_, like)
+
+    def spell_copy(self, column: ColumnInfo, *, same_dialect: bool, survey: Survey) -> str:
+        if column.has_zone and column.type.kind == Kind.DATETIME and survey.has_zone:
+            return "timestamptz"
+        if same_dialect and not column.is_built_in:
+            return "text"
+        return super().spell_copy(column, same_dialect=same_dialect, survey=survey)
+
+    def refuses_decimal(self, value: Decimal, column: ColumnInfo) -> str | None:
+        return None
 
     def stored(self, value: Expression, carrier: FieldType, column: ColumnInfo) -> Expression:
         kind = column.type.kind
@@ -92,7 +108,7 @@ class PostgresValues(Values):
             yield sa.not_(valid), f"is not {wanted}"
         digits = column.second_digits
         if digits is not None and digits < self.second_digits and carrier.kind != Kind.DATE:
-            rounded = self.cast(value, f"{self.spell(carrier)}({digits})")
+            rounded = self.cast(value, f"{self.spell(carrier, column)}({digits})")
             yield rounded != value, f"has more than the {digits} digits of a second that fit"
         if column.native == "float4" or (column.native == "float8" and carrier.kind != Kind.FLOAT):
             kept = self._decimal(self.cast(self.stored(value, carrier, column), column.sql_type))

@@ -2,12 +2,14 @@
 
 import fcntl
 import sqlite3
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
 from airflow_dtu.database.base import ENGINE_OPTIONS, Database
+from airflow_dtu.database.catalogue import ColumnInfo
 from airflow_dtu.database.sqlite_catalogue import SqliteCatalogue
 from airflow_dtu.database.sqlite_values import SqliteValues, register_functions
 from airflow_dtu.database.tables import Tables
@@ -25,20 +27,37 @@ PATIENCE_SECONDS = 3600
 class SqliteTables(Tables):
     identity = "INTEGER PRIMARY KEY"
     row_key = "INTEGER PRIMARY KEY"
+    has_truncate = False
 
     def empty(self, table: sa.Table) -> None:
         self._database.execute(sa.delete(table))
 
     def load(self, table: sa.Table, batch: "pa.RecordBatch") -> None:
-        marks = ", ".join("?" * batch.num_columns)
-        columns = self._list(table, batch.schema.names)
-        values = [_exact(table.c[name], batch.column(name)) for name in batch.schema.names]
-        driver: Any = self._database.connection.connection.driver_connection
+        names = batch.schema.names
+        self._insert(table, names, [_exact(table.c[name], batch.column(name)) for name in names])
+
+    def load_values(
+        self, table: sa.Table, columns: Sequence[Sequence[Any]], like: Sequence[ColumnInfo]
+    ) -> None:
+        to_driver = self._database.values.to_driver
+        self._insert(table, table.c.keys(), [list(map(to_driver, column)) for column in columns])
+
+    def _insert(self, table: sa.Table, names: Sequence[str], columns: list[list[Any]]) -> None:
+        marks = ", ".join("?" * len(names))
+        sql = f"INSERT INTO {self.name_of(table)} ({self._list(table, names)}) VALUES ({marks})"
         with self._database.translated():
-            driver.executemany(
-                f"INSERT INTO {self.name_of(table)} ({columns}) VALUES ({marks})",
-                zip(*values, strict=True),
-            )
+            self._database.driver.executemany(sql, zip(*columns, strict=True))
+
+    def index_scratch(self, table: sa.Table, columns: Sequence[str]) -> None:
+        self.index(table, columns)
+
+    def create_view(self, name: str, rest: str) -> None:
+        super().create_view(name, rest)
+        self._database.rows(Statement(f"SELECT * FROM {name} LIMIT 0"))  # only this finds mistakes
+
+    def replace_view(self, name: str, rest: str) -> None:
+        self._database.ddl(f"DROP VIEW IF EXISTS {name}")
+        self.create_view(name, rest)
 
 
 def _exact(column: sa.Column[Any], array: "pa.Array") -> list[Any]:
@@ -62,6 +81,7 @@ def _number(text: str) -> int | float:
 
 class Sqlite(Database):
     dialect = "sqlite"
+    missing_name = r"no such (?:table: (?:main\.)?(?P<table>\S+)|column: (?P<column>\S+))"
 
     def __init__(self, url: sa.URL, *, create: bool = False) -> None:
         self._path = Path(url.database or "")

@@ -30,7 +30,7 @@ _KINDS = {
     r"DATE": Kind.DATE,
     r"TIME": Kind.TIME,
     r"REAL|FLOA|DOUB": Kind.FLOAT,
-    r"^DEC|^NUMERIC|^NUMBER|MONEY": Kind.DECIMAL,
+    r"^DEC|^NUM|MONEY": Kind.DECIMAL,
 }
 
 
@@ -99,6 +99,15 @@ class SqliteCatalogue(Catalogue):
         rows = self._query("SELECT name, sql FROM sqlite_master WHERE type = 'view'")
         return {row.name.casefold(): row.sql for row in rows}
 
+    def _referring_tables(self, table: TableInfo) -> list[list[str]]:
+        rows = self._query(
+            "SELECT DISTINCT own.name FROM sqlite_master AS own, "
+            "pragma_foreign_key_list(own.name) AS fk "
+            "WHERE own.type = 'table' AND lower(fk.\"table\") = lower(:name)",
+            name=table.name,
+        )
+        return [[row.name] for row in rows]
+
     def _read(self, parts: tuple[str, ...]) -> TableInfo | None:
         if [part.lower() for part in parts[:-1]] not in ([], ["main"]):
             return None
@@ -132,7 +141,7 @@ class SqliteCatalogue(Catalogue):
         for row in rows:
             type_, native = _field_type(row.type)
             is_rowid = has_rowid and primary_key == (row.name,) and row.type.upper() == "INTEGER"
-            generated = Generated.BY_DEFAULT if is_rowid else Generated.NO
+            generated = Generated.IDENTITY if is_rowid else Generated.NO
             columns.append(
                 ColumnInfo(
                     name=row.name,
@@ -143,6 +152,8 @@ class SqliteCatalogue(Catalogue):
                     default=_default(row.dflt_value),
                     generated=Generated.ALWAYS if row.hidden else generated,
                     collation=collations.get(row.name),
+                    has_zone=True,  # moments are text here
+                    takes_anything=native == UNTYPED,
                     compares_exactly=row.name not in collations,
                     bounds=INTEGER_BOUNDS[64] if type_.kind == Kind.INTEGER else None,
                 )
@@ -151,7 +162,7 @@ class SqliteCatalogue(Catalogue):
 
     def _unique_keys(self, table: str, columns: tuple[ColumnInfo, ...]) -> Iterator[UniqueKey]:
         for column in columns:
-            if column.generated == Generated.BY_DEFAULT:
+            if column.generated == Generated.IDENTITY:
                 yield UniqueKey(f"({column.name})", (column.name,))
         own = {column.name: column.collation or "BINARY" for column in columns}
         for index in self._query(

@@ -1,6 +1,7 @@
 """SQLite enforces no type, length or scale and keeps decimals as floats, so we check it all."""
 
 import sqlite3
+from dataclasses import replace
 from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any, ClassVar
@@ -8,6 +9,7 @@ from typing import Any, ClassVar
 import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import ColumnInfo
+from airflow_dtu.database.survey import Survey, significant_digits
 from airflow_dtu.database.user_sql import Fragment
 from airflow_dtu.database.values import (
     NUMBERS,
@@ -34,11 +36,11 @@ def _text(value: str) -> Expression:
 
 def _is_iso(kind: str, value: Any) -> bool:
     try:
-        parsed = _PARSERS[Kind(kind)].fromisoformat(value)  # type: ignore[attr-defined]
+        _PARSERS[Kind(kind)].fromisoformat(value)  # type: ignore[attr-defined]
     except (TypeError, ValueError):
         return False
     separator = ":" if kind == Kind.TIME else "-"
-    return getattr(parsed, "tzinfo", None) is None and separator in value and "W" not in value
+    return separator in value and "W" not in value
 
 
 def _digits(value: Any, places: int | None) -> Any:
@@ -46,6 +48,13 @@ def _digits(value: Any, places: int | None) -> Any:
         return value
     exact = Decimal(repr(value))
     return f"{exact.normalize():f}" if places is None else f"{exact:.{places}f}"
+
+
+def _significant(text: Any) -> int:
+    try:
+        return significant_digits(Decimal(text))
+    except (ArithmeticError, TypeError, ValueError):
+        return 0
 
 
 def _round(value: Any, places: int) -> Any:
@@ -59,6 +68,7 @@ def register_functions(connection: sqlite3.Connection) -> None:
         "dtu_is_iso": _is_iso,
         "dtu_digits": _digits,
         "dtu_round": _round,
+        "dtu_significant": _significant,
     }
     for name, function in functions.items():
         connection.create_function(name, -1, function, deterministic=True)
@@ -67,6 +77,7 @@ def register_functions(connection: sqlite3.Connection) -> None:
 class SqliteValues(Values):
     decimal_digits = 15
     second_digits = 7
+    binary_type = "BLOB"
     type_names: ClassVar[dict[Kind, str]] = {
         Kind.TEXT: "TEXT",
         Kind.INTEGER: "INTEGER",
@@ -84,19 +95,49 @@ class SqliteValues(Values):
         return super().carrier(source, column)
 
     def spell(self, type_: FieldType, like: ColumnInfo | None = None) -> str:
-        if like and like.native == UNTYPED:
+        if like and like.takes_anything:
             return self.spell_like(like)
         return super().spell(type_, like)
 
     def to_driver(self, value: Any) -> Any:
-        return float(value) if isinstance(value, Decimal) else iso_text(value)
+        if not isinstance(value, Decimal):
+            return iso_text(value)
+        return float(value) if significant_digits(value) or not value.is_finite() else int(value)
+
+    def spell_copy(self, column: ColumnInfo, *, same_dialect: bool, survey: Survey) -> str:
+        if survey.digits > self.decimal_digits:
+            return "TEXT"  # as a number it would be rounded
+        if column.takes_anything or (len(survey.types) > 1 and column.type == TEXT):
+            return "BLOB"
+        return super().spell_copy(column, same_dialect=same_dialect, survey=survey)
+
+    def adapted(
+        self, value: Expression, source: ColumnInfo, column: ColumnInfo
+    ) -> tuple[Expression, FieldType | None]:
+        """A view's declared types may be missing or wrong, so its values are checked."""
+        if column.takes_anything:
+            return value, None
+        if column.type.kind != Kind.TEXT:
+            return value, self.widened(column.type)
+        digits = self.as_text(value, replace(source.type, kind=Kind.DECIMAL))
+        is_number = sa.func.typeof(value).in_([_text("real"), _text("integer")])
+        return sa.case((is_number, digits), else_=value), TEXT
+
+    def unreadable(self, value: Expression, source: ColumnInfo, column: ColumnInfo) -> Misfits:
+        if column.type.kind == Kind.DECIMAL and source.type.kind == Kind.TEXT:
+            digits = sa.func.dtu_significant(value)
+            too_long = sa.and_(
+                sa.func.typeof(value) == _text("text"), digits > number(self.decimal_digits)
+            )
+            yield (
+                too_long,
+                f"has more than the {self.decimal_digits} digits that the database holds",
+            )
 
     def constant(self, canonical: str | None, type_: FieldType) -> Expression:
         if canonical is None or type_.kind not in (*NUMBERS, Kind.BOOLEAN):
             return self.parameter(canonical)
-        exact = Decimal(canonical)
-        whole = exact == exact.to_integral_value() and abs(exact) < 2**63
-        return self.parameter(int(exact) if whole else float(exact))
+        return self.parameter(Decimal(canonical))
 
     def as_text(self, value: Expression, type_: FieldType) -> Expression:
         if type_.kind in (Kind.DECIMAL, Kind.FLOAT):

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import sqlalchemy as sa
 
-from airflow_dtu.database.catalogue import TableInfo
+from airflow_dtu.database.catalogue import ColumnInfo, TableInfo
 from airflow_dtu.database.user_sql import Statement
-from airflow_dtu.database.values import SqlType
-from airflow_dtu.errors import JobError
+from airflow_dtu.database.values import Expression, SqlType
+from airflow_dtu.errors import JobError, StepError
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -28,11 +28,17 @@ class Tables(ABC):
     """The definition of a 64-bit column that we number and join on."""
     create_work: ClassVar[str] = "CREATE TABLE"
     create_scratch: ClassVar[str] = "CREATE TEMPORARY TABLE"
+    has_truncate: ClassVar[bool] = True
+    """Whether it has a TRUNCATE that a rollback takes back."""
+    converts_in_sql: ClassVar[bool] = True
+    """Whether we know its types well enough to move rows inside it."""
 
     def __init__(self, database: "Database") -> None:
         self._database = database
         self._scratch: list[sa.Table] = []
         self._numbered = 0
+        self.owner = ""
+        """The job and step that scratch tables are made for."""
 
     def fold(self, name: str) -> str:
         """The spelling under which the user's SQL finds a name without quotes."""
@@ -60,13 +66,20 @@ class Tables(ABC):
         columns: list[sa.Column[Any]] = [
             sa.Column(column.name, SqlType(column.sql_type), quote=True) for column in info.columns
         ]
-        return sa.Table(info.name, sa.MetaData(), *columns, schema=self._schema(info), quote=True)
+        return sa.Table(
+            info.name,
+            sa.MetaData(),
+            *columns,
+            schema=self._schema(info),
+            quote=True,
+            info={"path": info.path},
+        )
 
     def _schema(self, info: TableInfo) -> str | None:
         return sa.quoted_name(info.path[-2], quote=True) if len(info.path) > 1 else None
 
     def name_of(self, table: sa.Table) -> str:
-        return self._database.quote(table.name)
+        return self._database.quote(*table.info.get("path", [table.name]))
 
     def _definitions(self, table: sa.Table) -> list[str]:
         return [
@@ -120,6 +133,68 @@ class Tables(ABC):
     def load(self, table: sa.Table, batch: "pa.RecordBatch") -> None:
         """Bulk-load in the open transaction. Values are integers or canonical text."""
 
+    @abstractmethod
+    def load_values(
+        self, table: sa.Table, columns: Sequence[Sequence[Any]], like: Sequence[ColumnInfo]
+    ) -> None:
+        """Bulk-load Python values: the rows' numbers, then one column for each of `like`."""
+
+    # The user's tables
+
+    def reading(self, info: TableInfo, columns: Sequence[str]) -> Statement:
+        """The query that gives these columns without loss."""
+        table = self.of(info)
+        return Statement(sa.select(*(table.c[name] for name in columns)))
+
+    def inserting(
+        self, info: TableInfo, columns: Sequence[str], rows: sa.Select[Any]
+    ) -> sa.Executable:
+        return sa.insert(self.of(info)).from_select(columns, rows)
+
+    def update_from(
+        self,
+        table: sa.Table,
+        values: Mapping[str, Expression],
+        match: Expression,
+        *where: Expression,
+    ) -> sa.Update:
+        return sa.update(table).values(dict(values)).where(match, *where)
+
+    def truncate(self, info: TableInfo) -> int:
+        """Gives the rows removed. It never cascades into other tables."""
+        database, table = self._database, self.of(info)
+        referrers = database.catalogue.referrers(info)
+        for other, foreign in referrers:
+            child = self.of(other)
+            refers = [child.c[other.column(name).name].is_not(None) for name in foreign.columns]
+            if other.path != info.path and (rows := database.count(child, *refers)):
+                raise StepError(
+                    f"{rows:,} row(s) of {other.name} refer to {info.name}. Empty it first."
+                )
+        if referrers or not self.has_truncate:
+            return database.change(sa.delete(table))
+        rows = database.count(table)
+        database.change(Statement(f"TRUNCATE TABLE {self.name_of(table)}"), rows)
+        return rows
+
+    def create_or_extend(self, path: Sequence[str], shape: Shape, key: Sequence[str]) -> None:
+        """A table of the user's, whose names then need no quotes."""
+        database = self._database
+        existing = database.catalogue.find(path)
+        table = self.describe(path[-1], shape)
+        table.info["path"] = existing.path if existing else [*map(self.fold, path)]
+        if existing is None:
+            self.create(table, key)
+        for name in shape if existing else ():
+            self.add_column(table, name)
+
+    def create_view(self, name: str, rest: str) -> None:
+        self._database.ddl(f"CREATE VIEW {name}{rest}")
+
+    def replace_view(self, name: str, rest: str) -> None:
+        """Keeping its permissions and the views that read it."""
+        self._database.ddl(f"CREATE OR REPLACE VIEW {name}{rest}")
+
     @contextmanager
     def given_identities(self, info: TableInfo, columns: Sequence[str]) -> Iterator[None]:
         """Around an INSERT that supplies values to these identity columns."""
@@ -147,12 +222,15 @@ class Tables(ABC):
     def scratch_from(self, query: Statement) -> TableInfo:
         """The rows of the user's query, computed once."""
         name = self._scratch_name()
-        self._database.execute(self._create_as(self._database.quote(name), query))
+        self._database.run(self._create_as(self._database.quote(name), query))
         self._scratch.append(sa.Table(name, sa.MetaData()))
         return self._database.catalogue.table([name])
 
     def _create_as(self, name: str, query: Statement) -> Statement:
         return Statement(f"{self.create_scratch} {name} AS ", *query.parts)
+
+    def index_scratch(self, table: sa.Table, columns: Sequence[str]) -> None:  # noqa: B027
+        """For a database that cannot join by hashing."""
 
     def drop_scratch(self) -> None:
         while self._scratch:

@@ -123,3 +123,10 @@ def trimmed(tokens: list[Token]) -> list[Token]:
     """Without the spaces, comments and semicolons at both ends."""
     code = [i for i, token in enumerate(tokens) if token.is_code and token.text != ";"]
     return tokens[code[0] : code[-1] + 1] if code else []
+
+
+def refuse_in_view(_: Any) -> str:
+    raise JobError(
+        "a view cannot hold a {{variable}}, which reaches the database as a value. "
+        "Give the rule a `query` instead: SELECT * FROM the_view WHERE Column = {{variable}}."
+    )

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import ColumnInfo
+from airflow_dtu.database.survey import Survey, significant_digits
 from airflow_dtu.database.user_sql import Fragment
 from airflow_dtu.definition.types import INTEGER, TEXT, FieldType, Kind
 
@@ -54,6 +55,7 @@ class Values:
     second_digits: ClassVar[int] = 6
     type_names: ClassVar[dict[Kind, str]] = {}
     flag_type: ClassVar[str] = "smallint"
+    binary_type: ClassVar[str] = "bytea"
 
     # Types
 
@@ -67,6 +69,17 @@ class Values:
     def spell_like(self, column: ColumnInfo) -> str:
         """The type of a scratch column that holds what this base column holds."""
         return column.sql_type + self._collate(column)
+
+    def spell_copy(self, column: ColumnInfo, *, same_dialect: bool, survey: Survey) -> str:
+        """The type of a snapshot's column that holds all that the source's column holds."""
+        if same_dialect:
+            return column.sql_type
+        if column.is_binary:
+            return self.binary_type
+        if column.type.length:
+            return self.spell_name(column.type.length)
+        by_bounds = {INTEGER_BOUNDS[16]: "smallint", INTEGER_BOUNDS[32]: "integer"}
+        return by_bounds.get(column.bounds or (0, 0)) or self.spell(column.type)
 
     def spell_name(self, length: int) -> str:
         """A text that can be indexed."""
@@ -131,6 +144,30 @@ class Values:
         if source.kind == carrier.kind:
             return value
         return self.as_text(value, source) if carrier == TEXT else self.as_integer(value)
+
+    def adapted(
+        self, value: Expression, source: ColumnInfo, column: ColumnInfo
+    ) -> tuple[Expression, FieldType | None]:
+        """A view's value on its way to `column`, and its carrier; None if it needs none."""
+        if source.sql_type == column.sql_type or (source.is_binary and column.is_binary):
+            return value, None
+        if carrier := self.carrier(source.type, column):
+            return self.carried(value, source.type, carrier), carrier
+        carrier = self.widened(column.type)
+        return self.cast(value, self.spell(carrier, column)), carrier
+
+    def unreadable(self, value: Expression, source: ColumnInfo, column: ColumnInfo) -> Misfits:
+        """Values that `adapted` would have to guess at."""
+        if source.type.kind == Kind.TEXT and column.type.kind in MOMENTS:
+            yield ~value.like(sa.literal_column("'____-__-__%'")), "is not a date in ISO form"
+        if source.has_zone and not column.has_zone and column.type.kind in MOMENTS:
+            yield value.is_not(None), "has a time zone, which the column cannot hold"
+
+    def refuses_decimal(self, value: Decimal, column: ColumnInfo) -> str | None:
+        """Why a column of the type `spell` gives for an unsized decimal would change it."""
+        if len(str(value)) > self.decimal_digits < significant_digits(value):
+            return f"has more than the {self.decimal_digits} digits that the database holds"
+        return None
 
     def stored(self, value: Expression, carrier: FieldType, column: ColumnInfo) -> Expression:
         """A carried value, ready to be compared with `column` and, if it fits, written there."""

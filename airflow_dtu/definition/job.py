@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr
 
 from airflow_dtu.definition.model import Model, Name, Text, Texts, Value
 from airflow_dtu.definition.rejects import Rejects
+from airflow_dtu.definition.rules import Views
 from airflow_dtu.definition.source import Source
 from airflow_dtu.definition.staging import Staging
 from airflow_dtu.definition.steps import GroupSpec, Steps, StepSpec, TransactionSpec
@@ -91,6 +92,8 @@ class Job(Model):
     """The files and queries to read."""
     staging: dict[Name, Staging] = Field(default_factory=dict)
     """The base tables to load or to look up."""
+    views: Views = Field(default_factory=list)
+    """The .sql files, or patterns, of the views that build creates or replaces."""
     steps: Steps | None = None
     """The steps in order. By default one transaction applies every staging table."""
     keep_runs: Annotated[int, Field(ge=1)] = 30

@@ -27,6 +27,9 @@ def check_references(job: Job) -> None:
     for name, staging in job.staging.items():
         key_width(job, name)
         _check_staging(job, name, staging)
+    for view in job.views:
+        if view.datasource:
+            _require(job, "datasource", view.datasource, job.datasources, "views")
     check_steps(job)
     _check_placeholders(job)
 

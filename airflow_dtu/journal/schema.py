@@ -62,6 +62,7 @@ STEP = TableSpec(
         "Started": MOMENT,
         "Seconds": SECONDS,
         "RowsAffected": INTEGER,
+        "RowsSkipped": INTEGER,
         "Statements": TEXT,
         "Note": TEXT,  # the error, the question, or the reason for a skip
         "Answer": NAME,
@@ -140,8 +141,14 @@ TABLE_AUDIT = TableSpec(
     index=("RunID", "StepID"),
 )
 
+VIEW = TableSpec(
+    "tzDTUView",
+    {"RunID": INTEGER, "Datasource": NAME, "Name": NAME, "Fingerprint": NAME, "Definition": TEXT},
+    index=("RunID", "Name"),
+)
+
 FINDINGS = (FILE, PROBLEM, SOURCE_AUDIT, STAGING_AUDIT)
 """What a step found. A new attempt replaces it; what a step changed stays on record."""
 
-OF_RUN = (*FINDINGS, TABLE_AUDIT, STEP, LOG)
+OF_RUN = (*FINDINGS, TABLE_AUDIT, VIEW, STEP, LOG)
 ALL = (FORMAT, LEASE, WORK_TABLE, *OF_RUN)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from airflow_dtu.definition.steps import ApplySpec, GroupSpec
 from airflow_dtu.plan.tree import BUILD, Plan
+from airflow_dtu.rules.views import JobViews
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.transaction import Transaction
 from airflow_dtu.steps.base import Step
@@ -13,13 +14,15 @@ from airflow_dtu.steps.context import Run
 class Build(Step):
     id = BUILD
     label = "check the job against the schema, and empty the work tables"
-    is_repeatable = True
     plan: Plan
 
     def run(self, run: Run) -> int:
         for warning in self.check(run):
             run.findings.warn(warning)
-        for work in layout_of(run).work_tables:
+        works, views = layout_of(run).work_tables, JobViews(run)
+        reshaped = [w.name.casefold() for w in works if not run.work_log.has_shape(w.name, w.shape)]
+        views.drop([view for view in views.reading(reshaped) if view.database is run.database])
+        for work in works:
             run.work_log.prepare(work.name, work.shape, run.job.archive_runs)
         return 0
 
@@ -45,8 +48,6 @@ class Build(Step):
 
 class Gate(Step):
     """Holds the breakpoint of a group, whose children may start side by side."""
-
-    is_repeatable = True
 
     def __init__(self, group: GroupSpec) -> None:
         self.id = f"before_{group.id}"

@@ -17,7 +17,13 @@ from airflow_dtu.definition.steps import (
 )
 from airflow_dtu.plan.build import Build, Gate
 from airflow_dtu.plan.tree import FINALIZE, Group, Plan, Task, tasks_of
+from airflow_dtu.rules.delete import DeleteRule
+from airflow_dtu.rules.insert import InsertRule
+from airflow_dtu.rules.procedure import ProcedureCall
 from airflow_dtu.rules.script import Script
+from airflow_dtu.rules.snapshot import Snapshot
+from airflow_dtu.rules.truncate import Truncate
+from airflow_dtu.rules.update import UpdateRule
 from airflow_dtu.staging.filling import Fill
 from airflow_dtu.staging.importing import Import
 from airflow_dtu.staging.ordering import lookup_order
@@ -28,9 +34,17 @@ from airflow_dtu.steps.base import Step
 DEFAULT_TRANSACTION = "transaction_all"
 LONGEST_ID = 200
 
-_STEPS: dict[type[StepSpec], Callable[[Any], Step]] = {
-    SqlSpec: Script,
-    ValidateSpec: Validation,
+_STEPS: dict[str, Callable[[Any], Step]] = {
+    "sql": Script,
+    "validate": Validation,
+    "truncate": Truncate,
+    "procedure": ProcedureCall,
+    "refresh_snapshot": Snapshot,
+}
+_RULES: dict[str, Callable[[Job, Any], Step]] = {
+    "update_rule": UpdateRule,
+    "insert_rule": InsertRule,
+    "delete_rule": DeleteRule,
 }
 
 
@@ -73,9 +87,14 @@ class _Planner:
             return self._group(spec, specs)
         if isinstance(spec, TransactionSpec | ApplySpec | ValidateSpec):
             inner = spec.steps if isinstance(spec, TransactionSpec) else [spec]
-            parts = [s if isinstance(s, ApplySpec) else _STEPS[type(s)](s) for s in inner]
+            parts = [s if isinstance(s, ApplySpec) else self._step(s) for s in inner]
             return self._transaction(Transaction(self._job, spec.id, parts, spec), specs)
-        return Task(_STEPS[type(spec)](spec), [specs], specs, spec.breakpoint)
+        return Task(self._step(spec), [specs], specs, spec.breakpoint)
+
+    def _step(self, spec: StepSpec) -> Step:
+        return (
+            _RULES[spec.kind](self._job, spec) if spec.kind in _RULES else _STEPS[spec.kind](spec)
+        )
 
     def _group(self, spec: GroupSpec, specs: Sequence[StepSpec]) -> Group:
         body = Group([self._node(inner, specs) for inner in spec.steps], parallel=spec.parallel)

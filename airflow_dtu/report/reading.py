@@ -45,6 +45,8 @@ class StepResult:
     seconds: float
     note: str | None
     answered_by: str | None
+    skipped: int
+    """The rows of a rule's view that changed nothing."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,13 @@ def read_report(journal: Journal, job: Job, run: RunRow) -> RunReport:
     rows = StepLog(journal, run.RunID).read().values()
     steps = [
         StepResult(
-            r.StepID, r.State, r.RowsAffected or 0, round(r.Seconds or 0, 3), r.Note, r.AnsweredBy
+            r.StepID,
+            r.State,
+            r.RowsAffected or 0,
+            round(r.Seconds or 0, 3),
+            r.Note,
+            r.AnsweredBy,
+            r.RowsSkipped or 0,
         )
         for r in rows
     ]

@@ -56,10 +56,12 @@ def describe(problem: Problem) -> str:
 
 def _blocks(report: RunReport, *, with_steps: bool) -> Iterator[RenderableType]:
     if with_steps:
-        steps = _table("Step", "State", "Rows", "Seconds")
+        steps = _table("Step", "State", "Rows", "Skipped", "Seconds")
         for step in report.steps:
             done = step.state == State.COMPLETE
-            measured = (f"{step.rows:,}", f"{step.seconds:.1f}") if done else ("", "")
+            measured = (
+                (f"{step.rows:,}", f"{step.skipped:,}", f"{step.seconds:.1f}") if done else ()
+            )
             answered = f" (answered by {printable(step.answered_by)})" if step.answered_by else ""
             steps.add_row(Text(step.id + answered), step.state, *measured)
         yield steps

@@ -18,6 +18,7 @@ class Script(Step):
     def __init__(self, spec: SqlSpec) -> None:
         self.spec = spec
         self.id = spec.id
+        self.reads_from = spec.datasource
         self.label = f"SQL {spec.sql.file.name}" if spec.sql.file else "SQL"
 
     def _statements(self, run: Run) -> list[Statement]:
@@ -39,7 +40,7 @@ class Script(Step):
     def check(self, run: Run) -> Iterator[str]:
         self._statements(run)
         if self.spec.audit:
-            run.open(self.spec.datasource).catalogue.table(self.spec.audit)
+            run.table_if_there(self.spec.datasource, self.spec.audit)
         yield from ()
 
     def explain(self, run: Run) -> list[str]:
@@ -47,6 +48,11 @@ class Script(Step):
 
     def names_used(self, run: Run) -> set[str]:
         return names_in(run, self.spec.sql, self.spec.datasource)
+
+    def creates(self, run: Run) -> set[str]:
+        used = self.names_used(run)
+        selects_into = "into" in used and "insert" not in used
+        return used if selects_into or not used.isdisjoint({"create", "alter"}) else set()
 
     def writes(self) -> list[tuple[str | None, str]]:
         return [(self.spec.datasource, self.spec.audit)] if self.spec.audit else []

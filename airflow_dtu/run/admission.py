@@ -131,7 +131,9 @@ class Admission:
     def _question(self) -> Pause | None:
         task, row = self._task, self.row
         unknown = UNKNOWN_OUTCOME.format(step=task.id)
-        if row.Note == unknown or (row.State == State.COMMITTING and not task.step.is_repeatable):
+        if row.Note == unknown or (
+            row.State == State.COMMITTING and not task.step.is_repeatable(self._run)
+        ):
             return Pause(task.id, unknown)
         if row.Answer == Choice.CONTINUE:
             return None

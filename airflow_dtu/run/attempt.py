@@ -2,6 +2,8 @@
 
 import logging
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
@@ -28,14 +30,21 @@ class Attempt:
         self._runs = Runs(run.journal, run.job)
         self._number = self._in_question = run.attempt = self._log.claim(before)
         self._started = time.monotonic()
-        self._repeats = before.State == State.COMMITTING and task.step.is_repeatable
+        self._repeats = before.State == State.COMMITTING and task.step.is_repeatable(run)
         self._in_doubt = self._repeats
         self.rows = 0
 
-    def run(self) -> None:
+    def run(self, prepare: Callable[[], None]) -> None:
         run = self._run
         try:
+            prepare()
             self._work()
+        except StepError as error:
+            run.close()
+            step = self._task.step
+            advised = type(error)(run.datasource(step.reads_from).advised(error, self._names()))
+            self._record_failure(advised)
+            raise advised from None
         except BaseException as error:
             if not isinstance(error, DtuError):
                 run.cancel_others()
@@ -45,6 +54,11 @@ class Attempt:
         finally:
             run.close()
             run.findings.kept.close()
+
+    def _names(self) -> set[str]:
+        with suppress(DtuError), self._run.database.transaction(writes=False):
+            return self._task.step.names_used(self._run)
+        return set()
 
     def _work(self) -> None:
         run, step = self._run, self._task.step
@@ -84,6 +98,8 @@ class Attempt:
     def _conclude(self, state: State) -> None:
         run, step = self._run, self._task.step
         result = {"RowsAffected": self.rows, "Fingerprint": step.fingerprint, **self._trace()}
+        if self._in_question == self._number:
+            result |= {"RowsSkipped": run.rows_skipped, "Note": "; ".join(run.notes) or None}
         result["AttemptInDoubt"] = self._in_question if state == State.COMMITTING else None
         if not self._log.conclude(step.id, self._number, state, **result):
             raise RefusedError("another process has taken this step over; this one keeps nothing.")

@@ -8,6 +8,7 @@ from airflow_dtu.definition.settings import Settings
 from airflow_dtu.errors import DtuError
 from airflow_dtu.journal.store import now
 from airflow_dtu.plan.tree import BUILD, Plan, Task
+from airflow_dtu.rules.views import JobViews
 from airflow_dtu.steps.context import Run
 from airflow_dtu.steps.datasources import Datasources
 from airflow_dtu.steps.environment import Environment
@@ -41,6 +42,7 @@ class Inspector:
             run.close()
 
     def remarks(self) -> Iterator[Remark]:
+        promised: set[str] = set()
         for task in self._plan.tasks.values():
             if not task.applies(self._settings.milestone):
                 continue
@@ -48,6 +50,9 @@ class Inspector:
                 with self._looking_at(task) as run:
                     if task.id == BUILD:
                         run.journal.version()  # refuses a journal from a newer release
+                        promised |= {view.word for view in JobViews(run).views}
+                    run.promised = promised
+                    promised |= task.step.creates(run)
                     for warning in task.step.check(run):
                         yield Remark(task.id, warning, is_error=False)
             except DtuError as error:

@@ -26,17 +26,19 @@ def drive(
     on_step: Callable[[Task], None] | None = None,
 ) -> RunReport:
     """Perform those of `tasks` that are not done. Without `finish`, a run in order stays open."""
+    place = ""
     try:
         for task in _remaining(runner, tasks):
+            place = f"{task.id}: "
             if on_step:
                 on_step(task)
             _perform(runner, task, (answers or {}).get(task.id))
     except Pause:
         finish = False
     except DtuError as error:
-        return _after_failure(runner, error)
+        return _after_failure(runner, place, error)
     except BaseException:
-        runner.finalize(error="the run was interrupted.")
+        runner.finalize(error=f"{place}the run was interrupted.")
         raise
     if finish:
         return runner.finalize()
@@ -75,10 +77,10 @@ def _perform(runner: Runner, task: Task, answer: Answer | None) -> None:
             answer = None
 
 
-def _after_failure(runner: Runner, error: DtuError) -> RunReport:
+def _after_failure(runner: Runner, place: str, error: DtuError) -> RunReport:
     try:
         return replace(
-            runner.finalize(error=str(error)), is_job_at_fault=isinstance(error, JobError)
+            runner.finalize(error=f"{place}{error}"), is_job_at_fault=isinstance(error, JobError)
         )
     except DtuError:
         raise error from None

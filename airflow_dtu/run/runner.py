@@ -17,6 +17,7 @@ from airflow_dtu.run.admission import Admission
 from airflow_dtu.run.attempt import Attempt
 from airflow_dtu.run.pauses import Answer
 from airflow_dtu.run.verdict import conclude
+from airflow_dtu.run.view_keeper import ViewKeeper
 from airflow_dtu.steps.context import Run
 from airflow_dtu.steps.datasources import Datasources
 from airflow_dtu.steps.environment import Environment
@@ -43,6 +44,7 @@ class Runner:
         self._journal = Journal(self._database)
         self._runs = Runs(self._journal, plan.job)
         self._request = Request()
+        self._views = ViewKeeper()
         self._started = now()
         self.run_id = 0
 
@@ -133,8 +135,11 @@ class Runner:
         if attempt is None:
             log.info("%s: %s", step_id, "skipped" if decision == State.SKIPPED else "done before")
             return decision
-        attempt.run()
-        log.info("%s: %s rows, %.1f s", step_id, f"{attempt.rows:,}", time.monotonic() - started)
+        log.info("%s: %s", step_id, task.step.label)
+        attempt.run(lambda: self._views.before(run, task.step))
+        self._views.after(run, task.step)
+        done = "; ".join([f"{attempt.rows:,} rows", *run.notes])
+        log.info("%s: %s, %.1f s", step_id, done, time.monotonic() - started)
         return State.COMPLETE
 
     def _task(self, step_id: str) -> Task:
@@ -181,6 +186,11 @@ class Runner:
         error: str | None = None,
     ) -> RunReport:
         """End the run. `succeeded` and `failed` are the steps as Airflow saw them."""
+        run = self.context(FINALIZE)
+        all_done = all(
+            row.State in DONE for s, row in self.states().items() if s in self.plan.tasks
+        )
+        broken_views = self._views.at_the_end(run) if all_done else []
         with self._database.transaction():
             steps = StepLog(self._journal, self.run_id)
             rows = steps.read()
@@ -188,7 +198,10 @@ class Runner:
                 [s for s in succeeded if s in rows and rows[s].State in DONE], Acknowledged=1
             )
             self._runs.confirm_lease(self.run_id)
-            conclude(self.plan, self.context(FINALIZE), failed, error)
+            steps.forget_findings(FINALIZE)
+            for warning in broken_views:
+                run.findings.warn(warning)
+            conclude(self.plan, run, failed, error)
         return self.report()
 
     def report(self, run_id: int | None = None) -> RunReport:

@@ -41,12 +41,12 @@ def _settle(plan: Plan, steps: StepLog) -> None:
 def _judge(
     plan: Plan, run: Run, rows: dict[str, StepRow], failed_tasks: Collection[str], error: str | None
 ) -> tuple[Outcome, str | None]:
+    if error:
+        return Outcome.FAILED, error
     unfinished = [s for s in plan.tasks if s not in rows or rows[s].State not in DONE]
     for step_id in unfinished:
         if step_id in rows and rows[step_id].State in (State.FAILED, State.COMMITTING):
             return Outcome.FAILED, f"{step_id}: {rows[step_id].Note or 'its outcome is unknown.'}"
-    if error:
-        return Outcome.FAILED, error
     if failed_tasks:
         return Outcome.FAILED, f"the task {next(iter(failed_tasks))} failed. See its log."
     if unfinished:

@@ -15,7 +15,7 @@ from airflow_dtu.steps.context import Run
 
 
 def names_reached(run: Run, step: Step) -> set[str]:
-    if not work_names.work_tables(run.job):
+    if not work_names.work_tables(run.job) or run.datasource(step.reads_from) is not run.database:
         return set()
     return run.database.catalogue.reach(step.names_used(run)) - {n.casefold() for n in step.fills}
 

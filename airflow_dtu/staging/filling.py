@@ -23,8 +23,6 @@ from airflow_dtu.steps.context import Run
 
 
 class Fill(Step):
-    is_repeatable = True
-
     def __init__(self, job: Job, name: str) -> None:
         self.name = name
         self.staging = job.staging[name]

@@ -36,12 +36,11 @@ log = logging.getLogger(__name__)
 
 
 class Import(Step):
-    is_repeatable = True
-
     def __init__(self, job: Job, name: str) -> None:
         self.name = name
         self.source = job.sources[name]
         self.id = f"import_{name}"
+        self.reads_from = self.source.datasource
         self.first_row = work_names.first_row(job, name)
         paths = ", ".join(entry.path for entry in self.source.file)
         self.label = f"read {paths or ('a query' if self.source.query else 'by SQL')}"
@@ -90,7 +89,7 @@ class Import(Step):
                 yield from reader.read_file(file)
             return
         database = run.open(self.source.datasource)
-        with database.stream(self._statements(run)[0]) as (columns, batches):
+        with database.stream(self._statements(run)[0], heard=True) as (columns, batches):
             yield from reader.read_rows(f"query {self.name}", columns, batches)
 
     def _read(self, run: Run, typed: WorkTable) -> int:

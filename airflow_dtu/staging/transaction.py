@@ -120,6 +120,9 @@ class Transaction(Step):
                 used.add(work_names.staging_table(part.apply).casefold())
         return used
 
+    def creates(self, run: Run) -> set[str]:
+        return {name for p in self._active(run) if isinstance(p, Step) for name in p.creates(run)}
+
     def writes(self) -> list[tuple[str | None, str]]:
         tables: list[tuple[str | None, str]] = []
         for part in self.parts:

@@ -17,8 +17,8 @@ class ChangeWriter:
         self._base = base
         self.table = run.database.tables.of(base)
 
-    def inserting(self, columns: Sequence[str], rows: sa.Select[Any]) -> sa.Insert:
-        return sa.insert(self.table).from_select(columns, rows)
+    def inserting(self, columns: Sequence[str], rows: sa.Select[Any]) -> sa.Executable:
+        return self._run.database.tables.inserting(self._base, columns, rows)
 
     def updating(self, values: Mapping[str, Expression], *where: Expression) -> sa.Update:
         return sa.update(self.table).values(dict(values)).where(*where)
@@ -27,7 +27,7 @@ class ChangeWriter:
         self, columns: Sequence[str], rows: sa.Select[Any], expected: int | None = None
     ) -> int:
         database = self._run.database
-        given = [c for c in columns if self._base.column(c).generated == Generated.BY_DEFAULT]
+        given = [c for c in columns if self._base.column(c).generated == Generated.IDENTITY]
         with database.tables.given_identities(self._base, given):
             return self._confirmed(database.change(self.inserting(columns, rows)), expected)
 

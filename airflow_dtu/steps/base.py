@@ -21,11 +21,19 @@ class Step(ABC):
     """The part of the job that, once edited, outdates what the step put into them."""
     runs_user_sql: bool = True
     """Its SQL may change the work tables that it names."""
-    is_repeatable: bool = False
-    """Running it twice leaves the same data as running it once."""
+    reads_from: str | None = None
+    """The datasource in which `names_used` are names."""
 
     @abstractmethod
     def run(self, run: Run) -> int: ...
+
+    def is_repeatable(self, run: Run) -> bool:
+        """Whether running it twice leaves the same data as running it once."""
+        return False
+
+    def creates(self, run: Run) -> set[str]:
+        """The tables, views and procedures that it may create, in folded case."""
+        return set()
 
     def check(self, run: Run) -> Iterator[str]:
         """Raise for a mistake and yield warnings, writing nothing."""
@@ -36,7 +44,7 @@ class Step(ABC):
         return []
 
     def names_used(self, run: Run) -> set[str]:
-        """The names, in folded case, through which the step may reach a work table."""
+        """The names, in folded case, through which the step may reach a work table or a view."""
         return set()
 
     def datasources(self) -> list[str]:
@@ -53,7 +61,4 @@ class Step(ABC):
 
 
 def names_in(run: Run, sql: SqlText | None, datasource: str | None = None) -> set[str]:
-    """The names in the user's SQL, if it runs where the work tables are."""
-    if sql is None or run.datasource(datasource) is not run.database:
-        return set()
-    return lexer.words(sql.for_dialect(run.database.dialect))
+    return lexer.words(sql.for_dialect(run.datasource(datasource).dialect)) if sql else set()

@@ -8,7 +8,9 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from airflow_dtu.database import lexer, user_sql
 from airflow_dtu.database.base import Database
+from airflow_dtu.database.catalogue import TableInfo
 from airflow_dtu.database.user_sql import Identifier, Resolve
 from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.model import as_typed
@@ -50,6 +52,9 @@ class Run:
         self.work_log = WorkTableLog(self.journal, run_id)
         self.statements: list[str] = []
         self.changed_data = False
+        self.rows_skipped = 0
+        self.notes: list[str] = []
+        self.promised: set[str] = set()
         self.applied: set[str] = set()
         self.written_elsewhere: Database | None = None
         self._started = started
@@ -67,10 +72,32 @@ class Run:
         if database is not self.database and database not in self._others:
             self._others.append(database)
             database.listener = self._heard
+            database.tables.owner = f"{self.job.job} {self.step_id}"
             database.begin(writes=writes)
             if writes:
                 self.written_elsewhere = database
         return database
+
+    def table(self, datasource: str | None, name: str, what: str = "table") -> TableInfo:
+        """One of the user's tables or views. Its name may hold {{datasource.NAME}}."""
+        database = self.open(datasource)
+        parts = user_sql.bind(database.tokens(name), self.resolver(database), _refuse_in_name)
+        return database.catalogue.table("".join(map(str, parts)), what)
+
+    def is_promised(self, name: str) -> bool:
+        return lexer.name_parts(name)[-1].casefold() in self.promised
+
+    def table_if_there(
+        self, datasource: str | None, name: str, what: str = "table"
+    ) -> TableInfo | None:
+        """For a check: None if an earlier step may still create or change it."""
+        return None if self.is_promised(name) else self.table(datasource, name, what)
+
+    def skipped(self, rows: int, reason: str) -> None:
+        """Rows of a rule's view that changed nothing."""
+        if rows:
+            self.rows_skipped += rows
+            self.notes.append(f"{rows:,} row(s) {reason}")
 
     def cancel_others(self) -> None:
         for database in self._others:
@@ -168,3 +195,7 @@ class Run:
             return self.value(name)
 
         return resolve
+
+
+def _refuse_in_name(_: Any) -> str:
+    raise JobError("the name of a table cannot hold a variable, only {{datasource.NAME}}.")

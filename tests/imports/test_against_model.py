@@ -25,7 +25,8 @@ JOB = """
       In:
         file: in.csv
         decimal: "."
-        fields: {{Code: text, Name: text, Pay: "decimal(9,3)", Note: text, Status: text, Boss: text}}
+        fields: {{Code: text, Name: text,
+                  Pay: "decimal(9,3)", Note: text, Status: text, Boss: text}}
     staging:
       Status: {{table: status, key: Code}}
       Person:

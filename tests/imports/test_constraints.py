@@ -156,6 +156,7 @@ def test_constraint_that_cannot_be_checked_beforehand_fails_the_transaction(item
 def test_rows_that_a_trigger_swallows_are_not_counted_as_loaded(items, database):
     load = items()
     database.run(
-        "CREATE TRIGGER quiet BEFORE INSERT ON item WHEN new.A = 'x' BEGIN SELECT RAISE(IGNORE); END"
+        "CREATE TRIGGER quiet BEFORE INSERT ON item WHEN new.A = 'x' "
+        "BEGIN SELECT RAISE(IGNORE); END"
     )
     assert "item took 1 of 2 rows" in load("k1,x,\nk2,y,\n").error

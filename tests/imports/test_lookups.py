@@ -173,7 +173,8 @@ CYCLE = """
 def departments(project, database, head=""):
     database.execute(f"""
         CREATE TABLE dept (ID GENERATED, Code VARCHAR(9), HeadID INTEGER {head});
-        CREATE TABLE emp (ID GENERATED, Code VARCHAR(9), DeptID INTEGER NOT NULL REFERENCES dept (ID))
+        CREATE TABLE emp (ID GENERATED, Code VARCHAR(9),
+            DeptID INTEGER NOT NULL REFERENCES dept (ID))
     """)
     project.job(CYCLE)
     project.write("d.csv", "Code,Head\nd1,e2\nd2,\n")

@@ -190,7 +190,8 @@ def test_source_by_fill_is_checked_like_a_file(project, database):
     database.execute("""
         CREATE TABLE item (Code VARCHAR(9), Pay VARCHAR(9));
         CREATE TABLE old (n INTEGER, c VARCHAR(9), p DECIMAL(9,3));
-        INSERT INTO old VALUES (1, 'a', 1.5), (2, NULL, 1), (3, 'a', 1), (4, 'b', 1.999), (5, 'long', 1)
+        INSERT INTO old VALUES (1, 'a', 1.5), (2, NULL, 1), (3, 'a', 1),
+            (4, 'b', 1.999), (5, 'long', 1)
     """)
     project.job(f"""
         rejects: {{accept: 4}}

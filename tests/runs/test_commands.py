@@ -127,7 +127,8 @@ def test_log_file_gets_statements_and_summary_at_the_jobs_level(importing):
 def test_missing_job_or_database_is_a_wrong_call(tmp_path):
     assert call("run", tmp_path / "none.yaml").status == 2
     (tmp_path / "j.yaml").write_text(
-        "job: j\ndatasources: {d: 'sqlite:///typo.db'}\nsources: {S: {file: a.csv, fields: {A: }}}\n"
+        "job: j\ndatasources: {d: 'sqlite:///typo.db'}\n"
+        "sources: {S: {file: a.csv, fields: {A: }}}\n"
         "staging: {T: {table: t, key: A, from: S}}"
     )
     result = call("run", tmp_path / "j.yaml")

@@ -1,0 +1,237 @@
+"""Any other database that SQLAlchemy reaches. It can be read, and be a rule's affected side."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from airflow_dtu import names
+from airflow_dtu.database.base import ENGINE_OPTIONS, Database
+from airflow_dtu.database.catalogue import Catalogue, ColumnInfo, Generated, TableInfo
+from airflow_dtu.database.survey import Survey
+from airflow_dtu.database.tables import Shape, Tables
+from airflow_dtu.database.transfer import Conversion
+from airflow_dtu.database.user_sql import Fragment, Statement
+from airflow_dtu.database.values import Expression, Misfits, Values
+from airflow_dtu.definition.types import FieldType, Kind
+from airflow_dtu.errors import DtuError, JobError, StepError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+MYSQL = ("mysql", "mariadb")
+
+_KINDS: dict[type, Kind] = {
+    bool: Kind.BOOLEAN,
+    int: Kind.INTEGER,
+    Decimal: Kind.DECIMAL,
+    float: Kind.FLOAT,
+    date: Kind.DATE,
+    time: Kind.TIME,
+    datetime: Kind.DATETIME,
+}
+
+
+class GenericCatalogue(Catalogue):
+    @property
+    def _inspector(self) -> sa.Inspector:
+        return sa.inspect(self._database.connection)
+
+    def names(self, schema: tuple[str, ...] = ()) -> list[str]:
+        within = ".".join(schema) or None
+        with self._database.translated():
+            return self._inspector.get_table_names(within) + self._inspector.get_view_names(within)
+
+    def _read_definitions(self) -> Mapping[str, str]:
+        return {}
+
+    def _read(self, parts: tuple[str, ...]) -> TableInfo | None:
+        name, schema = names.find(parts[-1], self.names(parts[:-1])), ".".join(parts[:-1]) or None
+        if name is None:
+            return None
+        with self._database.translated():
+            inspector = self._inspector
+            key = inspector.get_pk_constraint(name, schema)["constrained_columns"]
+            return TableInfo(
+                path=(schema, name) if schema else (name,),
+                columns=tuple(map(self._column, inspector.get_columns(name, schema))),
+                is_view=name in inspector.get_view_names(schema),
+                primary_key=tuple(key),
+            )
+
+    def _column(self, reflected: Mapping[str, Any]) -> ColumnInfo:
+        type_, python_type, spelling = reflected["type"], None, ""
+        with suppress(NotImplementedError, sa.exc.CompileError):
+            spelling = type_.compile(self._database.engine.dialect)
+            python_type = float if isinstance(type_, sa.Float) else type_.python_type
+        kind = _KINDS.get(python_type or str, Kind.TEXT)
+        field_type = FieldType(kind)
+        if kind == Kind.DECIMAL and type_.precision:
+            field_type = FieldType(kind, precision=type_.precision, scale=type_.scale or 0)
+        elif python_type is str:
+            field_type = FieldType(kind, length=getattr(type_, "length", None))
+        is_identity = reflected.get("autoincrement") is True or reflected.get("identity")
+        generated = Generated.IDENTITY if is_identity else Generated.NO
+        return ColumnInfo(
+            name=reflected["name"],
+            type=field_type,
+            sql_type=spelling,
+            nullable=reflected["nullable"],
+            default=reflected.get("default"),
+            generated=Generated.ALWAYS if reflected.get("computed") else generated,
+            compares_exactly=kind != Kind.TEXT,
+            is_binary=python_type is bytes,
+            has_zone=bool(getattr(type_, "timezone", False)),
+        )
+
+
+class GenericValues(Values):
+    """We know too little to check values in SQL, so `load_values` reads back what it wrote."""
+
+    decimal_digits = 1000
+
+    def __init__(self, dialect: str) -> None:
+        self._is_mysql = dialect in MYSQL
+
+    def spell(self, type_: FieldType, like: ColumnInfo | None = None) -> str:
+        return like.sql_type if like else "INTEGER"
+
+    def spell_copy(self, column: ColumnInfo, *, same_dialect: bool, survey: Survey) -> str:
+        raise JobError(
+            "a snapshot is created on SQL Server, PostgreSQL or SQLite. Create it yourself."
+        )
+
+    def misfits(self, value: Expression, carrier: FieldType, column: ColumnInfo) -> Misfits:
+        yield from ()
+
+    def exact(self, value: Expression, column: ColumnInfo) -> Expression:
+        if self._is_mysql and not column.compares_exactly:
+            return self.cast(value, "BINARY")
+        return value
+
+    def cast(self, value: Expression, spelling: str) -> Expression:
+        return Fragment("CAST(", value, f" AS {spelling})")
+
+
+class GenericTables(Tables):
+    """Scratch tables are ordinary tables here, as temporary ones differ too much."""
+
+    row_key = "INTEGER NOT NULL PRIMARY KEY"
+    create_scratch = "CREATE TABLE"
+    has_truncate = False
+    converts_in_sql = False
+
+    def _scratch_name(self) -> str:
+        # The same name on every attempt, so that the next one drops what a killed one left.
+        self._numbered += 1
+        return f"dtu_scratch_{zlib.crc32(self.owner.encode()):08x}_{self._numbered}"
+
+    def name_of(self, table: sa.Table) -> str:
+        return self._database.engine.dialect.identifier_preparer.format_table(table)
+
+    def describe(self, name: str, shape: Shape) -> sa.Table:
+        table = super().describe(name, shape)
+        table.name = sa.quoted_name(table.name, quote=None)
+        return table
+
+    def of(self, info: TableInfo) -> sa.Table:
+        """Unquoted where possible: SQLAlchemy gives Oracle's upper-case names in lower case."""
+        columns: list[sa.Column[Any]] = [sa.Column(column.name) for column in info.columns]
+        schema = info.path[0] if len(info.path) > 1 else None
+        return sa.Table(info.name, sa.MetaData(), *columns, schema=schema)
+
+    def scratch(self, table: sa.Table | Shape) -> sa.Table:
+        table = table if isinstance(table, sa.Table) else self.describe_scratch(table)
+        self._drop(table)
+        return super().scratch(table)
+
+    def _drop(self, table: sa.Table) -> None:
+        with self._database.translated():
+            table.drop(self._database.connection, checkfirst=True)
+
+    def index_scratch(self, table: sa.Table, columns: Sequence[str]) -> None:
+        with suppress(StepError):  # some types cannot be indexed; the rule is then only slower
+            self.index(table, columns)
+
+    def drop_scratch(self) -> None:
+        """Not before the commit: dropping a table may itself commit."""
+
+    def forget_scratch(self) -> None:
+        self._numbered = 0
+        with suppress(DtuError, sa.exc.SQLAlchemyError):
+            while self._scratch:
+                self._drop(self._scratch.pop())
+                self._database.connection.commit()
+
+    def load(self, table: sa.Table, batch: "pa.RecordBatch") -> None:
+        raise JobError(f"{self._database.dialect} cannot be a job's own datasource.")
+
+    def load_values(
+        self, table: sa.Table, columns: Sequence[Sequence[Any]], like: Sequence[ColumnInfo]
+    ) -> None:
+        database, keys = self._database, table.c.keys()
+        database.execute(
+            sa.insert(table),
+            [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)],
+        )
+        number, *_ = table.c
+        back = database.rows(sa.select(table).where(number >= columns[0][0]).order_by(number))
+        _, *stored = zip(*back, strict=True)
+        for column, sent, kept in zip(like, columns[1:], stored, strict=True):
+            for before, after in zip(sent, Conversion(database.values, column)(kept), strict=True):
+                if before != after:
+                    raise StepError(
+                        f'{column.name}: the value "{before}" would become "{after}" in a column '
+                        f"of the type {column.sql_type}."
+                    )
+
+    def update_from(
+        self,
+        table: sa.Table,
+        values: Mapping[str, Expression],
+        match: Expression,
+        *where: Expression,
+    ) -> sa.Update:
+        """With subqueries, which every database has."""
+        looked_up = {
+            name: sa.select(value).where(match).correlate(table).scalar_subquery()
+            for name, value in values.items()
+        }
+        return (
+            sa.update(table)
+            .values(looked_up)
+            .where(sa.exists().where(match, *where).correlate(table))
+        )
+
+
+class Generic(Database):
+    def __init__(self, url: sa.URL) -> None:
+        self.dialect = url.get_backend_name()
+        try:
+            engine = sa.create_engine(url, **ENGINE_OPTIONS)
+        except (ImportError, sa.exc.NoSuchModuleError) as error:
+            raise JobError(f"the driver for {url.drivername} is not installed: {error}.") from None
+        super().__init__(engine)
+        self.catalogue = GenericCatalogue(self)
+        self.values = GenericValues(self.dialect)
+        self.tables = GenericTables(self)
+
+    def commit(self) -> None:
+        super().commit()
+        self.tables.forget_scratch()
+
+    def _prepare(self) -> None:
+        if self.dialect in MYSQL:
+            self._server_id = self.scalar(Statement("SELECT CONNECTION_ID()"))
+            self.connection.rollback()
+
+    def _cancel_statement(self, driver_connection: Any) -> None:
+        if self.dialect not in MYSQL:
+            driver_connection.cancel()
+            return
+        with self.engine.connect() as other:
+            other.exec_driver_sql(f"KILL QUERY {int(self._server_id)}")

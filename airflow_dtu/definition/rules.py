@@ -1,0 +1,135 @@
+"""The steps of a rule list, and the views that a job keeps in files."""
+
+from glob import has_magic
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+
+from airflow_dtu.definition.model import Model, Text, Texts, Value, as_list, job_folder
+from airflow_dtu.definition.sql import Sql
+from airflow_dtu.definition.steps import StepSpec
+
+
+class RuleSpec(StepSpec):
+    table: Text
+    """The affected table, with its schema if that is not the default one."""
+    query: Sql | None = None
+    """In place of a view. The rule's subject is then only its name."""
+    key: Texts = Field(default_factory=list)
+    """The columns that match the view's rows to the table's. By default the primary key."""
+    affected_datasource: str | None = None
+    """Where the table is, if not where the view is."""
+    mapping_field: Text | None = None
+    """The target field that the rule serves."""
+
+    def datasources(self) -> dict[str, str]:
+        affected = self.affected_datasource
+        return super().datasources() | ({"affected_datasource": affected} if affected else {})
+
+
+class UpdateRuleSpec(RuleSpec):
+    kind = "update_rule"
+
+    update_rule: Text
+    """A view with the key, and X_New for each column X to set."""
+
+
+class InsertRuleSpec(RuleSpec):
+    kind = "insert_rule"
+
+    insert_rule: Text
+    """A view whose columns match the table's by name."""
+    existing: Literal["fail", "skip", "update"] = "fail"
+    """What happens when a row is already there, and differs."""
+
+
+class DeleteRuleSpec(RuleSpec):
+    kind = "delete_rule"
+
+    delete_rule: Text
+    """A view with the keys of the rows to delete."""
+
+
+class TruncateSpec(StepSpec):
+    kind = "truncate"
+
+    truncate: Text
+    """The table to empty."""
+
+
+class ProcedureSpec(StepSpec):
+    kind = "procedure"
+
+    procedure: Text
+    """The stored procedure to run."""
+    parameters: dict[str, Value | None] = Field(default_factory=dict)
+    """Its parameters by name. Values may hold {{variables}}."""
+    mapping_field: Text | None = None
+    """The target field that the procedure serves."""
+
+
+class SnapshotOrigin(Model):
+    datasource: str
+    """The datasource to read."""
+    table: Text | None = None
+    """The table or view to copy."""
+    query: Sql | None = None
+    """In place of `table`."""
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if bool(self.table) == bool(self.query):
+            raise ValueError("give exactly one of `table` and `query`.")
+        return self
+
+
+class SnapshotSpec(StepSpec):
+    kind = "refresh_snapshot"
+
+    refresh_snapshot: Text
+    """The table that takes the copy. It is created if absent."""
+    from_: SnapshotOrigin = Field(alias="from")
+    """What to copy."""
+
+    def datasources(self) -> dict[str, str]:
+        return super().datasources() | {"from": self.from_.datasource}
+
+
+class ViewSpec(Model):
+    shorthand = "sql"
+
+    sql: Sql
+    """CREATE VIEW statements, or the SELECT of one view."""
+    name: Text | None = None
+    """The name of a view that is given as a SELECT. By default its file's."""
+    datasource: str | None = None
+    """Where the view is created. By default the job's own datasource."""
+
+
+def _entry(entry: Any) -> Any:
+    """A map by database is the SQL itself, not the entry's settings."""
+    is_settings = isinstance(entry, dict) and not set(entry).isdisjoint(ViewSpec.keys())
+    return entry if is_settings else {"sql": entry}
+
+
+def _views(raw: Any, info: ValidationInfo) -> Any:
+    if isinstance(raw, dict):
+        return [{"name": name, **_entry(entry)} for name, entry in raw.items()]
+    entries = []
+    for entry in map(_entry, as_list(raw)):
+        pattern = entry.get("sql")
+        if not (isinstance(pattern, str) and pattern.endswith(".sql") and has_magic(pattern)):
+            entries.append(entry)
+        elif paths := sorted(job_folder(info).glob(pattern)):
+            entries += [entry | {"sql": str(path)} for path in paths]
+        else:
+            raise ValueError(f"no file matches {pattern}.")
+    return entries
+
+
+Views = Annotated[
+    list[ViewSpec],
+    BeforeValidator(
+        _views, json_schema_input_type=list[ViewSpec | dict[str, str]] | dict[str, Any] | str
+    ),
+]

@@ -1,0 +1,23 @@
+"""A delete rule: the view has the keys of the rows to delete."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from airflow_dtu.database.catalogue import TableInfo
+from airflow_dtu.rules.rule import Join, Match, Rule
+from airflow_dtu.steps.context import Run
+
+
+class DeleteRule(Rule):
+    def _match(self, table: TableInfo, columns: Sequence[str]) -> Match:
+        key = self._key(table, columns)
+        return Match(table, list(key), key)
+
+    def _statements(self, join: Join) -> list[sa.Executable]:
+        return [sa.delete(join.table).where(sa.exists().where(join.on_key).correlate(join.table))]
+
+    def _apply(self, run: Run, join: Join) -> int:
+        deleted = join.database.change(self._statements(join)[0])
+        run.audit(join.match.table.name, "rule", deleted=deleted)
+        return deleted

@@ -1,0 +1,110 @@
+"""An insert rule: the view's columns match the table's by name."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from airflow_dtu import names
+from airflow_dtu.database.catalogue import Generated, TableInfo
+from airflow_dtu.database.values import Expression, any_of, number
+from airflow_dtu.definition.rules import InsertRuleSpec
+from airflow_dtu.errors import StepError, nearest
+from airflow_dtu.rules.rule import Join, Match, Rule
+from airflow_dtu.rules.rule_rows import examples
+from airflow_dtu.steps.context import Run
+
+
+def insert_rows(join: Join, *where: Expression) -> int:
+    wanted = join.match.wanted.values()
+    given = [column.name for column in wanted if column.generated == Generated.IDENTITY]
+    with join.database.tables.given_identities(join.match.table, given):
+        return join.database.change(_inserting(join, *where))
+
+
+def _inserting(join: Join, *where: Expression) -> sa.Executable:
+    wanted = join.match.wanted
+    rows = sa.select(*map(join.rows.value, wanted)).where(*where).order_by(join.rows.table.c.n)
+    return join.database.tables.inserting(join.match.table, [c.name for c in wanted.values()], rows)
+
+
+class InsertRule(Rule):
+    spec: InsertRuleSpec
+
+    def _match(self, table: TableInfo, columns: Sequence[str]) -> Match:
+        wanted, warnings = {}, []
+        for name in columns:
+            column = table.find(name)
+            if column is None:
+                unused = [c for c in table.column_names if not names.find(c, columns)]
+                hint = nearest(name, unused) if unused else ""
+                warnings.append(f'{table.name} has no column "{name}", so it is left out.{hint}')
+            elif column.generated == Generated.ALWAYS:
+                warnings.append(f"the database computes {table.name}.{name}, so it is left out.")
+            else:
+                wanted[name] = column
+        if not wanted:
+            raise StepError(f"no column of {self._origin} is a column of {table.name}.")
+        # A primary key that the database gives to new rows cannot recognise old ones.
+        generated = any(
+            not names.find(column.name, wanted)
+            and (column.generated != Generated.NO or column.default)
+            for column in map(table.column, table.primary_key)
+        )
+        if self.spec.key or (table.primary_key and not generated):
+            return Match(table, list(self._key(table, list(wanted))), wanted, warnings)
+        if self.spec.existing != "fail":
+            raise StepError(f"`existing` needs a `key` that {self._origin} has.")
+        return Match(table, [], wanted, warnings)
+
+    def _is_new(self, join: Join) -> Expression:
+        """Without a key, only an identical row counts as being there."""
+        values, same = join.database.values, []
+        for name, column in () if join.match.key else join.match.wanted.items():
+            stored, given = (
+                values.exact(v, column) for v in (join.stored(name), join.rows.value(name))
+            )
+            same.append(join.rows.equal(name, stored, given))
+        return ~sa.exists().where(*(same or [join.on_key])).correlate(join.rows.table)
+
+    def _compared(self, join: Join) -> list[str]:
+        """A key that matched may still differ in letter case."""
+        wanted = join.match.wanted
+        return [n for n in wanted if n not in join.match.key or not wanted[n].compares_exactly]
+
+    def _statements(self, join: Join) -> list[sa.Executable]:
+        updates = [join.updating(self._compared(join))] if self.spec.existing == "update" else []
+        return [*updates, _inserting(join, self._is_new(join))]
+
+    def _apply(self, run: Run, join: Join) -> int:
+        database, rows, table = join.database, join.rows, join.match.table
+        is_empty = not database.rows(sa.select(number(1)).select_from(join.table).limit(1))
+        updated = 0
+        if join.match.key:
+            self._check_keys(join)
+            updated = 0 if is_empty else self._settle_existing(join)
+        inserted = insert_rows(join, *([] if is_empty else [self._is_new(join)]))
+        run.audit(table.name, "rule", inserted=inserted, updated=updated)
+        run.skipped(max(rows.count - inserted - updated, 0), f"were in {table.name} already")
+        return inserted + updated
+
+    def _check_keys(self, join: Join) -> None:
+        database, rows, key = join.database, join.rows, join.match.key
+        needed = [name for name in key if not join.match.wanted[name].nullable]
+        if empty := database.count(rows.table, any_of([rows.value(n).is_(None) for n in needed])):
+            raise StepError(f"{self._origin} has {empty:,} row(s) with NULL in the key.")
+        if twice := examples(database, sa.select(*list(rows.repeated(key).c)[:-1])):
+            raise StepError(f"{self._origin} has a key more than once, such as {twice}.")
+
+    def _settle_existing(self, join: Join) -> int:
+        compared = self._compared(join)
+        if self.spec.existing == "skip" or not compared:
+            return 0
+        if self.spec.existing == "update":
+            return join.database.change(join.updating(compared))
+        keys = sa.select(*map(join.rows.value, join.match.key))
+        if shown := examples(join.database, keys.where(join.on_key, join.differs(compared))):
+            raise StepError(
+                f"{join.match.table.name} already has other values for some keys, such as {shown}. "
+                "Set `existing: skip` or `existing: update` if that is expected."
+            )
+        return 0

@@ -1,0 +1,62 @@
+"""Run a stored procedure with named parameters."""
+
+from collections.abc import Iterator
+
+from airflow_dtu import names
+from airflow_dtu.database import lexer
+from airflow_dtu.database.catalogue import Procedure
+from airflow_dtu.database.user_sql import Statement
+from airflow_dtu.definition.rules import ProcedureSpec
+from airflow_dtu.errors import StepError, nearest
+from airflow_dtu.steps.base import Step
+from airflow_dtu.steps.context import Run
+
+
+class ProcedureCall(Step):
+    spec: ProcedureSpec
+
+    def __init__(self, spec: ProcedureSpec) -> None:
+        self.spec = spec
+        self.id = spec.id
+        self.reads_from = spec.datasource
+        self.label = f"CALL {spec.procedure}"
+        self._given = {name.lstrip("@"): value for name, value in spec.parameters.items()}
+
+    def _mismatch(self, procedure: Procedure) -> str | None:
+        known = [parameter.name for parameter in procedure.parameters]
+        for name in self._given:
+            if not names.find(name, known):
+                return f'has no parameter "{name}".{nearest(name, known)}'
+        for parameter in procedure.parameters:
+            if parameter.is_required and not names.find(parameter.name, self._given):
+                return f'needs the parameter "{parameter.name}". Give it under `parameters`.'
+        return None
+
+    def _call(self, run: Run) -> Statement:
+        database = run.open(self.spec.datasource)
+        overloads = database.catalogue.procedures(self.spec.procedure)
+        procedure = next((p for p in overloads if not self._mismatch(p)), overloads[0])
+        if mismatch := self._mismatch(procedure):
+            raise StepError(f"procedure {procedure.path[-1]} {mismatch}")
+        values = {
+            parameter.name: run.constant(self._given[name])
+            for parameter in procedure.parameters
+            if (name := names.find(parameter.name, self._given))
+        }
+        return database.call(procedure, values)
+
+    def run(self, run: Run) -> int:
+        database = run.open(self.spec.datasource, writes=True)
+        run.changed_data = True
+        return database.run(self._call(run)) or 0
+
+    def check(self, run: Run) -> Iterator[str]:
+        if not run.is_promised(self.spec.procedure):
+            self._call(run)
+        yield from ()
+
+    def explain(self, run: Run) -> list[str]:
+        return [run.datasource(self.spec.datasource).show(self._call(run))]
+
+    def names_used(self, run: Run) -> set[str]:
+        return lexer.words(self.spec.procedure)

@@ -1,0 +1,184 @@
+"""What update, insert and delete rules share: a view here, a table here or elsewhere, a key."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from airflow_dtu import names
+from airflow_dtu.database import lexer
+from airflow_dtu.database.base import Database
+from airflow_dtu.database.catalogue import TableInfo
+from airflow_dtu.database.user_sql import Statement
+from airflow_dtu.database.values import Expression, any_of
+from airflow_dtu.definition.job import Job
+from airflow_dtu.definition.rules import RuleSpec
+from airflow_dtu.errors import StepError, nearest
+from airflow_dtu.rules.reading import read_rows
+from airflow_dtu.rules.rule_rows import RuleRows, Wanted
+from airflow_dtu.steps.base import Step, names_in
+from airflow_dtu.steps.context import Run
+
+
+@dataclass(frozen=True)
+class Match:
+    """A view's columns, matched to the affected table's."""
+
+    table: TableInfo
+    key: list[str]
+    wanted: Wanted
+    warnings: Sequence[str] = ()
+
+
+class Join:
+    """The rule's rows beside the affected table."""
+
+    def __init__(self, database: Database, match: Match, rows: RuleRows) -> None:
+        self.database = database
+        self.match = match
+        self.rows = rows
+        self.table = database.tables.of(match.table)
+
+    def stored(self, name: str) -> Expression:
+        return self.table.c[self.match.wanted[name].name]
+
+    @property
+    def on_key(self) -> Expression:
+        return sa.and_(
+            *(self.rows.equal(n, self.stored(n), self.rows.value(n)) for n in self.match.key)
+        )
+
+    def differs(self, compared: Sequence[str]) -> Expression:
+        differs, wanted = self.database.values.differs, self.match.wanted
+        return any_of([differs(self.rows.value(n), self.stored(n), wanted[n]) for n in compared])
+
+    def updating(self, written: Sequence[str]) -> sa.Update:
+        values = {self.match.wanted[name].name: self.rows.value(name) for name in written}
+        return self.database.tables.update_from(
+            self.table, values, self.on_key, self.differs(written)
+        )
+
+
+class Rule(Step):
+    spec: RuleSpec
+
+    def __init__(self, job: Job, spec: RuleSpec) -> None:
+        self.spec = spec
+        self.id = spec.id
+        self.reads_from = spec.datasource
+        self.affected = spec.affected_datasource or spec.datasource
+        own = job.own_datasource
+        self.is_cross_server = (self.affected or own) != (spec.datasource or own)
+        verb = spec.kind.removesuffix("_rule").upper()
+        place = f" in {self.affected}" if self.is_cross_server else ""
+        self.label = f"{'XSERVER ' * self.is_cross_server}{verb} {spec.table}{place}"
+
+    def is_repeatable(self, run: Run) -> bool:
+        """A view in another database does not see what the rule has changed."""
+        return run.datasource(self.affected) is not run.datasource(self.reads_from)
+
+    @abstractmethod
+    def _match(self, table: TableInfo, columns: Sequence[str]) -> Match: ...
+
+    @abstractmethod
+    def _apply(self, run: Run, join: Join) -> int: ...
+
+    @abstractmethod
+    def _statements(self, join: Join) -> list[sa.Executable]: ...
+
+    def _key(self, table: TableInfo, columns: Sequence[str]) -> Wanted:
+        if not (self.spec.key or table.primary_key):
+            raise StepError(f"{table.name} has no primary key. Give the rule a `key`.")
+        key = {}
+        for column in map(table.column, self.spec.key or table.primary_key):
+            if not (name := names.find(column.name, columns)):
+                raise StepError(
+                    f'{self._origin} has no column "{column.name}", which is in the key.'
+                    f"{nearest(column.name, columns)}"
+                )
+            key[name] = column
+        return key
+
+    @property
+    def _origin(self) -> str:
+        return "the query" if self.spec.query else f"view {self.spec.subject}"
+
+    def _query(self, run: Run) -> Statement | None:
+        database = run.datasource(self.reads_from)
+        if self.spec.query is None:
+            return None
+        return database.query(self.spec.query.for_dialect(database.dialect), run.resolver(database))
+
+    def _view(self, run: Run) -> TableInfo:
+        return run.table(self.reads_from, self.spec.subject, "view")
+
+    def _matched(self, table: TableInfo, columns: Sequence[str]) -> Match:
+        if twice := names.repeated(columns):
+            raise StepError(f"{self._origin} has two columns named {twice}.")
+        return self._match(table, columns)
+
+    def run(self, run: Run) -> int:
+        affected, source = run.open(self.affected, writes=True), run.open(self.reads_from)
+        table, query = run.table(self.affected, self.spec.table), self._query(run)
+        if source is affected and source.tables.converts_in_sql:
+            origin = source.tables.scratch_from(query) if query is not None else self._view(run)
+            match = self._matched(table, origin.column_names)
+            rows = RuleRows(affected, match.wanted)
+            rows.copy(origin)
+        else:
+            match, rows = self._transfer(run, table, query)
+        for warning in match.warnings:
+            run.findings.warn(warning)
+        if match.key:
+            rows.prepare_join(match.key)
+        return self._apply(run, Join(affected, match, rows))
+
+    def _transfer(
+        self, run: Run, table: TableInfo, query: Statement | None
+    ) -> tuple[Match, RuleRows]:
+        affected, source = run.open(self.affected), run.open(self.reads_from)
+        match = None
+        if query is None:
+            view = self._view(run)
+            match = self._matched(table, view.column_names)
+            query = source.tables.reading(view, list(match.wanted))
+        with read_rows(source, query, to_the_end=source is affected) as (columns, batches):
+            match = match or self._matched(table, columns)
+            rows = RuleRows(affected, match.wanted)
+            rows.receive(columns, batches)
+        return match, rows
+
+    def check(self, run: Run) -> Iterator[str]:
+        query = self._query(run)
+        table = run.table_if_there(self.affected, self.spec.table)
+        if (
+            query is None
+            and (view := run.table_if_there(self.reads_from, self.spec.subject, "view"))
+            and table
+        ):
+            yield from self._matched(table, view.column_names).warnings
+        elif table:
+            for column in self.spec.key:
+                table.column(column)
+
+    def explain(self, run: Run) -> list[str]:
+        affected, source = run.open(self.affected), run.open(self.reads_from)
+        if (query := self._query(run)) is not None:
+            return [source.show(query)]
+        view = self._view(run)
+        match = self._matched(run.table(self.affected, self.spec.table), view.column_names)
+        rows = RuleRows(affected, match.wanted)
+        if source is affected and source.tables.converts_in_sql:
+            first = affected.show(rows.copying(view))
+        else:
+            first = source.show(source.tables.reading(view, list(match.wanted)))
+            rows.plan(dict.fromkeys(match.wanted), affected.tables.row_key)
+        return [first, *map(affected.show, self._statements(Join(affected, match, rows)))]
+
+    def names_used(self, run: Run) -> set[str]:
+        used = names_in(run, self.spec.query, self.reads_from) or lexer.words(self.spec.subject)
+        return used if self.is_cross_server else used | lexer.words(self.spec.table)
+
+    def writes(self) -> list[tuple[str | None, str]]:
+        return [(self.affected, self.spec.table)]

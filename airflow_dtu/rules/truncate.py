@@ -1,0 +1,38 @@
+"""Empty a table."""
+
+from collections.abc import Iterator
+
+from airflow_dtu.database import lexer
+from airflow_dtu.definition.rules import TruncateSpec
+from airflow_dtu.steps.base import Step
+from airflow_dtu.steps.context import Run
+
+
+class Truncate(Step):
+    spec: TruncateSpec
+
+    def __init__(self, spec: TruncateSpec) -> None:
+        self.spec = spec
+        self.id = spec.id
+        self.reads_from = spec.datasource
+        self.label = f"TRUNCATE {spec.truncate}"
+
+    def is_repeatable(self, run: Run) -> bool:
+        return True
+
+    def run(self, run: Run) -> int:
+        database = run.open(self.spec.datasource, writes=True)
+        table = run.table(self.spec.datasource, self.spec.truncate)
+        deleted = database.tables.truncate(table)
+        run.audit(table.name, "rule", deleted=deleted)
+        return deleted
+
+    def check(self, run: Run) -> Iterator[str]:
+        run.table_if_there(self.spec.datasource, self.spec.truncate)
+        yield from ()
+
+    def names_used(self, run: Run) -> set[str]:
+        return lexer.words(self.spec.truncate)
+
+    def writes(self) -> list[tuple[str | None, str]]:
+        return [(self.spec.datasource, self.spec.truncate)]

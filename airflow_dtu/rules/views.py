@@ -1,0 +1,165 @@
+"""The views that a job keeps in files.
+
+Build creates those that it can. One whose tables a later step makes, or whose file is edited
+while the run is failed or paused, is created before the first step that reads it.
+"""
+
+import hashlib
+import logging
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+
+from airflow_dtu.database import lexer, user_sql
+from airflow_dtu.database.base import Database
+from airflow_dtu.database.lexer import Token
+from airflow_dtu.definition.rules import ViewSpec
+from airflow_dtu.errors import JobError, StepError
+from airflow_dtu.journal.schema import VIEW
+from airflow_dtu.steps.context import Run
+
+log = logging.getLogger(__name__)
+
+# Scripted views start with these, and we replace the view ourselves.
+_IGNORED = (["DROP", "VIEW"], ["SET", "ANSI_NULLS"], ["SET", "QUOTED_IDENTIFIER"])
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    database: Database
+    datasource: str
+    name: str
+    """As the user wrote it, schema and quotes included."""
+    rest: str
+    """All that follows the name."""
+    origin: str
+    words: set[str]
+
+    @property
+    def word(self) -> str:
+        return lexer.name_parts(self.name)[-1].casefold()
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(f"{self.datasource} {self.name} {self.rest}".encode()).hexdigest()
+
+
+def _name_and_rest(spec: ViewSpec, tokens: list[Token], origin: str) -> tuple[str, list[Token]]:
+    if tokens[0].keyword != "CREATE":
+        name = spec.name or (spec.sql.file.stem if spec.sql.file else None)
+        if not name or (
+            tokens[0].keyword not in ("SELECT", "WITH", "VALUES") and tokens[0].text != "("
+        ):
+            raise JobError(f"{origin}: expected CREATE VIEW, or the SELECT of a view with a name.")
+        return name, [Token("word", " AS\n"), *tokens]
+    code = [place for place, token in enumerate(tokens) if token.is_code]
+    keywords = [tokens[place].keyword for place in code]
+    if "VIEW" not in keywords[:4] or len(keywords) < 5:
+        raise JobError(f"{origin}: a file under `views` creates only views.")
+    start = keywords.index("VIEW") + 1
+    start += 3 * (keywords[start : start + 3] == ["IF", "NOT", "EXISTS"])
+    end = start
+    while end + 2 < len(code) and tokens[code[end + 1]].text == ".":
+        end += 2
+    return lexer.join(tokens[code[start] : code[end] + 1]), tokens[code[end] + 1 :]
+
+
+def _read(run: Run, spec: ViewSpec) -> Iterator[View]:
+    database, origin = run.datasource(spec.datasource), str(spec.sql.file or spec.name or "views")
+    for tokens in database.split(spec.sql.for_dialect(database.dialect)):
+        if [token.keyword for token in tokens if token.is_code][:2] in _IGNORED:
+            continue
+        name, rest = _name_and_rest(spec, tokens, origin)
+        try:
+            text = "".join(
+                map(str, user_sql.bind(rest, run.resolver(database), user_sql.refuse_in_view))
+            )
+        except JobError as error:
+            raise JobError(f"{origin}: {error}") from None
+        datasource = spec.datasource or run.job.own_datasource
+        yield View(database, datasource, name, text, origin, lexer.words(text))
+
+
+class JobViews:
+    """Each view is replaced in a transaction of its own, so none may be open."""
+
+    def __init__(self, run: Run) -> None:
+        known = run.settings.datasources
+        specs = [s for s in run.job.views if (s.datasource or run.job.own_datasource) in known]
+        views = [view for spec in specs for view in _read(run, spec)]
+        named = {(view.database, view.word): view for view in views}
+        self._reads = {
+            view: [
+                named[view.database, w]
+                for w in view.words - {view.word}
+                if (view.database, w) in named
+            ]
+            for view in views
+        }
+        try:
+            self.views = list(TopologicalSorter(self._reads).static_order())
+        except CycleError:  # a column or an alias is named like a view
+            self.views = views
+
+    def reading(self, words: Collection[str]) -> list[View]:
+        """The views that read one of these names, directly or not, in the order of creation."""
+        found: list[View] = []
+        for view in self.views:
+            if not view.words.isdisjoint(words) or any(each in found for each in self._reads[view]):
+                found.append(view)
+        return found
+
+    def behind(self, database: Database, words: Collection[str]) -> list[View]:
+        """The views that these names are or lead to."""
+        needed = {view for view in self.views if view.database is database and view.word in words}
+        for view in reversed(self.views):
+            if view in needed:
+                needed.update(self._reads[view])
+        return [view for view in self.views if view in needed]
+
+    def outstanding(self, run: Run) -> list[View]:
+        with run.database.transaction(writes=False):
+            created = {row.Fingerprint for row in run.journal.select(VIEW, RunID=run.id)}
+        return [view for view in self.views if view.fingerprint not in created]
+
+    def create(self, run: Run, views: Collection[View]) -> list[str]:
+        """Gives the errors of those that cannot be created now."""
+        errors = []
+        for view in views:
+            try:
+                self._replace(view)
+            except StepError as error:
+                errors.append(
+                    f"view {view.name} ({view.origin}): {view.database.advised(error, view.words)}"
+                )
+                continue
+            with run.database.transaction():
+                named = {"RunID": run.id, "Datasource": view.datasource, "Name": view.name}
+                run.journal.delete(VIEW, **named)
+                run.journal.insert(
+                    VIEW, **named, Fingerprint=view.fingerprint, Definition=view.rest
+                )
+            log.debug("View %s is created.", view.name)
+        return errors
+
+    def _replace(self, view: View) -> None:
+        database = view.database
+        try:
+            with database.transaction():
+                database.tables.replace_view(view.name, view.rest)
+        except StepError:
+            # Its columns have changed, which some databases allow only to a new view.
+            with database.transaction():
+                readers = [
+                    v for v in self.reading([view.word]) if v is not view and v.database is database
+                ]
+                dropped = self.drop([view, *readers])
+                for each in dict.fromkeys([view, *dropped]):
+                    database.tables.create_view(each.name, each.rest)
+
+    def drop(self, views: list[View]) -> list[View]:
+        """In the open transaction. Gives those that existed."""
+        existing = [view for view in views if view.database.catalogue.find(view.name)]
+        for view in reversed(existing):
+            view.database.ddl(f"DROP VIEW {view.name}")
+        return existing

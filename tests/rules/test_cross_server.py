@@ -1,0 +1,164 @@
+"""Rules and snapshots whose rows travel between two servers."""
+
+from decimal import Decimal
+
+import pytest
+
+from tests.conftest import DIALECTS
+from tests.support import databases, postgres
+from tests.support.processes import peak_megabytes
+from tests.support.project import DTU, Project
+
+TABLE = """CREATE TABLE {} (
+    id INTEGER PRIMARY KEY, name VARCHAR(20), amount DECIMAL(14,4), born DATE, seen TIMESTAMP,
+    ratio DOUBLE PRECISION, active BOOLEAN)"""
+VALUES = """
+    (1, 'Москва 東京 😀', 1234567890.1234, '0001-01-01', '2020-02-29 23:59:59.000001', 0.1, '1'),
+    (2, '', -0.0001, '9999-12-31', '2020-01-01 00:00:00', 1e-7, '0'),
+    (3, NULL, NULL, NULL, NULL, NULL, NULL),
+    (4, ' a ''%s'' ', 0, NULL, NULL, NULL, NULL)"""
+ROWS = [
+    (
+        1,
+        "Москва 東京 😀",
+        Decimal("1234567890.1234"),
+        "0001-01-01",
+        "2020-02-29 23:59:59.000001",
+        Decimal("0.1"),
+        1,
+    ),
+    (2, "", Decimal("-0.0001"), "9999-12-31", "2020-01-01 00:00:00", Decimal("1e-7"), 0),
+    (3, None, None, None, None, None, None),
+    (4, " a '%s' ", 0, None, None, None, None),
+]
+OTHERS = [*DIALECTS, "mariadb"]
+
+
+@pytest.fixture(scope="module")
+def second_server(postgres_programs):
+    server = postgres.PostgresServer(postgres_programs)
+    yield server
+    server.remove()
+
+
+@pytest.fixture(params=OTHERS)
+def other(request, new_database):
+    """A database on a server other than the job's own."""
+    if request.param != "postgresql":
+        yield new_database(request.param)
+        return
+    made = databases.Postgres(request.getfixturevalue("second_server"))
+    yield made
+    made.close()
+
+
+@pytest.mark.parametrize("outward", [True, False], ids=["outward", "inward"])
+def test_insert_update_and_delete_keep_every_value(project, database, other, outward):
+    source, target = (database, other) if outward else (other, database)
+    places = "affected_datasource: far" if outward else "datasource: far, affected_datasource: db"
+    source.execute(f"{TABLE.format('origin')};\nINSERT INTO origin VALUES {VALUES}")
+    target.execute(TABLE.format("copy"))
+    project.job(f"steps: [{{insert_rule: origin, table: copy, {places}}}]", far=other)
+    assert "XSERVER INSERT copy" in project.dtu("plan").stdout
+    result = project.run()
+    assert result.outcome == "clean", result.error
+    assert "XSERVER INSERT copy" in result.stderr
+    assert target.rows("SELECT * FROM copy ORDER BY id") == ROWS
+    assert project.run().rows("insert_rule_origin") == 0
+
+    target.execute(
+        "UPDATE copy SET name = 'x' WHERE id = 3;\nUPDATE copy SET name = ' A ''%S'' ' WHERE id = 4"
+    )
+    source.execute(
+        "CREATE VIEW names AS SELECT id, name AS name_New FROM origin, (SELECT 1 AS n UNION SELECT 2) two"
+    )
+    project.job(
+        f"""
+        steps:
+          - {{update_rule: names, table: copy, {places}}}
+          - {{delete_rule: first, query: SELECT id FROM origin WHERE id = 1, table: copy, {places}}}
+        """,
+        far=other,
+    )
+    result = project.run()
+    assert (result.rows("update_rule_names"), result.rows("delete_rule_first")) == (2, 1), (
+        result.error
+    )
+    assert target.rows("SELECT * FROM copy ORDER BY id") == ROWS[1:]
+    assert not [name for name in target.tables() if "scratch" in name]
+
+
+@pytest.mark.only_on("sqlite")
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [("amount", "0.00001"), ("name", f"'{'x' * 21}'"), ("born", "'2020-01-01 08:00'")],
+)
+def test_value_that_would_change_fails_the_step_and_keeps_nothing(project, other, column, value):
+    other.execute(TABLE.format("copy"))
+    query = f"SELECT 1 AS id, NULL AS {column} UNION SELECT 2, {value}"
+    project.job(
+        f'steps: [{{insert_rule: r, query: "{query}", table: copy, affected_datasource: far}}]',
+        far=other,
+    )
+    result = project.run()
+    assert result.status == 1
+    assert other.rows("SELECT * FROM copy") == []
+
+
+def snapshot(project, other, origin="table: origin"):
+    project.job(
+        f"steps: [{{refresh_snapshot: SRC, from: {{datasource: far, {origin}}}}}]", far=other
+    )
+    return project.run()
+
+
+def test_snapshot_is_created_with_faithful_types_and_its_key(project, database, other):
+    other.execute(f"{TABLE.format('origin')};\nINSERT INTO origin VALUES {VALUES}")
+    assert snapshot(project, other).outcome == "clean"
+    assert database.rows("SELECT * FROM SRC ORDER BY id") == ROWS
+    assert database.column("SELECT id FROM SRC WHERE amount > 200 AND born < '1000-01-01'") == [1]
+    with pytest.raises(Exception, match=r"(?i)unique|duplicate"):
+        database.execute("INSERT INTO SRC (id) VALUES (1)")
+
+
+def test_refresh_keeps_views_and_a_failure_keeps_the_old_snapshot(project, database, other):
+    other.execute(f"{TABLE.format('origin')};\nINSERT INTO origin VALUES {VALUES}")
+    snapshot(project, other, "query: 'SELECT id, amount FROM origin WHERE id < 3'")
+    database.execute("CREATE VIEW mine AS SELECT id FROM SRC")
+    assert snapshot(project, other, "query: 'SELECT name AS id FROM origin'").status == 1
+    assert database.rows("SELECT * FROM SRC ORDER BY id") == [row[0:3:2] for row in ROWS[:2]]
+    assert (
+        snapshot(project, other, "query: 'SELECT id, amount, name FROM origin'").outcome == "clean"
+    )
+    assert database.column("SELECT id FROM mine ORDER BY id") == [1, 2, 3, 4]
+    assert database.column("SELECT name FROM SRC ORDER BY id") == [row[1] for row in ROWS]
+
+
+@pytest.mark.only_on("sqlite", "postgresql")
+def test_snapshot_keeps_what_python_or_sqlite_would_change(project, database, new_database):
+    legacy = new_database("postgresql")
+    legacy.execute(r"""
+        CREATE TABLE origin (a numeric(30,10), j json, l int[], i interval, b bytea, z timestamptz);
+        INSERT INTO origin VALUES (12345678901234567890.0123456789, '{"b": 1.10}', '{1,2}',
+            '1 mon', '\x00ff', '2020-06-01 12:00+00')
+    """)
+    assert snapshot(project, legacy).outcome == "clean"
+    texts = ", ".join(f"CAST({name} AS text)" for name in "ajli")
+    ((*found, binary, zoned),) = database.rows(f"SELECT {texts}, b, z FROM SRC")
+    assert found == ["12345678901234567890.0123456789", '{"b": 1.10}', "{1,2}", "1 mon"]
+    assert (binary, zoned) == (b"\x00\xff", legacy.value("SELECT z FROM origin"))
+
+
+def test_million_rows_cross_in_under_500_mb(tmp_path, new_database, second_server):
+    own, far = new_database("postgresql"), databases.Postgres(second_server)
+    own.execute("""
+        CREATE VIEW origin AS SELECT n AS id, 'name ' || n AS name, n / 100.0 AS amount,
+            DATE '2000-01-01' + n % 9000 AS born FROM generate_series(1, 1000000) AS n
+    """)
+    far.execute(TABLE.format("copy"))
+    project = Project(tmp_path, own)
+    project.job("steps: [{insert_rule: origin, table: copy, affected_datasource: far}]", far=far)
+    status, megabytes, _ = peak_megabytes([*DTU, "run", project.path])
+    totals = "SELECT COUNT(name), SUM(amount), MAX(born) FROM"
+    assert (status, far.rows(f"{totals} copy")) == (0, own.rows(f"{totals} origin"))
+    assert megabytes < 500
