@@ -3,7 +3,16 @@
 from airflow_dtu.operators.assets import table_asset
 from airflow_dtu.operators.build import BuildOperator
 from airflow_dtu.operators.finalize import FinalizeOperator
-from airflow_dtu.operators.rules import SqlStepOperator
+from airflow_dtu.operators.rules import (
+    CrossServerRuleOperator,
+    DeleteRuleOperator,
+    InsertRuleOperator,
+    RefreshSnapshotOperator,
+    SqlStepOperator,
+    StoredProcedureOperator,
+    TruncateOperator,
+    UpdateRuleOperator,
+)
 from airflow_dtu.operators.steps import (
     BreakpointOperator,
     FillOperator,
@@ -14,10 +23,17 @@ from airflow_dtu.operators.steps import (
 __all__ = [
     "BreakpointOperator",
     "BuildOperator",
+    "CrossServerRuleOperator",
+    "DeleteRuleOperator",
     "FillOperator",
     "FinalizeOperator",
     "ImportOperator",
+    "InsertRuleOperator",
+    "RefreshSnapshotOperator",
     "SqlStepOperator",
+    "StoredProcedureOperator",
     "TransactionOperator",
+    "TruncateOperator",
+    "UpdateRuleOperator",
     "table_asset",
 ]

@@ -25,7 +25,7 @@ from airflow_dtu.run.pauses import Answer, Pause
 from airflow_dtu.run.runner import Runner
 from airflow_dtu.steps.environment import Environment
 
-RETRY_DELAY = timedelta(seconds=10)
+RETRY_DELAY = timedelta(seconds=5)
 
 
 class DtuOperator(BaseOperator):

@@ -2,6 +2,7 @@
 
 from airflow_dtu.operators import rules, steps
 from airflow_dtu.plan.build import Gate
+from airflow_dtu.rules.rule import Rule
 from airflow_dtu.staging.filling import Fill
 from airflow_dtu.staging.importing import Import
 from airflow_dtu.staging.transaction import Transaction
@@ -14,11 +15,18 @@ _BY_CLASS: dict[type[Step], type[steps.StepOperator]] = {
     Gate: steps.BreakpointOperator,
 }
 _BY_KIND: dict[str, type[steps.StepOperator]] = {
-    operator.kind: operator for operator in (rules.SqlStepOperator,)
+    "sql": rules.SqlStepOperator,
+    "truncate": rules.TruncateOperator,
+    "update_rule": rules.UpdateRuleOperator,
+    "insert_rule": rules.InsertRuleOperator,
+    "delete_rule": rules.DeleteRuleOperator,
+    "procedure": rules.StoredProcedureOperator,
+    "refresh_snapshot": rules.RefreshSnapshotOperator,
 }
 
 
 def operator_for(step: Step) -> type[steps.StepOperator]:
-    if type(step) in _BY_CLASS or step.spec is None:
-        return _BY_CLASS.get(type(step), steps.StepOperator)
-    return _BY_KIND.get(step.spec.kind, steps.StepOperator)
+    if isinstance(step, Rule) and step.is_cross_server:
+        return rules.CrossServerRuleOperator
+    kind = step.spec.kind if step.spec else ""
+    return _BY_CLASS.get(type(step)) or _BY_KIND.get(kind, steps.StepOperator)

@@ -1,6 +1,6 @@
 """The tasks between build and finalize."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowSkipException
@@ -17,7 +17,7 @@ from airflow_dtu.run.pauses import Answer
 class StepOperator(DtuOperator):
     """Performs one step of a job. `step` is its id or its subject; by default the task id."""
 
-    kind: ClassVar[str] = ""
+    kind = ""
 
     def __init__(
         self,

@@ -1,0 +1,9 @@
+-- The table from which the new system's mock1 client takes its customers.
+
+CREATE TABLE STG_CUSTOMER (
+    ID INTEGER PRIMARY KEY,
+    NAME VARCHAR(60) NOT NULL,
+    COUNTRY VARCHAR(2) NOT NULL,
+    COMPANY VARCHAR(4) NOT NULL,
+    CREDIT_LIMIT DECIMAL(9, 2)
+);

@@ -1,0 +1,17 @@
+-- The migration's working database.
+
+CREATE TABLE CUSTOMER (
+    ID INTEGER PRIMARY KEY,
+    NAME VARCHAR(60) NOT NULL,
+    COUNTRY VARCHAR(2),
+    COMPANY VARCHAR(4),
+    CREDIT_LIMIT DECIMAL(9, 2)
+);
+
+CREATE TABLE XREF_COUNTRY (
+    LEGACY VARCHAR(30) PRIMARY KEY,
+    CODE VARCHAR(2) NOT NULL
+);
+
+INSERT INTO XREF_COUNTRY VALUES
+    ('Denmark', 'DK'), ('Germany', 'DE'), ('Holland', 'NL'), ('Norway', 'NO'), ('Scotland', 'GB');

@@ -1,0 +1,2 @@
+SELECT id AS ID, name AS NAME, credit_limit AS CREDIT_LIMIT
+FROM SRC_CUSTOMER
