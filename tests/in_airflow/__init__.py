@@ -1,0 +1,1 @@
+"""A package, so that its Airflow stops when its tests are done."""
