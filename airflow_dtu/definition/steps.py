@@ -119,7 +119,8 @@ class SqlSpec(StepSpec):
             return self.sql.file.stem
         text = re.sub(r"--.*|/\*[\s\S]*?\*/", " ", next(iter(self.sql.texts.values())))
         words = re.findall(r"[\w.]+", text[:500])
-        return "_".join([w for w in words if w.upper() not in ("INTO", "FROM", "TABLE")][:2])
+        fillers = ("INTO", "FROM", "TABLE", "IF", "NOT", "EXISTS")
+        return "_".join([word for word in words if word.upper() not in fillers][:2])
 
 
 class TransactionSpec(StepSpec):

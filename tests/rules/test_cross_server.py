@@ -70,7 +70,8 @@ def test_insert_update_and_delete_keep_every_value(project, database, other, out
         "UPDATE copy SET name = 'x' WHERE id = 3;\nUPDATE copy SET name = ' A ''%S'' ' WHERE id = 4"
     )
     source.execute(
-        "CREATE VIEW names AS SELECT id, name AS name_New FROM origin, (SELECT 1 AS n UNION SELECT 2) two"
+        "CREATE VIEW names AS SELECT id, name AS name_New "
+        "FROM origin, (SELECT 1 AS n UNION SELECT 2) two"
     )
     project.job(
         f"""

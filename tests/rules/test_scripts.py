@@ -82,7 +82,8 @@ PROCEDURES = {
     "postgresql": "CREATE PROCEDURE set_name(who int, new_name text, land text DEFAULT 'XX') "
     "LANGUAGE plpgsql AS $$ BEGIN RAISE NOTICE 'renaming'; "
     "UPDATE customer SET Name = new_name, Country = land WHERE ID = who; END $$",
-    "mssql": "CREATE PROCEDURE set_name @who int, @new_name nvarchar(9), @land nvarchar(3) = 'XX' AS "
+    "mssql": "CREATE PROCEDURE set_name @who int, @new_name nvarchar(9), "
+    "@land nvarchar(3) = 'XX' AS "
     "PRINT 'renaming'; UPDATE customer SET Name = @new_name, Country = @land WHERE ID = @who",
 }
 

@@ -1,0 +1,93 @@
+"""Write the pages that come from the code. `make docs` runs this; a test keeps them current."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, get_args
+
+import typer
+from pydantic_core import PydanticUndefined
+
+from airflow_dtu.cli.main import app
+from airflow_dtu.definition.job import Job
+from airflow_dtu.definition.json_schema import job_schema
+from airflow_dtu.definition.model import Model
+from airflow_dtu.definition.steps import KINDS, AnyStep, StepSpec
+
+FOLDER = Path(__file__).parent
+
+
+def _models_in(annotation: Any) -> Iterator[type[Model]]:
+    if isinstance(annotation, type) and issubclass(annotation, Model):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)
+
+
+def _default(field: Any) -> str:
+    if field.is_required():
+        return "required"
+    if field.default in (None, PydanticUndefined):
+        return ""
+    return f"`{str(field.default).lower() if isinstance(field.default, bool) else field.default}`"
+
+
+def _section(title: str, model: type[Model], path: str, told: set[Any]) -> Iterator[str]:
+    """A table of the model's keys, then those of the maps inside it."""
+    fields = {field.alias or name: field for name, field in model.model_fields.items()}
+    if model is not StepSpec and issubclass(model, StepSpec):
+        fields = {key: f for key, f in fields.items() if key not in StepSpec.model_fields}
+    yield f"## {title}\n"
+    if model.shorthand:
+        yield f"A bare value stands for `{model.shorthand}`.\n"
+    yield "| Key | Default | Meaning |\n|---|---|---|"
+    for key, field in sorted(fields.items(), key=lambda item: not item[1].is_required()):
+        choices = [f"`{c}`" for c in get_args(field.annotation) if isinstance(c, str) and c]
+        meaning = " ".join([*field.description.split(), *([f"({', '.join(choices)})"] * bool(choices))])
+        yield f"| `{key}` | {_default(field)} | {meaning} |"
+    yield ""
+    for key, field in fields.items():
+        for inner in _models_in(field.annotation):
+            if inner not in told:
+                told.add(inner)
+                yield from _section(f"`{path}{key}`", inner, f"{path}{key}.", told)
+
+
+def job_reference() -> str:
+    told: set[Any] = {AnyStep, StepSpec}
+    lines = [
+        "# Job reference\n",
+        "Every key of a job file. Paths are relative to that file. Wherever SQL is expected, the",
+        "path of a `.sql` file serves too, and so does a map by database:",
+        "`{mssql: ..., postgresql: ..., sqlite: ...}`. Values stay as typed: `NO` and `0012` are text.",
+        "For completion in an editor, point it at [job.schema.json](job.schema.json), which",
+        "`dtu schema` also prints.\n",
+        *_section("The job", Job, "", told),
+        *_section("Every step", StepSpec, "steps.", told),
+    ]
+    for kind, spec in KINDS.items():
+        lines += _section(f"Step `{kind}`", spec, f"{kind}.", told)
+    return "\n".join(lines)
+
+
+def commands() -> str:
+    group: Any = typer.main.get_command(app)
+    parent = group.make_context("dtu", [], resilient_parsing=True, terminal_width=96)
+    lines = ["# Commands\n", f"{group.epilog}\n"]
+    for name, command in group.commands.items():
+        context = command.make_context(name, [], parent=parent, resilient_parsing=True)
+        lines.append(f"## dtu {name}\n\n```text\n{command.get_help(context)}\n```\n")
+    return "\n".join(lines)
+
+
+def pages() -> dict[Path, str]:
+    return {
+        FOLDER / "job-reference.md": job_reference(),
+        FOLDER / "commands.md": commands(),
+        FOLDER / "job.schema.json": json.dumps(job_schema(), indent=2) + "\n",
+    }
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")
