@@ -69,6 +69,9 @@ class LocalAirflow:
             "CORE__MIN_SERIALIZED_DAG_UPDATE_INTERVAL": 0,
             "DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": 10,
             "DAG_PROCESSOR__REFRESH_INTERVAL": 10,
+            "DAG_PROCESSOR__STALE_DAG_THRESHOLD": 10,
+            "SCHEDULER__PARSING_CLEANUP_INTERVAL": 5,
+            "SCHEDULER__ORPHANED_TASKS_CHECK_INTERVAL": 5,  # those that a Ctrl-C cut off
             "SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": 0.3,
             "WORKERS__MIN_HEARTBEAT_INTERVAL": 1,  # a worker sees the end of its task sooner
         }

@@ -1,11 +1,13 @@
 """The DAG that stands in for a job file with a mistake."""
 
+from textwrap import shorten
 from typing import Any
 
 from airflow.sdk import DAG, BaseOperator, Context
 from airflow.sdk.exceptions import AirflowFailException
 
 LONGEST_DESCRIPTION = 1000
+LONGEST_TITLE = 150
 
 
 class BrokenJobOperator(BaseOperator):
@@ -23,10 +25,12 @@ def placeholder(dag_id: str, message: str, schedule: Any = None) -> DAG:
 
     With the job's schedule, it turns red whenever the job should have run.
     """
-    text = "The job file cannot be loaded. Mend it, and this DAG goes away.\n\n"
+    text = "The job file cannot be loaded. Mend it, and this DAG soon goes away.\n\n"
     text += "\n".join(f"    {line}" for line in message.splitlines()) + "\n"
+    title = shorten(message, LONGEST_TITLE, placeholder=" ...")
     dag = DAG(
         dag_id,
+        dag_display_name=f"Broken: {title}",  # the pages show a description only on request
         description=message[:LONGEST_DESCRIPTION],
         doc_md=text,
         tags={"broken"},
@@ -34,5 +38,12 @@ def placeholder(dag_id: str, message: str, schedule: Any = None) -> DAG:
         catchup=False,
         is_paused_upon_creation=False,
     )
-    BrokenJobOperator(task_id="broken_job_file", message=message, doc_md=text, retries=0, dag=dag)
+    BrokenJobOperator(
+        task_id="broken_job_file",
+        task_display_name=title,
+        message=message,
+        doc_md=text,
+        retries=0,
+        dag=dag,
+    )
     return dag

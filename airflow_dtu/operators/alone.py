@@ -12,7 +12,7 @@ from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.loading import parse_job
 from airflow_dtu.errors import DtuError, JobError, RefusedError, StepError
 from airflow_dtu.journal.runs import Request
-from airflow_dtu.journal.steps import DONE, State
+from airflow_dtu.journal.steps import DONE
 from airflow_dtu.operators.form import as_scalar
 from airflow_dtu.operators.jobs import JobLike, calling_folder
 from airflow_dtu.operators.memory import clearing_mark, recall, remember
@@ -20,7 +20,7 @@ from airflow_dtu.operators.steps import StepOperator
 from airflow_dtu.plan.tree import BUILD
 from airflow_dtu.report.reading import RunReport, StepResult
 from airflow_dtu.report.terminal import summary_text
-from airflow_dtu.run.pauses import UNKNOWN_OUTCOME, Answer
+from airflow_dtu.run.pauses import Answer
 from airflow_dtu.run.runner import Runner
 
 OWN, OTHER = "own", "other"
@@ -118,8 +118,7 @@ def _step(report: RunReport) -> StepResult:
 def _is_unsettled(report: RunReport) -> bool:
     """A new run could repeat what this one has done, or would wait for its lease."""
     step = _step(report)
-    in_doubt = step.note == UNKNOWN_OUTCOME.format(step=_STEP)
-    return report.ended is None or in_doubt or step.state in (*DONE, State.COMMITTING)
+    return report.ended is None or step.in_doubt or step.state in DONE
 
 
 def _one_step_job(

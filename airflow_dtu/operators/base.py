@@ -89,6 +89,7 @@ class DtuOperator(BaseOperator):
         except Exception as error:
             raise AirflowFailException(f"{type(error).__name__}: {error}") from error
         self.log.error("%s", message)
+        self.log.info("::group::Traceback")  # Airflow adds one; the log page folds it away
         # Raised out here, so that the log shows no chain of causes.
         raise AirflowException(message) if may_retry else AirflowFailException(message)
 

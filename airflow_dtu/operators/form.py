@@ -39,8 +39,9 @@ def job_params(plan: Plan) -> dict[str, Param]:
         ),
     }
     for name in job.variables:
-        kinds = ["string", "number", "boolean", "null"]
-        params[name] = Param(None, type=kinds, description=_if_empty(job, name))
+        # So the form shows one line, and sends it as typed. A list of types gets a large box.
+        kinds = [{"type": kind} for kind in ("string", "number", "boolean", "null")]
+        params[name] = Param(None, anyOf=kinds, description=_if_empty(job, name))
     return params
 
 

@@ -22,7 +22,7 @@ def notes(project, database):
 
 
 def test_variables_are_typed_like_the_jobs_and_empty_ones_keep_its_value(inline, project, database):
-    assert inline.run(project, conf={"code": "", "size": "12"}).state == "success"
+    assert inline.run(project, conf={"code": "", "size": "12", "only": None}).state == "success"
     assert database.rows(NOTES) == [("one", "007", 12), ("two", "007", 12)]
 
 

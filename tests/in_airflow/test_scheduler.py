@@ -135,6 +135,60 @@ def test_each_milestone_writes_its_own_database(deploy, server, database, new_da
     assert run.assets_announced() == ["dtu://erp/counter"]
 
 
+def test_scheduled_run_takes_its_milestone_and_keeps_it(server, project, database, new_database):
+    prod = new_database("sqlite")
+    for each in (database, prod):
+        add_counters(each)
+    job = f"""
+        schedule: "@once"
+        milestones: {{dev: {{}}, prod: {{datasources: {{db: "{prod.target}"}}}}}}
+        scheduled_milestone: prod
+        steps: [{count("a")}]
+    """
+    project.job(job, name="nightly")
+    server.deploy("nightly", folder=project.folder)
+    run = server.scheduled_run("nightly")
+    assert run.end() == "success"
+
+    project.edit("scheduled_milestone: prod", "scheduled_milestone: dev")
+    run.clear("build", downstream=True)
+    assert run.end() == "success"
+    assert (database.rows(COUNTS), prod.rows(COUNTS)) == ([], [("a", 2)])
+
+
+def test_unknown_outcome_is_asked_about_and_no_earlier_answer_counts(
+    server, project, database, new_database
+):
+    other = new_database("sqlite")
+    add_counters(other)
+    step = count("a", "datasource: other, breakpoint: true")
+    project.job(f"steps: [{step}]", name="in_doubt", other=other)
+    dag_file = f"""
+import os
+from airflow_dtu import DtuDag
+from airflow_dtu.journal.steps import StepLog
+
+dag = DtuDag({str(project.path)!r}, default_args={{"retry_delay": 0}})
+conclude = StepLog.conclude
+
+def die_after_the_other_commit(log, step, attempt, state, **values):
+    if (step, state) == ("a", "complete"):
+        os._exit(1)
+    return conclude(log, step, attempt, state, **values)
+
+StepLog.conclude = die_after_the_other_commit
+"""
+    server.deploy("in_doubt", dag_file=dag_file)
+    run = server.trigger("in_doubt")
+    run.answer("a", "Continue")
+    assert run.end() == "failed"
+
+    run.clear(only_failed=True)
+    run.answer("a", "Skip")
+    assert run.end() == "success"
+    assert other.rows(COUNTS) == [("a", 1)]
+
+
 def test_misspelt_param_fails_before_anything_is_written(deploy, database):
     run = deploy(count("a"))(milestnoe="prod")
     assert run.end() == "failed"

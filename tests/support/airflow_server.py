@@ -1,6 +1,7 @@
 """One real Airflow for all the tests that need a scheduler, and a user's actions on a run."""
 
 import uuid
+from urllib.parse import quote
 
 from airflow_dtu.cli.demo_airflow import LocalAirflow, free_port
 from tests.support.airflow_inline import LOADER
@@ -39,6 +40,12 @@ class Server(LocalAirflow):
 
     def trigger(self, dag_id, **conf):
         return DagRun(self, self.api.trigger(dag_id, conf))
+
+    def scheduled_run(self, dag_id):
+        runs = f"/dags/{dag_id}/dagRuns"
+        self.api.call("PATCH", f"/dags/{dag_id}", {"is_paused": False})
+        (run,) = self.until("a scheduled run", lambda: self.api.call("GET", runs)["dag_runs"])
+        return DagRun(self, f"{runs}/{quote(run['dag_run_id'])}")
 
 
 class DagRun:
