@@ -39,7 +39,13 @@ class Api:
         if "Authorization" not in self._headers:
             token = self._send("POST", "/auth/token", self._login)["access_token"]
             self._headers["Authorization"] = f"Bearer {token}"
-        return self._send(method, f"/api/v2{path}", body)
+        try:
+            return self._send(method, f"/api/v2{path}", body)
+        except ApiError as error:
+            # On SQLite a request can lock against a task's, and is then refused whole.
+            if error.status != 500 or "Database error" not in str(error):
+                raise
+            return self._send(method, f"/api/v2{path}", body)
 
     def is_healthy(self) -> bool:
         try:
