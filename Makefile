@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: docs install demo test lint
+.PHONY: docs install demo test test-mssql lint
 
 install: $(INSTALLED)
 
@@ -19,6 +19,10 @@ demo: install
 
 test: install
 	$(BIN)/pytest -n 2 --dist loadgroup
+
+test-mssql: install
+	@test -n "$$DTU_TEST_MSSQL_URL" || { echo "Set DTU_TEST_MSSQL_URL=mssql://user:password@host"; exit 2; }
+	$(BIN)/pytest -k mssql
 
 lint: install
 	$(BIN)/ruff check .

@@ -3,14 +3,15 @@ import tempfile
 
 import pytest
 
-from tests.support import databases, mariadb, postgres
+from tests.support import databases, mariadb, mssql, postgres, scriptdom
 from tests.support.project import Project
 
 # Importing Airflow writes its home, which must not be the user's.
 _AIRFLOW_HOME = tempfile.TemporaryDirectory(prefix="dtu-airflow-")
 os.environ["AIRFLOW_HOME"] = _AIRFLOW_HOME.name
 
-DIALECTS = ["sqlite", "postgresql"]
+MSSQL_URL = os.environ.get("DTU_TEST_MSSQL_URL")
+DIALECTS = ["sqlite", "postgresql", *(["mssql"] if MSSQL_URL else [])]
 
 
 def require(found, what):
@@ -23,7 +24,9 @@ def require(found, what):
 def pytest_generate_tests(metafunc):
     if "dialect" in metafunc.fixturenames:
         only = metafunc.definition.get_closest_marker("only_on")
-        metafunc.parametrize("dialect", [d for d in DIALECTS if not only or d in only.args])
+        absent = pytest.mark.skip(reason="DTU_TEST_MSSQL_URL names no SQL Server")
+        dialects = [name for name in DIALECTS if not only or name in only.args]
+        metafunc.parametrize("dialect", dialects or [pytest.param("mssql", marks=absent)])
 
 
 @pytest.fixture(scope="session")
@@ -53,6 +56,8 @@ def new_database(request, tmp_path):
     def make(dialect):
         if dialect == "sqlite":
             made.append(databases.Sqlite(tmp_path / f"database{len(made)}.db"))
+        elif dialect == "mssql":
+            made.append(mssql.Mssql(MSSQL_URL))
         elif dialect == "mariadb":
             made.append(mariadb.MariaDb(request.getfixturevalue("mariadb_server")))
         else:
@@ -71,5 +76,19 @@ def database(new_database, dialect):
 
 
 @pytest.fixture
-def project(tmp_path, database):
-    return Project(tmp_path, database)
+def project(request, tmp_path, database):
+    """A test that suits every database also has its jobs' T-SQL checked, once."""
+    only = request.node.get_closest_marker("only_on")
+    is_portable = database.dialect == "sqlite" and (not only or "mssql" in only.args)
+    return Project(tmp_path, database, checks_tsql=is_portable and scriptdom.is_available())
+
+
+@pytest.fixture(autouse=True)
+def _skip_what_babelfish_lacks(request):
+    marker = request.node.get_closest_marker("not_on_babelfish")
+    on_mssql = (
+        "mssql"
+        in getattr(request.node, "callspec", request.node).__dict__.get("params", {}).values()
+    )
+    if marker and on_mssql and mssql.is_babelfish(MSSQL_URL):
+        pytest.skip(f"Babelfish {marker.args[0]}")

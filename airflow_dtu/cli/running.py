@@ -21,7 +21,7 @@ from airflow_dtu.plan.tree import BUILD, Plan, Task, tasks_of
 from airflow_dtu.report.reading import RunReport
 from airflow_dtu.run.history import find_run, open_journal
 from airflow_dtu.run.loop import drive
-from airflow_dtu.run.pauses import UNKNOWN_OUTCOME, Answer, Choice
+from airflow_dtu.run.pauses import Answer, Choice
 from airflow_dtu.run.runner import Runner
 from airflow_dtu.staging.importing import Import
 
@@ -135,7 +135,7 @@ def _close(path: Path, plan: Plan, report: RunReport, *, as_json: bool) -> int:
     if paused and paused.id == BUILD:
         advice = f"Approve with: dtu continue {job}\nGive up with: dtu abandon {job}"
     elif paused:
-        verb = "Run it again" if paused.note == UNKNOWN_OUTCOME.format(step=paused.id) else "Go on"
+        verb = "Run it again" if paused.in_doubt else "Go on"
         advice = f"{verb} with: dtu continue {job}\nSkip the step with: dtu continue {job} --skip"
     elif report.outcome == Outcome.FAILED:
         advice = f"Once the cause is mended, go on with: dtu continue {job}"

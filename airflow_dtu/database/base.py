@@ -106,13 +106,15 @@ class Database(ABC):
         self.catalogue.forget()
         if self._connection is not None:
             try:
-                self._connection.rollback()
-            except sa.exc.SQLAlchemyError:
-                self.close()
-            else:
-                if self._connection.invalidated:
-                    self.close()
+                self._roll_back()
+            except (sa.exc.SQLAlchemyError, DtuError):
+                self.close()  # which rolls back as well
+        if self._connection is not None and self._connection.invalidated:
+            self.close()
         self.tables.forget_scratch()
+
+    def _roll_back(self) -> None:
+        self.connection.rollback()
 
     @contextmanager
     def transaction(self, *, writes: bool = True) -> Iterator[None]:
@@ -317,7 +319,9 @@ class Database(ABC):
             raise TransientError(self._cancelled)
         try:
             yield
-        except (sa.exc.DBAPIError, self.engine.dialect.loaded_dbapi.Error) as error:
+        except sa.exc.PendingRollbackError:
+            raise TransientError(f"the connection to {self.label} was lost.") from None
+        except self._driver_errors() as error:
             cause = getattr(error, "orig", error)
             message = self._describe(cause)
             if password := self.engine.url.password:
@@ -329,6 +333,9 @@ class Database(ABC):
             if getattr(error, "connection_invalidated", False) or self._is_transient(cause):
                 raise TransientError(message) from None
             raise StepError(message) from None
+
+    def _driver_errors(self) -> tuple[type[Exception], ...]:
+        return (sa.exc.DBAPIError, self.engine.dialect.loaded_dbapi.Error)
 
     def _describe(self, error: BaseException) -> str:
         return str(error).strip()

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 class Generated(Enum):
     NO = auto()
     IDENTITY = auto()  # numbers new rows, unless they bring a value
+    BY_DEFAULT = auto()  # the same, through a default that only an INSERT can compute
     ALWAYS = auto()  # computed, or a row version
 
 
@@ -79,6 +80,8 @@ class Parameter:
     name: str
     is_required: bool
     is_output: bool = False
+    column: ColumnInfo | None = None
+    """Its type, where the database would silently cut or round a value to fit."""
 
 
 @dataclass(frozen=True)
@@ -168,14 +171,15 @@ class Catalogue(ABC):
     def procedures(self, name: str) -> list[Procedure]:
         """Those of this name: there may be several, with different parameters."""
         *schema, own = lexer.name_parts(name)
-        known = self._procedures(tuple(schema))
+        known = self._procedures(tuple(schema), own)
         spelt = names.find(own, [procedure.path[-1] for procedure in known])
         if spelt is None:
             hint = nearest(own, [procedure.path[-1] for procedure in known])
             raise StepError(f'there is no procedure "{name}".{hint}')
         return [procedure for procedure in known if procedure.path[-1] == spelt]
 
-    def _procedures(self, schema: tuple[str, ...]) -> list[Procedure]:
+    def _procedures(self, schema: tuple[str, ...], name: str) -> list[Procedure]:
+        """All of the schema; those called `name` with their parameters."""
         raise StepError(
             f"a `procedure` step needs SQL Server or PostgreSQL, and this is "
             f"{self._database.dialect}. Use an `sql` step."

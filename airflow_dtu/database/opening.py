@@ -30,6 +30,10 @@ def open_database(url: sa.URL, *, create: bool = False) -> Database:
         from airflow_dtu.database.postgres import Postgres
 
         return Postgres(url)
+    if backend == "mssql":
+        from airflow_dtu.database.mssql import Mssql
+
+        return Mssql(url)
     from airflow_dtu.database.generic import Generic
 
     return Generic(url)

@@ -14,7 +14,7 @@ from airflow_dtu.database.base import ENGINE_OPTIONS, Database
 from airflow_dtu.database.catalogue import ColumnInfo, Generated, Procedure, TableInfo
 from airflow_dtu.database.postgres_catalogue import PostgresCatalogue
 from airflow_dtu.database.postgres_values import PostgresValues
-from airflow_dtu.database.tables import Shape, Tables
+from airflow_dtu.database.tables import Tables
 from airflow_dtu.database.user_sql import Statement
 from airflow_dtu.errors import JobError, StepError
 
@@ -36,20 +36,6 @@ class PostgresTables(Tables):
 
     def fold(self, name: str) -> str:
         return name.translate(_ASCII_LOWER)
-
-    def reshape(self, table: sa.Table, old: Shape) -> None:
-        """Column by column, as PostgreSQL refuses to drop a table that a view reads."""
-        self.empty(table)
-        new = {column.name: column.type.get_col_spec() for column in table.c}  # type: ignore[attr-defined]
-        kept = {self.fold(name) for name, spelt in old.items() if new.get(self.fold(name)) == spelt}
-        for name in self._database.catalogue.table([table.name]).column_names:
-            if name not in kept:
-                column = self._database.quote(name)
-                self._database.ddl(f"ALTER TABLE {self.name_of(table)} DROP COLUMN {column}")
-        present = self._database.catalogue.table([table.name]).column_names
-        for wanted in table.c:
-            if wanted.name not in present:
-                self.add_column(table, wanted.key)
 
     def empty(self, table: sa.Table) -> None:
         self._database.execute(Statement(f"TRUNCATE {self.name_of(table)} RESTART IDENTITY"))

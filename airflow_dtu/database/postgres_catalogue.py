@@ -185,7 +185,7 @@ class PostgresCatalogue(Catalogue):
             definitions[name.casefold()] = f"{definitions.get(name.casefold(), '')}\n{sql}"
         return definitions
 
-    def _procedures(self, schema: tuple[str, ...]) -> list[Procedure]:
+    def _procedures(self, schema: tuple[str, ...], name: str) -> list[Procedure]:
         return [_procedure(row) for row in self._query(_PROCEDURES, schema="".join(schema[-1:]))]
 
     def _referring_tables(self, table: TableInfo) -> Sequence[Row]:

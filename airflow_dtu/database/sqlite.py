@@ -12,8 +12,9 @@ from airflow_dtu.database.base import ENGINE_OPTIONS, Database
 from airflow_dtu.database.catalogue import ColumnInfo
 from airflow_dtu.database.sqlite_catalogue import SqliteCatalogue
 from airflow_dtu.database.sqlite_values import SqliteValues, register_functions
-from airflow_dtu.database.tables import Tables
+from airflow_dtu.database.tables import Shape, Tables
 from airflow_dtu.database.user_sql import Statement
+from airflow_dtu.database.values import spelling
 from airflow_dtu.errors import JobError, TransientError
 
 if TYPE_CHECKING:
@@ -28,6 +29,10 @@ class SqliteTables(Tables):
     identity = "INTEGER PRIMARY KEY"
     row_key = "INTEGER PRIMARY KEY"
     has_truncate = False
+
+    def reshape(self, table: sa.Table, old: Shape) -> None:
+        self.drop(table.name)  # views stay all the same
+        self.create(table)
 
     def empty(self, table: sa.Table) -> None:
         self._database.execute(sa.delete(table))
@@ -63,10 +68,9 @@ class SqliteTables(Tables):
 def _exact(column: sa.Column[Any], array: "pa.Array") -> list[Any]:
     """SQLite's own reading of a number's text can be off in the last binary place."""
     values: list[Any] = array.to_pylist()
-    spelling = column.type.get_col_spec()  # type: ignore[attr-defined]
-    if spelling.startswith("REAL"):
+    if spelling(column).startswith("REAL"):
         return [value and float(value) for value in values]
-    if spelling.startswith("NUMERIC"):
+    if spelling(column).startswith("NUMERIC"):
         return [value and _number(value) for value in values]
     return values
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import ColumnInfo, TableInfo
 from airflow_dtu.database.user_sql import Statement
-from airflow_dtu.database.values import Expression, SqlType
+from airflow_dtu.database.values import Expression, SqlType, spelling
 from airflow_dtu.errors import JobError, StepError
 
 if TYPE_CHECKING:
@@ -82,10 +82,7 @@ class Tables(ABC):
         return self._database.quote(*table.info.get("path", [table.name]))
 
     def _definitions(self, table: sa.Table) -> list[str]:
-        return [
-            f"{self._database.quote(column.name)} {column.type.get_col_spec()}"  # type: ignore[attr-defined]
-            for column in table.c
-        ]
+        return [f"{self._database.quote(column.name)} {spelling(column)}" for column in table.c]
 
     def create(self, table: sa.Table, key: Sequence[str] = (), verb: str = "CREATE TABLE") -> None:
         parts = self._definitions(table)
@@ -111,9 +108,17 @@ class Tables(ABC):
         self._database.ddl(f"DROP TABLE IF EXISTS {self._database.quote(self.fold(name))}")
 
     def reshape(self, table: sa.Table, old: Shape) -> None:
-        """Give a work table a new shape. Views on it stay."""
-        self.drop(table.name)
-        self.create(table, verb=self.create_work)
+        """Give an empty work table a new shape, column by column, so that views on it stay."""
+        new = {column.name: spelling(column) for column in table.c}
+        kept = {n.casefold() for n, spelt in old.items() if new.get(self.fold(n)) == spelt}
+        for name in self._database.catalogue.table([table.name]).column_names:
+            if name.casefold() not in kept:
+                column = self._database.quote(name)
+                self._database.ddl(f"ALTER TABLE {self.name_of(table)} DROP COLUMN {column}")
+        present = self._database.catalogue.table([table.name])
+        for wanted in table.c:
+            if not present.find(wanted.name):
+                self.add_column(table, wanted.key)
 
     def empty(self, table: sa.Table) -> None:
         self._database.execute(Statement(f"TRUNCATE TABLE {self.name_of(table)}"))

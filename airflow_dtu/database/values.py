@@ -36,6 +36,12 @@ class SqlType(sa.types.UserDefinedType[Any]):
         return self.to_driver
 
 
+def spelling(column: sa.Column[Any]) -> str:
+    """The definition of a column of one of our tables."""
+    assert isinstance(column.type, SqlType)
+    return column.type.spelling
+
+
 def number(value: int | Decimal) -> Expression:
     """A number of our own, written into the statement so that it needs no type."""
     return sa.literal_column(f"{Decimal(value):f}")
@@ -149,7 +155,8 @@ class Values:
         self, value: Expression, source: ColumnInfo, column: ColumnInfo
     ) -> tuple[Expression, FieldType | None]:
         """A view's value on its way to `column`, and its carrier; None if it needs none."""
-        if source.sql_type == column.sql_type or (source.is_binary and column.is_binary):
+        alike = (source.sql_type, source.collation) == (column.sql_type, column.collation)
+        if alike or (source.is_binary and column.is_binary):
             return value, None
         if carrier := self.carrier(source.type, column):
             return self.carried(value, source.type, carrier), carrier
@@ -239,7 +246,7 @@ class Values:
     def misfits(self, value: Expression, carrier: FieldType, column: ColumnInfo) -> Misfits:
         """Conditions, with their reasons, under which writing would change the value or fail."""
         target = column.type
-        if target.kind == Kind.TEXT and target.length:
+        if target.kind == Kind.TEXT and target.length and not column.is_binary:
             reason = f"is longer than the {target.length} characters that the column holds"
             yield self.length(value, column) > number(target.length), reason
         elif target.kind == Kind.BOOLEAN and carrier.kind != Kind.BOOLEAN:

@@ -85,6 +85,14 @@ def _postgres(connection: Connection) -> sa.URL:
     return _from_fields(connection, "postgresql", extras)
 
 
+def _mssql(connection: Connection) -> sa.URL:
+    """The fields that MsSqlHook gives to pymssql. The hook itself would pass a blank port on."""
+    extras = _extras(connection)
+    if isinstance(extras.get("conn_properties"), list):
+        extras["conn_properties"] = "\n".join(extras["conn_properties"])
+    return _from_fields(connection, "mssql", extras).set(drivername="mssql")
+
+
 def _sqlite(connection: Connection) -> sa.URL:
     """The form keeps the path in the host; a URI leaves it in the schema, or splits it."""
     path = PurePath(connection.host or "", connection.schema or "")
@@ -121,6 +129,7 @@ def _through_hook(connection: Connection) -> sa.URL:
 _BY_TYPE: dict[str, Callable[[Connection], sa.URL]] = {
     "postgres": _postgres,
     "postgresql": _postgres,
+    "mssql": _mssql,
     "sqlite": _sqlite,
     "mysql": _mysql,
     "mariadb": _mysql,

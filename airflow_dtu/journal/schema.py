@@ -56,6 +56,7 @@ STEP = TableSpec(
         "Place": INTEGER,
         "State": NAME,
         "Attempt": INTEGER,
+        "InDoubt": INTEGER,  # 1 while it is unknown whether the step took effect
         "AttemptInDoubt": INTEGER,  # its counts are on record, but its commit may have failed
         "Acknowledged": INTEGER,  # 1 once Airflow is known to have seen it succeed
         "Fingerprint": NAME,

@@ -20,7 +20,6 @@ class State(StrEnum):
     PENDING = "pending"
     PAUSED = "paused"
     RUNNING = "running"
-    COMMITTING = "committing"  # the commit in another database may or may not have happened
     COMPLETE = "complete"
     SKIPPED = "skipped"
     FAILED = "failed"
@@ -58,8 +57,7 @@ class StepLog:
     def claim(self, seen: StepRow) -> int:
         """Start an attempt. An earlier one that still works can then no longer commit."""
         attempt = int(seen.Attempt) + 1
-        state = State.COMMITTING if seen.State == State.COMMITTING else State.RUNNING
-        claimed = {"State": state.value, "Attempt": attempt, "Started": now(), "Note": None}
+        claimed = {"State": State.RUNNING.value, "Attempt": attempt, "Started": now(), "Note": None}
         same = {"StepID": seen.StepID, "Attempt": seen.Attempt, "State": seen.State}
         if not self._journal.update(STEP, claimed, RunID=self._run_id, **same):
             raise RefusedError("another process has just started or finished this step.")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import sqlalchemy as sa
 
@@ -14,6 +15,9 @@ from airflow_dtu.journal.schema import TableSpec
 
 MIGRATIONS: dict[int, Callable[["Journal"], None]] = {}
 """By the format version that each one starts from."""
+
+# SQLAlchemy caches a compiled statement by its table object.
+_TABLES: WeakKeyDictionary[Database, dict[str, sa.Table]] = WeakKeyDictionary()
 
 Condition = sa.ColumnElement[Any]
 
@@ -29,7 +33,7 @@ def moment(stored: Any) -> datetime | None:
 class Journal:
     def __init__(self, database: Database) -> None:
         self.database = database
-        self._tables: dict[str, sa.Table] = {}
+        self._tables = _TABLES.setdefault(database, {})
 
     def table(self, spec: TableSpec) -> sa.Table:
         if spec.name not in self._tables:

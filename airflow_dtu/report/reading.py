@@ -45,6 +45,8 @@ class StepResult:
     seconds: float
     note: str | None
     answered_by: str | None
+    in_doubt: bool
+    """It is unknown whether the step took effect."""
     skipped: int
     """The rows of a rule's view that changed nothing."""
 
@@ -114,6 +116,7 @@ def read_report(journal: Journal, job: Job, run: RunRow) -> RunReport:
             round(r.Seconds or 0, 3),
             r.Note,
             r.AnsweredBy,
+            bool(r.InDoubt),
             r.RowsSkipped or 0,
         )
         for r in rows

@@ -1,13 +1,17 @@
 """Run a stored procedure with named parameters."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from airflow_dtu import names
 from airflow_dtu.database import lexer
-from airflow_dtu.database.catalogue import Procedure
+from airflow_dtu.database.catalogue import Parameter, Procedure
 from airflow_dtu.database.user_sql import Statement
+from airflow_dtu.definition.model import Scalar
 from airflow_dtu.definition.rules import ProcedureSpec
+from airflow_dtu.definition.types import Kind
 from airflow_dtu.errors import StepError, nearest
+from airflow_dtu.sources.literals import parse_literal
 from airflow_dtu.steps.base import Step
 from airflow_dtu.steps.context import Run
 
@@ -39,7 +43,7 @@ class ProcedureCall(Step):
         if mismatch := self._mismatch(procedure):
             raise StepError(f"procedure {procedure.path[-1]} {mismatch}")
         values = {
-            parameter.name: run.constant(self._given[name])
+            parameter.name: _fitting(parameter, run.constant(self._given[name]))
             for parameter in procedure.parameters
             if (name := names.find(parameter.name, self._given))
         }
@@ -60,3 +64,15 @@ class ProcedureCall(Step):
 
     def names_used(self, run: Run) -> set[str]:
         return lexer.words(self.spec.procedure)
+
+
+def _fitting(parameter: Parameter, value: Any) -> Any:
+    if parameter.column is None or not isinstance(value, Scalar):
+        return value
+    type_ = parameter.column.type
+    try:
+        text = parse_literal(value, type_)
+    except ValueError as error:
+        raise StepError(f'parameter {parameter.name}: the value "{value}": {error}.') from None
+    # With a T, no language setting can swap day and month.
+    return text.replace(" ", "T") if text and type_.kind == Kind.DATETIME else text

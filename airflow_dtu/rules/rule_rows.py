@@ -71,7 +71,8 @@ class RuleRows:
         """The rows of another database."""
         tables, targets = self._database.tables, list(self._wanted.values())
         carriers = {
-            n: None if c.is_binary else FieldType(c.type.kind) for n, c in self._wanted.items()
+            n: None if c.is_binary else self._values.reading_type(c)
+            for n, c in self._wanted.items()
         }
         self.plan(carriers, tables.row_key)
         tables.scratch(self.table)

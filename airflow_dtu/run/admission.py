@@ -130,11 +130,8 @@ class Admission:
 
     def _question(self) -> Pause | None:
         task, row = self._task, self.row
-        unknown = UNKNOWN_OUTCOME.format(step=task.id)
-        if row.Note == unknown or (
-            row.State == State.COMMITTING and not task.step.is_repeatable(self._run)
-        ):
-            return Pause(task.id, unknown)
+        if row.InDoubt and not task.step.is_repeatable(self._run):
+            return Pause(task.id, UNKNOWN_OUTCOME.format(step=task.id))
         if row.Answer == Choice.CONTINUE:
             return None
         if task.id == BUILD and self._run.settings.approval:
@@ -165,10 +162,10 @@ class Admission:
             raise RefusedError(f"{task.id} cannot be skipped. {pause.question}")
         self._log.set(task.id, Answer=answer.choice.value, AnsweredBy=answer.by)
         if answer.choice == Choice.ABORT:
-            unknown = pause.question == UNKNOWN_OUTCOME.format(step=task.id)
             error = StepError(f"aborted by {answer.by}.")
-            self._log.set(task.id, State.FAILED, Note=pause.question if unknown else str(error))
+            self._log.set(task.id, State.FAILED, Note=str(error))
             return error
+        self._log.set(task.id, InDoubt=0)
         if answer.choice == Choice.SKIP:
             # A fill serves steps outside its group too, and changes no base table.
             group = (

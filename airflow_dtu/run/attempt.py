@@ -30,8 +30,7 @@ class Attempt:
         self._runs = Runs(run.journal, run.job)
         self._number = self._in_question = run.attempt = self._log.claim(before)
         self._started = time.monotonic()
-        self._repeats = before.State == State.COMMITTING and task.step.is_repeatable(run)
-        self._in_doubt = self._repeats
+        self._repeats = bool(before.InDoubt) and task.step.is_repeatable(run)
         self.rows = 0
 
     def run(self, prepare: Callable[[], None]) -> None:
@@ -72,12 +71,13 @@ class Attempt:
                 if run.job.sources or run.job.staging:
                     self._stop_at_rejects()
             self._replace_counts_in_doubt()
-            self._conclude(State.COMMITTING if run.written_elsewhere else State.COMPLETE)
+            self._conclude(in_doubt=run.written_elsewhere is not None)
         if run.written_elsewhere:
-            self._in_doubt = True
             run.written_elsewhere.commit()
             with run.database.transaction():
-                self._log.conclude(step.id, self._number, State.COMPLETE, AttemptInDoubt=None)
+                self._log.conclude(
+                    step.id, self._number, State.COMPLETE, InDoubt=0, AttemptInDoubt=None
+                )
 
     def _stop_at_rejects(self) -> None:
         run = self._run
@@ -95,12 +95,17 @@ class Attempt:
         self._in_question = before.AttemptInDoubt if void == self._number else self._number
         run.journal.delete(TABLE_AUDIT, Attempt=void, **run.findings.owner)
 
-    def _conclude(self, state: State) -> None:
+    def _conclude(self, *, in_doubt: bool) -> None:
+        """Before a commit in another database, the journal notes that it may have happened."""
         run, step = self._run, self._task.step
         result = {"RowsAffected": self.rows, "Fingerprint": step.fingerprint, **self._trace()}
         if self._in_question == self._number:
             result |= {"RowsSkipped": run.rows_skipped, "Note": "; ".join(run.notes) or None}
-        result["AttemptInDoubt"] = self._in_question if state == State.COMMITTING else None
+        result |= {
+            "InDoubt": int(in_doubt),
+            "AttemptInDoubt": self._in_question if in_doubt else None,
+        }
+        state = State.RUNNING if in_doubt else State.COMPLETE
         if not self._log.conclude(step.id, self._number, state, **result):
             raise RefusedError("another process has taken this step over; this one keeps nothing.")
         self._runs.confirm_lease(run.id, **({"ChangedData": 1} if run.changed_data else {}))
@@ -112,16 +117,14 @@ class Attempt:
     def _record_failure(self, error: BaseException) -> None:
         run, step_id = self._run, self._task.id
         note = str(error) if isinstance(error, DtuError) else f"{type(error).__name__}: {error}"
-        state = State.COMMITTING if self._in_doubt else State.FAILED
-        if isinstance(error, OutcomeUnknownError):
-            state = State.COMMITTING
+        doubt = {"InDoubt": 1} if isinstance(error, OutcomeUnknownError) else {}
         try:
             with run.database.transaction():
                 stored = run.journal.first(STEP, RunID=run.id, StepID=step_id)
                 if stored and stored.State == State.COMPLETE:
                     return  # the commit arrived, and only its answer was lost
                 trace = self._trace() | {"Note": note.replace("\0", "")}
-                if self._log.conclude(step_id, self._number, state, **trace):
+                if self._log.conclude(step_id, self._number, State.FAILED, **trace, **doubt):
                     self._log.forget_findings(step_id)
                     run.findings.write_again()
         except DtuError as second:

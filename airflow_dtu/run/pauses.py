@@ -29,7 +29,7 @@ class Pause(Exception):
 
 
 UNKNOWN_OUTCOME = (
-    "It is unknown whether {step} took effect: the run ended while its work was being committed "
-    "outside the journal's transaction. Look at the data. Skip the step if its work is there; "
+    "It is unknown whether {step} took effect: its work may have been committed without the "
+    "journal. Look at the data. Skip the step if its work is there; "
     "continue, which runs it again, if not."
 )

@@ -155,7 +155,7 @@ class Runner:
                 steps = StepLog(self._journal, self.run_id)
                 row = steps.read().get(step_id)
                 replaceable = (State.PENDING, State.OUTDATED, State.FAILED, State.PAUSED)
-                if row and row.State in replaceable and row.AttemptInDoubt is None:
+                if row and row.State in replaceable:
                     steps.set(step_id, State.FAILED, Note=str(error))
         except DtuError as second:
             log.warning("The journal could not take the error of %s: %s", step_id, second)

@@ -45,8 +45,8 @@ def _judge(
         return Outcome.FAILED, error
     unfinished = [s for s in plan.tasks if s not in rows or rows[s].State not in DONE]
     for step_id in unfinished:
-        if step_id in rows and rows[step_id].State in (State.FAILED, State.COMMITTING):
-            return Outcome.FAILED, f"{step_id}: {rows[step_id].Note or 'its outcome is unknown.'}"
+        if step_id in rows and rows[step_id].State == State.FAILED:
+            return Outcome.FAILED, f"{step_id}: {rows[step_id].Note}"
     if failed_tasks:
         return Outcome.FAILED, f"the task {next(iter(failed_tasks))} failed. See its log."
     if unfinished:

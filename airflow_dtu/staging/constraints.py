@@ -49,7 +49,7 @@ class Constraints:
             if name in written and column.generated == Generated.ALWAYS:
                 reason = "is not stored yet, and only the database can give this column a value"
                 yield self.fault(delta.is_new, reason, [name])
-            elif name in written and (required or column.generated == Generated.IDENTITY):
+            elif name in written and (required or column.generated != Generated.NO):
                 empty = sa.and_(self.judged([name]), delta.value(name).is_(None))
                 yield self.fault(empty, "is empty, but the column is NOT NULL", [name])
             elif required and not column.default and column.generated == Generated.NO:

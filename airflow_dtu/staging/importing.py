@@ -170,8 +170,12 @@ class Import(Step):
         if self.source.unique:
             groups.append([names.find(name, fields) or name for name in self.source.unique])
         for group in groups:
-            key = [typed.table.c[name] for name in group]
-            given = sa.or_(*(column.is_not(None) for column in key))
+            given = sa.or_(*(typed.table.c[name].is_not(None) for name in group))
+            # Letter case counts, whatever the database's default collation.
+            loose = [
+                ColumnInfo(name, typed.types[name], "", compares_exactly=False) for name in group
+            ]
+            key = [run.database.values.key(typed.table.c[c.name], c, "exact") for c in loose]
             policy = self.source.duplicates
             reject_duplicates(run, typed, key, group, ", ".join(group), policy, given)
 

@@ -83,6 +83,7 @@ def test_check_sees_stored_values_and_defaults(items, database):
     assert database.column("SELECT A FROM item ORDER BY Code") == [50, None, 10, None]
 
 
+@pytest.mark.not_on_babelfish("hides the filter of an index")
 def test_unique_value_goes_to_its_holder_or_else_the_first_row(items, database):
     load = items()
     unique_a(database)
@@ -119,6 +120,7 @@ def test_value_stays_taken_when_the_row_that_would_free_it_is_rejected(items, da
     assert load("k3,2,\nk1,2,\nk2,1,\n").counts("Item") == {"read": 3, "inserted": 1, "rejected": 2}
 
 
+@pytest.mark.not_on_babelfish("hides the filter of an index")
 def test_filtered_unique_index_binds_only_its_rows(items, database):
     load = items()
     database.execute("CREATE UNIQUE INDEX one_main ON item (A) WHERE B = 'main'")

@@ -1,5 +1,7 @@
 """Update, insert, delete and truncate within one database."""
 
+import re
+
 import pytest
 
 CUSTOMERS = "SELECT * FROM customer ORDER BY ID"
@@ -50,8 +52,8 @@ def test_rule_with_a_query_a_key_and_a_variable(steps, database):
     ("column", "value", "message"),
     [
         ("VARCHAR(3)", "'four'", "is longer than the 3 characters"),
-        ("DECIMAL(5,2)", "1.999", "has more than the 2 decimal places"),
-        ("INTEGER", "1.5", "is not a whole number"),
+        ("DECIMAL(5,2)", "CAST(1.999 AS DECIMAL(9,3))", "has more than the 2 decimal places"),
+        ("INTEGER", "CAST(1.5 AS DECIMAL(9,3))", "is not a whole number"),
         ("DATE", "'02/03/2020'", "in ISO form"),
     ],
 )
@@ -59,7 +61,7 @@ def test_rule_neither_cuts_nor_rounds_nor_guesses(steps, database, column, value
     database.execute(f"ALTER TABLE customer ADD Extra {column}")
     result = steps(UPDATE, view=f"SELECT 1 AS ID, {value} AS Extra_New")
     assert message in result.error
-    assert value.strip("'") in result.error
+    assert re.search(r"[\d./]{3,}|four", value)[0] in result.error
     assert database.value("SELECT COUNT(Extra) FROM customer") == 0
 
 
@@ -165,6 +167,7 @@ def test_missing_name_is_told_with_the_nearest_by_run_and_check(
     ("sql", "nearest"),
     [("DELETE FROM custmer", "customer"), ("UPDATE customer SET Name = Contry", "country")],
 )
+@pytest.mark.not_on_babelfish("words its errors as PostgreSQL does")
 def test_missing_name_in_sql_is_told_with_the_nearest(steps, sql, nearest):
     assert f'{nearest}"' in steps(f"sql: {sql}").error.lower()
 

@@ -2,7 +2,9 @@
 
 import io
 import json
+import shutil
 import sys
+import tempfile
 import textwrap
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
@@ -12,8 +14,11 @@ from pathlib import Path
 import pytest
 
 from airflow_dtu.cli.main import main
+from tests.support import scriptdom
+from tests.support.tsql_replay import Replay
 
 DTU = [sys.executable, "-m", "airflow_dtu.cli"]
+_DATABASE_FILES = shutil.ignore_patterns("*.db", "*.db-*")
 REPOSITORY = Path(__file__).parents[2]
 
 
@@ -80,7 +85,10 @@ def call(*arguments):
 
 
 class Project:
-    def __init__(self, folder, database):
+    def __init__(self, folder, database, *, checks_tsql=False):
+        """`checks_tsql` holds what each call would send to SQL Server against T-SQL's grammar."""
+        self.checks_tsql = checks_tsql
+        self.tsql = []
         self.folder = folder
         self.database = database
         self.path = folder / "job.yaml"
@@ -103,7 +111,21 @@ class Project:
         self.path.write_text(text.replace(old, new), encoding="utf-8")
 
     def dtu(self, command, *options):
-        return call(command, self.path, *options)
+        if not self.checks_tsql:
+            return call(command, self.path, *options)
+        replay = Replay()
+        with tempfile.TemporaryDirectory() as twin:
+            shutil.copytree(self.folder, twin, dirs_exist_ok=True, ignore=_DATABASE_FILES)
+            with replay.noting():
+                result = call(command, self.path, *options)
+            if replay.is_possible:
+                twinned = [str(option).replace(str(self.folder), twin) for option in options]
+                with replay.replaying():
+                    again = call(command, Path(twin, self.path.name), *twinned)
+                assert again.status == result.status, f"the replay went another way: {again.text}"
+        assert {sql: f for sql in replay.statements if (f := scriptdom.faults(sql))} == {}
+        self.tsql += replay.statements
+        return result
 
     def run(self, *options):
         return self.dtu("run", "--json", *options)

@@ -1,0 +1,99 @@
+"""The check of T-SQL itself. Every portable test with the `project` fixture passes through it."""
+
+import re
+
+import pytest
+import sqlalchemy as sa
+
+from airflow_dtu.database import mssql_catalogue
+from airflow_dtu.database.catalogue import Parameter, Procedure
+from airflow_dtu.database.mssql_catalogue import column_info
+from airflow_dtu.database.values import Values
+from airflow_dtu.definition.types import FieldType, Kind
+from tests.conftest import require
+from tests.support import oracle_hr, scriptdom
+from tests.support.tsql_replay import collecting_mssql
+
+TYPES = """bit tinyint smallint int bigint decimal money smallmoney float real date time datetime
+    smalldatetime datetime2 datetimeoffset char varchar nchar nvarchar text ntext xml
+    uniqueidentifier binary varbinary image"""
+
+
+@pytest.fixture(autouse=True)
+def _parser():
+    require(scriptdom.is_available(), "Mono (Debian's package mono-devel)")
+
+
+@pytest.fixture
+def mssql():
+    """The adapter. All that it sends during the test must be T-SQL."""
+    statements = []
+    database = collecting_mssql(statements)
+    with database.transaction():
+        yield database
+    assert len(statements) > 3
+    assert {sql: f for sql in statements if (f := scriptdom.faults(sql))} == {}
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT a FROM t LIMIT 1",
+        "SELECT a || b FROM t",
+        "SELECT 1 FROM t WHERE a IS DISTINCT FROM b",
+        "SELECT a = b AS same FROM t",
+        "CREATE TEMPORARY TABLE t (a int)",
+        "SELECT 1; CREATE VIEW v AS SELECT 1 AS a",
+        "SELECT 1 FROM t WHERE a = TRUE",
+        "SELECT LENGTH(a) FROM t",
+        "SELECT a FROM t GROUP BY 1",
+        f"SELECT [{'a' * 129}] FROM t",
+        "INSERT INTO t (a) VALUES " + ", ".join(["(1)"] * 1001),
+    ],
+    ids=lambda sql: sql[:40],
+)
+def test_invalid_tsql_is_found(sql):
+    assert scriptdom.faults(sql)
+
+
+@pytest.mark.only_on("sqlite", "mssql")
+def test_fault_in_the_adapter_fails_an_ordinary_test(project, monkeypatch):
+    if not project.checks_tsql:
+        pytest.skip("the replay starts from SQLite")
+    oracle_hr.prepare(project)
+    assert project.run().outcome == "clean"
+    assert any(sql.startswith("INSERT INTO [dbo].[employee]") for sql in project.tsql)
+    monkeypatch.setattr("airflow_dtu.database.mssql_values.MssqlValues.length", Values.length)
+    with pytest.raises(AssertionError, match="no function length"):
+        project.run()
+
+
+@pytest.mark.parametrize("native", TYPES.split())
+def test_checks_and_comparisons_of_every_type(mssql, native):
+    values, column = mssql.values, column_info("c", native, 20, 9, 2, "Latin1_General_CI_AS")
+    scratch = mssql.tables.scratch({"c": values.spell_like(column)})
+    for source in (None, *(FieldType(kind) for kind in Kind)):
+        if carrier := values.carrier(source, column):
+            stored = values.stored(scratch.c.c, carrier, column)
+            conditions = [test for test, _ in values.misfits(scratch.c.c, carrier, column)]
+            conditions.append(values.differs(stored, scratch.c.c, column))
+            conditions += [values.key(stored, column, m).is_(None) for m in (None, "ignore_case")]
+            mssql.rows(sa.select(values.as_text(scratch.c.c, column.type)).where(*conditions))
+
+
+def test_every_query_of_the_catalogue(mssql):
+    for name, sql in vars(mssql_catalogue).items():
+        if isinstance(sql, str) and "{sys}" in sql and sql.strip().startswith("SELECT"):
+            values = dict.fromkeys(re.findall(r":(\w+)", sql), name)
+            mssql.catalogue._ask(sql, ["other db"], **values)
+
+
+def test_call_of_a_procedure(mssql):
+    text = column_info("t", "nvarchar", -1, 0, 0)
+    parameters = (Parameter("a", True, column=text), Parameter("b", False, True, text))
+    mssql.run(mssql.call(Procedure(("db", "dbo", "my proc"), parameters), {"a": "back\\\nslash"}))
+
+
+def test_journal_of_a_thousand_steps_keeps_to_the_limit_of_values(mssql):
+    table = mssql.tables.describe("steps", {"a": "int", "b": "int"})
+    mssql.execute(sa.insert(table), [{"a": n, "b": n} for n in range(2500)])

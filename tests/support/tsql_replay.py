@@ -1,0 +1,214 @@
+"""Get the T-SQL of any job without a SQL Server.
+
+A call of `dtu` first runs on SQLite, and every answer that the database gives is noted by the line
+of code that asked. The call then runs again with the real SQL Server adapter on a connection that
+only collects statements. Each line gets its noted answers, so the second run takes the same way.
+"""
+
+import sys
+from collections import defaultdict, deque
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from unittest import mock
+
+import sqlalchemy as sa
+
+from airflow_dtu import database as database_package
+from airflow_dtu.database import mssql_tables
+from airflow_dtu.database.catalogue import TableInfo
+from airflow_dtu.database.mssql import Mssql
+from airflow_dtu.database.mssql_catalogue import column_info
+from airflow_dtu.errors import DtuError
+from airflow_dtu.journal.work_tables import WorkTableLog
+from airflow_dtu.rules.rule_rows import RuleRows
+from airflow_dtu.staging.flags import Flags
+from airflow_dtu.steps import datasources
+
+ADAPTERS = str(Path(database_package.__file__).parent)
+QUESTIONS = {
+    "": ("rows", "scalar", "count", "write", "change", "run", "is_present", "advised"),
+    "catalogue": ("find", "table", "reach", "describe", "referrers", "names"),
+    "tables": ("scratch_from", "truncate", "create_view", "replace_view"),
+}
+# These ask a different number of questions on each database. They are answered as a whole, and
+# inside them every probe finds something, so that all their statements are generated.
+WHOLE = (
+    (Flags, "reject_any"),
+    (Flags, "record"),
+    (RuleRows, "_check"),
+    (RuleRows, "_refuse"),
+    (WorkTableLog, "has_shape"),
+)
+NATIVE = {"text": "nvarchar", "integer": "int", "boolean": "bit", "datetime": "datetime"}
+
+
+class CollectingConnection:
+    """As much of pymssql as the adapter uses."""
+
+    description = None
+    rowcount = -1
+
+    def __init__(self, statements):
+        self.statements = statements
+        self._rows, self._copied = [], []
+
+    def cursor(self):
+        return self
+
+    def execute(self, sql):
+        self.statements.append(sql)
+        answers = {
+            "@@ROWCOUNT, @@TRANCOUNT, DB_NAME()": (0, 2, "db"),
+            "@@TRANCOUNT, DB_NAME()": (2, "db"),
+            "SELECT @@ROWCOUNT": (len(self._copied),),
+            "SELECT APPLOCK_": (1,),
+            "SELECT LEFT(c0": (mssql_tables.PROBE,),
+        }
+        self._rows = [row for mark, row in answers.items() if mark in sql][:1]
+        self.description = [("answer", None, None, None, None, None, None)]
+
+    def fetchmany(self, size=None):
+        rows, self._rows = self._rows, []
+        return rows
+
+    fetchall = fetchmany
+
+    def bulk_copy(self, table, rows, **options):
+        self._copied = list(rows)
+
+    def nextset(self):
+        return None
+
+    close = commit = rollback = nextset
+
+
+def collecting_mssql(statements):
+    database = Mssql(sa.make_url("mssql://127.0.0.1/db"))
+    database.engine.pool._creator = lambda: CollectingConnection(statements)
+    return database
+
+
+def as_mssql(answer):
+    if isinstance(answer, list | tuple) and type(answer) in (list, tuple):
+        return type(answer)(map(as_mssql, answer))
+    if not isinstance(answer, TableInfo):
+        return answer
+    columns = []
+    for column in answer.columns:
+        type_ = column.type
+        native = NATIVE.get(type_.kind, str(type_.kind))
+        sizes = ((type_.length or -1) * 2, type_.precision or 18, type_.scale or 0)
+        typed = column_info(
+            column.name, native, *sizes, "Latin1_General_CI_AS" * (native == "nvarchar")
+        )
+        kept = {name: getattr(column, name) for name in ("nullable", "default", "generated")}
+        columns.append(replace(typed, **kept))
+    return replace(answer, path=("dbo", answer.name), columns=tuple(columns))
+
+
+class Replay:
+    def __init__(self):
+        self.statements = []
+        self.is_possible = True
+        self._answers = defaultdict(deque)
+        self._is_replaying = False
+        self._inside_whole = False
+
+    @contextmanager
+    def noting(self):
+        with self._intercepted():
+            yield
+
+    @contextmanager
+    def replaying(self):
+        self._is_replaying = True
+        with self._intercepted():
+            yield
+
+    @contextmanager
+    def _intercepted(self):
+        opening = datasources.open_database
+
+        def open_database(url, **options):
+            self.is_possible &= url.get_backend_name() == "sqlite"
+            return self._wired(
+                collecting_mssql(self.statements) if self._is_replaying else opening(url, **options)
+            )
+
+        with ExitStack() as patches:
+            patches.enter_context(mock.patch.object(datasources, "open_database", open_database))
+            for owner, name in WHOLE:
+                whole = self._answered(getattr(owner, name), whole=True)
+                patches.enter_context(mock.patch.object(owner, name, whole))
+            yield
+
+    def _wired(self, database):
+        for part, names in QUESTIONS.items():
+            owner = getattr(database, part) if part else database
+            for name in names:
+                setattr(owner, name, self._answered(getattr(owner, name)))
+        database.stream = self._streamed(database.stream)
+        return database
+
+    def _answered(self, method, whole=False):
+        def answer(*arguments, **options):
+            caller = sys._getframe(1)
+            if caller.f_code.co_filename.startswith(ADAPTERS):
+                return method(*arguments, **options)
+            noted = self._answers[caller.f_code, caller.f_lineno, method.__name__]
+            was_inside, self._inside_whole = self._inside_whole, self._inside_whole or whole
+            try:
+                if was_inside:
+                    return self._inside(method, arguments, options)
+                if self._is_replaying:
+                    with suppress(DtuError, TypeError):  # the connection's own answers are empty
+                        method(*arguments, **options)
+                    return self._next(noted)
+                return self._note(noted, lambda: method(*arguments, **options))
+            finally:
+                self._inside_whole = was_inside
+
+        return answer
+
+    def _inside(self, method, arguments, options):
+        if not self._is_replaying or method.__name__ not in ("rows", "count", "write"):
+            return method(*arguments, **options)
+        with suppress(TypeError):
+            method(*arguments, **options)
+        if method.__name__ != "rows":
+            return 1
+        is_journal = "tzDTU" in str(arguments[0].get_final_froms()[0])
+        return [] if is_journal else [(1,) * len(arguments[0].selected_columns)]
+
+    def _note(self, noted, ask):
+        try:
+            noted.append(ask())
+        except DtuError as error:
+            noted.append(error)
+            raise
+        return noted[-1]
+
+    def _next(self, noted):
+        answer = noted.popleft() if noted else 0  # a check that only SQL Server needs
+        if isinstance(answer, DtuError):
+            raise answer
+        return as_mssql(answer)
+
+    def _streamed(self, stream):
+        @contextmanager
+        def streamed(*arguments, **options):
+            noted = self._answers["stream", self._inside_whole]
+
+            def read():
+                with stream(*arguments, **options) as (columns, batches):
+                    return columns, list(batches)
+
+            if not self._is_replaying:
+                columns, batches = self._note(noted, read)
+            else:
+                nothing = read()
+                columns, batches = nothing if self._inside_whole else self._next(noted)
+            yield columns, iter(batches)
+
+        return streamed
