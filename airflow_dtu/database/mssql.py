@@ -148,7 +148,7 @@ class Mssql(Database):
         if not after[0] or self._batch(held)[0] == "NoLock":
             raise OutcomeUnknownError(
                 "the SQL, or a procedure or trigger that it ran, ended the step's transaction and "
-                "raised no error. Look for a ROLLBACK in a CATCH block. Nothing after it was written."
+                "raised no error. Look for a ROLLBACK in a CATCH block. No later step has run."
             )
         if after[0] != before[0]:
             raise StepError("the SQL does not pair its BEGIN TRANSACTION and COMMIT statements.")
@@ -230,7 +230,8 @@ class Mssql(Database):
 
     def _lock(self, name: str, mode: str, owner: str) -> None:
         self._batch(
-            f"DECLARE @granted int; EXEC @granted = sp_getapplock {literal(name)}, '{mode}', '{owner}'; "
+            "DECLARE @granted int; "
+            f"EXEC @granted = sp_getapplock {literal(name)}, '{mode}', '{owner}'; "
             "IF @granted < 0 THROW 50000, 'An application lock was refused.', 1"
         )
 

@@ -50,7 +50,8 @@ _BINARY = ("binary", "varbinary", "image", "timestamp")
 _WITH_SECOND_DIGITS = ("time", "datetime2", "datetimeoffset")
 
 # {sys} stands for the sys schema of the database that is asked about.
-_NATIVE = """(SELECT MIN(t.name) FROM {sys}.types t WHERE t.is_user_defined = 0 AND t.name <> 'sysname'
+_NATIVE = """(SELECT MIN(t.name) FROM {sys}.types t WHERE t.is_user_defined = 0
+    AND t.name <> 'sysname'
     AND t.user_type_id = CASE WHEN u.is_user_defined = 1 OR u.name = 'sysname'
                               THEN u.system_type_id ELSE u.user_type_id END)"""
 
@@ -84,7 +85,8 @@ _FOREIGN_KEYS = """
     JOIN {sys}.objects o ON o.object_id = f.referenced_object_id
     JOIN {sys}.schemas s ON s.schema_id = o.schema_id
     JOIN {sys}.columns c ON c.object_id = k.parent_object_id AND c.column_id = k.parent_column_id
-    JOIN {sys}.columns p ON p.object_id = k.referenced_object_id AND p.column_id = k.referenced_column_id
+    JOIN {sys}.columns p ON p.object_id = k.referenced_object_id
+        AND p.column_id = k.referenced_column_id
     WHERE f.parent_object_id = :id ORDER BY f.name, k.constraint_column_id
 """
 _CHECKS = """
@@ -98,7 +100,8 @@ _INSTEAD_OF = """
 _REFERRING = """
     SELECT DISTINCT s.name AS schema_name, o.name FROM {sys}.foreign_keys f
     JOIN {sys}.objects o ON o.object_id = f.parent_object_id
-    JOIN {sys}.schemas s ON s.schema_id = o.schema_id WHERE f.referenced_object_id = OBJECT_ID(:name)
+    JOIN {sys}.schemas s ON s.schema_id = o.schema_id
+    WHERE f.referenced_object_id = OBJECT_ID(:name)
 """
 _PARAMETERS = f"""
     SELECT c.name, {_NATIVE} AS native, c.max_length, c.precision, c.scale, c.is_output

@@ -132,7 +132,7 @@ class MssqlTables(Tables):
     def _load(
         self, table: sa.Table, names: Sequence[str], columns: Sequence[Sequence[Any]]
     ) -> None:
-        """Bulk copy turns '' into NULL, trims spaces and rounds, so all goes as text with an end mark.
+        """Bulk copy turns '' into NULL, trims and rounds, so all goes as text with an end mark.
 
         It runs on our own connection, and so inside the transaction. The server then converts.
         """

@@ -186,6 +186,7 @@ def test_source_by_query_on_the_own_database(job, project, database):
     assert project.run().counts("Item") == {"read": 2, "inserted": 2}
 
 
+@pytest.mark.not_on_babelfish("ignores the scale of a cast that is cast to text")
 def test_source_by_fill_is_checked_like_a_file(project, database):
     database.execute("""
         CREATE TABLE item (Code VARCHAR(9), Pay VARCHAR(9));

@@ -12,6 +12,7 @@ from airflow_dtu.database.values import Values
 from airflow_dtu.definition.types import FieldType, Kind
 from tests.conftest import require
 from tests.support import oracle_hr, scriptdom
+from tests.support.project import Project
 from tests.support.tsql_replay import collecting_mssql
 
 TYPES = """bit tinyint smallint int bigint decimal money smallmoney float real date time datetime
@@ -56,11 +57,9 @@ def test_invalid_tsql_is_found(sql):
     assert scriptdom.faults(sql)
 
 
-@pytest.mark.only_on("sqlite", "mssql")
-def test_fault_in_the_adapter_fails_an_ordinary_test(project, monkeypatch):
-    if not project.checks_tsql:
-        pytest.skip("the replay starts from SQLite")
-    oracle_hr.prepare(project)
+def test_fault_in_the_adapter_fails_an_ordinary_test(tmp_path, new_database, monkeypatch):
+    project = Project(tmp_path, new_database("sqlite"), checks_tsql=True)
+    oracle_hr.OracleHr(project)
     assert project.run().outcome == "clean"
     assert any(sql.startswith("INSERT INTO [dbo].[employee]") for sql in project.tsql)
     monkeypatch.setattr("airflow_dtu.database.mssql_values.MssqlValues.length", Values.length)

@@ -183,13 +183,15 @@ def test_victim_of_a_deadlock_is_retried(project, database):
         "SET DEADLOCK_PRIORITY HIGH; BEGIN TRANSACTION; UPDATE item SET V = 'r' WHERE K = 2"
     )
     wait = (
-        "WHILE NOT EXISTS (SELECT 1 FROM item WITH (NOLOCK) WHERE V = 'x') WAITFOR DELAY '0:0:0.1'; "
+        "WHILE NOT EXISTS (SELECT 1 FROM item WITH (NOLOCK) WHERE V = 'x') "
+        "WAITFOR DELAY '0:0:0.1'; "
         "UPDATE item SET V = 'r' WHERE K = 1; COMMIT"
     )
     thread = threading.Thread(target=rival.execute, args=[wait], daemon=True)
     thread.start()
     project.job(
-        "retries: 1\nsteps: [sql: UPDATE item SET V += 'x' WHERE K = 1; UPDATE item SET V += 'x' WHERE K = 2]"
+        "retries: 1\nsteps: [sql: UPDATE item SET V += 'x' WHERE K = 1; "
+        "UPDATE item SET V += 'x' WHERE K = 2]"
     )
     result = project.run()
     thread.join()

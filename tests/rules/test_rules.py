@@ -41,10 +41,19 @@ def test_update_reads_its_view_once_although_it_changes_what_the_view_shows(step
     assert database.column("SELECT Name FROM customer ORDER BY ID") == ["Bo", "Ann"]
 
 
-def test_rule_with_a_query_a_key_and_a_variable(steps, database):
-    query = "WITH c AS (SELECT Country FROM customer) SELECT Country, {{name}} AS Name_New FROM c;"
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT Country, {{name}} AS Name_New FROM customer ORDER BY ID",
+        pytest.param(
+            "WITH c AS (SELECT Country FROM customer) SELECT Country, {{name}} AS Name_New FROM c;",
+            marks=pytest.mark.not_on_babelfish("cannot describe a query that starts with WITH"),
+        ),
+    ],
+)
+def test_rule_with_a_query_a_key_and_a_variable(steps, database, query):
     rule = f'{{update_rule: rename, table: customer, key: country, query: "{query}"}}'
-    steps(rule, more='variables: {name: "O\'%s :x"}')
+    assert steps(rule, more='variables: {name: "O\'%s :x"}').error is None
     assert database.column("SELECT Name FROM customer") == ["O'%s :x"] * 2
 
 
