@@ -142,7 +142,7 @@ def _check_placeholders(job: Job) -> None:
     """SQL is checked where it is bound, as only then are its comments told from its code."""
     known = [*job.variables, *BUILT_IN_VALUES]
     for part in _parts(job):
-        for key in ("path", "archive", "value", "parameters"):
+        for key in ("path", "archive", "value", "parameters", "set"):
             for text in _texts(part.__dict__.get(key)):
                 for name in PLACEHOLDER.findall(text):
                     owner = part if part.is_located else job

@@ -1,11 +1,13 @@
 """A staging table: how rows map to a base table, and how they are recognised there."""
 
+from decimal import Decimal
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from airflow_dtu import names
 from airflow_dtu.definition.model import Model, Text, Texts, Value, as_list
+from airflow_dtu.definition.rejects import CountOrPercent, Threshold
 from airflow_dtu.definition.sql import Sql
 
 
@@ -41,6 +43,13 @@ class StagingField(Model):
         return self
 
 
+class Absent(Model):
+    set: Annotated[dict[str, Value | None], Field(min_length=1)]
+    """The values that mark a base row whose key is nowhere in the input."""
+    limit: CountOrPercent = Threshold(Decimal(5), percent=True)
+    """With more such rows the step fails: a count, or a percentage of the unmarked rows."""
+
+
 class Staging(Model):
     table: Text
     """The base table, with its schema if that is not the default one."""
@@ -62,6 +71,8 @@ class Staging(Model):
     """A condition on the base rows that keys and lookups see."""
     match: Literal["exact", "ignore_case"] | None = None
     """How text keys compare. By default as the base column does."""
+    absent: Absent | None = None
+    """What happens to the base rows that the input lacks. By default nothing."""
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -69,6 +80,8 @@ class Staging(Model):
             raise ValueError("give `from` or `fill`, not both.")
         if self.where and not self.from_:
             raise ValueError("`where` filters `from`. Put a fill's condition into its SQL.")
+        if self.absent and not self.is_filled:
+            raise ValueError("`absent` needs `from` or `fill`.")
         if twice := names.repeated(self.key) or names.repeated(self.fields):
             raise ValueError(f'"{twice}" is named twice.')
         return self

@@ -1,6 +1,7 @@
 """The runs of a job, and the lease that lets one of them work at a time."""
 
 import json
+import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta
@@ -19,6 +20,7 @@ from airflow_dtu.journal.steps import State
 from airflow_dtu.journal.store import Journal, moment, now
 
 IDLE_LIMIT = timedelta(hours=1)
+PRESENCE_LOOKS = 15
 
 RunRow = Row
 
@@ -143,7 +145,12 @@ class Runs:
         return bool(self._journal.first(STEP, RunID=run.RunID, State=State.PAUSED.value))
 
     def _is_present(self, run: RunRow) -> bool:
-        return self._journal.database.is_present(presence_name(run.Job))
+        """A server takes a moment to notice that a killed process has gone."""
+        for _ in range(PRESENCE_LOOKS if run.Attended else 1):
+            if not self._journal.database.is_present(presence_name(run.Job)):
+                return False
+            time.sleep(0.1)
+        return True
 
     def why_lapsed(self, run: RunRow) -> str | None:
         """Why an unfinished run no longer holds its lease, if it does not."""

@@ -92,6 +92,7 @@ FILE = TableSpec(
         "Checksum": NAME,
         "RowsRead": INTEGER,
         "MissingFields": TEXT,
+        "ArchivedAs": TEXT,
     },
     index=("RunID", "StepID"),
 )

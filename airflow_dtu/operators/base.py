@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from airflow.sdk import BaseOperator, Context
 from airflow.sdk.exceptions import (
     AirflowException,
     AirflowFailException,
+    AirflowRescheduleException,
     AirflowRuntimeError,
     AirflowSkipException,
     AirflowTaskTimeout,
@@ -21,11 +22,12 @@ from airflow_dtu.operators.assets import assets_written
 from airflow_dtu.operators.questions import SPARE_RETRIES, ask, take_answer
 from airflow_dtu.plan.tree import Plan, Task
 from airflow_dtu.report.terminal import describe
-from airflow_dtu.run.pauses import Answer, Pause
+from airflow_dtu.run.pauses import Answer, NotYet, Pause
 from airflow_dtu.run.runner import Runner
 from airflow_dtu.steps.environment import Environment
 
 RETRY_DELAY = timedelta(seconds=5)
+LONGEST_LOOK_SECONDS = 60
 
 
 class DtuOperator(BaseOperator):
@@ -78,7 +80,7 @@ class DtuOperator(BaseOperator):
         ti, may_retry = context["ti"], False
         try:
             return self.work(context, answer)
-        except (AirflowSkipException, AirflowRuntimeError):
+        except (AirflowSkipException, AirflowRescheduleException, AirflowRuntimeError):
             raise
         except (TransientError, AirflowTaskTimeout) as error:
             message = str(error) or "the task has timed out."
@@ -107,6 +109,11 @@ class DtuOperator(BaseOperator):
             state = runner.perform(self.planned.id, answer)
         except Pause as pause:
             ask(context, pause, self.planned, milestone)
+        except NotYet as waiting:
+            self.log.info("%s", waiting)
+            # Often enough to keep the lease, and a tenth of a short wait.
+            delay = min(max(waiting.seconds_left / 10, 1), LONGEST_LOOK_SECONDS)
+            raise AirflowRescheduleException(datetime.now(UTC) + timedelta(seconds=delay)) from None
         except DtuError:
             self._log_problems(runner)
             raise

@@ -4,7 +4,7 @@ from airflow_dtu.errors import RefusedError, StepError
 from airflow_dtu.journal.runs import Request
 from airflow_dtu.journal.steps import DONE, State, StepLog, StepRow
 from airflow_dtu.plan.tree import BUILD, Plan, Task, tasks_of
-from airflow_dtu.run.pauses import UNKNOWN_OUTCOME, Answer, Choice, Pause
+from airflow_dtu.run.pauses import UNKNOWN_OUTCOME, Answer, Choice, NotYet, Pause
 from airflow_dtu.staging.access import tables_read
 from airflow_dtu.staging.flags import Flags
 from airflow_dtu.staging.layout import layout_of
@@ -21,7 +21,7 @@ class Admission:
         self._rows = self._log.read()
         self.row: StepRow
 
-    def decide(self, answer: Answer | None, *, in_airflow: bool) -> State | Pause | StepError:
+    def decide(self, answer: Answer | None, *, in_airflow: bool) -> State | Exception:
         """RUNNING if the step is to run. Errors are returned, as the transaction must commit."""
         task = self._task
         self._require_predecessors(in_airflow=in_airflow)
@@ -37,9 +37,11 @@ class Admission:
             self._log.set(task.id, State.SKIPPED, Note=reason)
             return State.SKIPPED
         self._require_current_inputs()
-        if pause := self._question():
-            return self._answered(pause, answer)
-        return State.RUNNING
+        decision = self._answered(pause, answer) if (pause := self._question()) else State.RUNNING
+        if decision is State.RUNNING and (deadline := task.step.waits_until(self._run)):
+            self._log.set(task.id, State.PENDING, Note=str(waiting := NotYet(task.id, deadline)))
+            return waiting
+        return decision
 
     def _require_predecessors(self, *, in_airflow: bool) -> None:
         before = self._plan.before(self._task)

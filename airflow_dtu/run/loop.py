@@ -4,17 +4,19 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import count
 
 from airflow_dtu.errors import DtuError, JobError, RefusedError, TransientError
 from airflow_dtu.journal.steps import DONE, State
 from airflow_dtu.plan.tree import Task
 from airflow_dtu.report.reading import RunReport
-from airflow_dtu.run.pauses import Answer, Pause
+from airflow_dtu.run.pauses import Answer, NotYet, Pause
 from airflow_dtu.run.runner import Runner
 
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 2
+LOOK_SECONDS = 1
 
 
 def drive(
@@ -66,7 +68,7 @@ def _remaining(runner: Runner, tasks: Sequence[Task]) -> list[Task]:
 def _perform(runner: Runner, task: Task, answer: Answer | None) -> None:
     for retries_left in range(runner.plan.retries(task), -1, -1):
         try:
-            runner.perform(task.id, answer)
+            _await(runner, task, answer)
             return
         except TransientError as error:
             if not retries_left:
@@ -75,6 +77,17 @@ def _perform(runner: Runner, task: Task, answer: Answer | None) -> None:
             time.sleep(RETRY_SECONDS)
             runner.resume(runner.run_id)
             answer = None
+
+
+def _await(runner: Runner, task: Task, answer: Answer | None) -> None:
+    for look in count():
+        try:
+            runner.perform(task.id, answer)
+            return
+        except NotYet as waiting:
+            if not look:
+                log.info("%s", waiting)
+            time.sleep(LOOK_SECONDS)
 
 
 def _after_failure(runner: Runner, place: str, error: DtuError) -> RunReport:

@@ -1,7 +1,10 @@
 """A run's questions to a person, and the answers."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
+
+from airflow_dtu.journal.store import now
 
 
 class Choice(StrEnum):
@@ -26,6 +29,14 @@ class Pause(Exception):
         self.step_id = step_id
         self.question = question
         self.choices = choices
+
+
+class NotYet(Exception):
+    """The step's input has not arrived. Perform it again later."""
+
+    def __init__(self, step_id: str, deadline: datetime) -> None:
+        super().__init__(f"{step_id}: waiting for its file until {deadline:%Y-%m-%d %H:%M:%S} UTC.")
+        self.seconds_left = (deadline - now()).total_seconds()
 
 
 UNKNOWN_OUTCOME = (

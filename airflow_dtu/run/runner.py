@@ -118,7 +118,7 @@ class Runner:
             return StepLog(self._journal, self.run_id).read()
 
     def perform(self, step_id: str, answer: Answer | None = None) -> State:
-        """COMPLETE or SKIPPED. Raises `Pause` to ask, and `DtuError` if the step fails."""
+        """COMPLETE or SKIPPED. Raises `Pause` or `NotYet` to wait, and `DtuError` if it fails."""
         task, run = self._task(step_id), self.context(step_id)
         started = time.monotonic()
         try:
@@ -166,11 +166,6 @@ class Runner:
             Admission(
                 self.plan, self.context(step_id), self._request, self._task(step_id)
             ).outdate()
-            self._runs.confirm_lease(self.run_id)
-
-    def keep_alive(self) -> None:
-        """For a task that only waits."""
-        with self._database.transaction():
             self._runs.confirm_lease(self.run_id)
 
     def leave_open(self) -> None:

@@ -3,18 +3,25 @@
 from collections.abc import Collection
 
 from airflow_dtu.definition.work_names import work_tables
+from airflow_dtu.errors import DtuError
 from airflow_dtu.journal.runs import Outcome, Runs
 from airflow_dtu.journal.schema import PROBLEM
 from airflow_dtu.journal.steps import DONE, State, StepLog, StepRow
 from airflow_dtu.journal.store import now
 from airflow_dtu.journal.tally import reason_not_to_accept, rejected_rows
 from airflow_dtu.plan.tree import FINALIZE, Plan
+from airflow_dtu.staging.access import tables_read
+from airflow_dtu.staging.inbox import Inbox
 from airflow_dtu.steps.context import Run
 
 
 def conclude(plan: Plan, run: Run, failed_tasks: Collection[str], error: str | None) -> None:
     steps, runs = StepLog(run.journal, run.id), Runs(run.journal, run.job)
     _settle(plan, steps)
+    try:
+        _archive(plan, run, steps.read())
+    except DtuError as failure:
+        error = error or f"{FINALIZE}: {failure}"
     outcome, reason = _judge(plan, run, steps.read(), failed_tasks, error)
     passed = outcome in (Outcome.CLEAN, Outcome.WARNINGS)
     if passed and run.job.empty_staging:
@@ -36,6 +43,21 @@ def _settle(plan: Plan, steps: StepLog) -> None:
             steps.set(step_id, State.FAILED, Note="its process ended before the step did.")
         elif row.State == State.PAUSED:
             steps.set(step_id, State.FAILED)
+
+
+def _archive(plan: Plan, run: Run, rows: dict[str, StepRow]) -> None:
+    """Move the files of each source whose rows every step that takes them has committed."""
+    tasks = [task for task in plan.tasks.values() if task.applies(run.settings.milestone)]
+    complete = {step_id for step_id, row in rows.items() if row.State == State.COMPLETE}
+    for name, source in run.job.sources.items():
+        if not source.archive or f"import_{name}" not in complete:
+            continue
+        carriers, takers = {f"import_{name}"}, set[str]()
+        for task in tasks:
+            if any(work.filler in carriers for work in tables_read(run, task.step)):
+                (carriers if task.step.fills else takers).add(task.id)
+        if takers and carriers | takers <= complete:
+            Inbox(run, name).archive()
 
 
 def _judge(

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from airflow_dtu.database.values import any_of, flag
 from airflow_dtu.journal.findings import ERROR
 from airflow_dtu.journal.schema import STAGING_AUDIT
+from airflow_dtu.staging.absence import Absence
 from airflow_dtu.staging.accounts import account
 from airflow_dtu.staging.delta import ONE
 from airflow_dtu.staging.flags import Flags
@@ -52,6 +53,13 @@ class Application:
             reject_followers(run, mapping, followers)
         self._delta = first.delta
         run.applied.add(mapping.name)
+        if mapping.spec.absent:
+            marked = Absence(run, mapping).apply(self._account())
+            run.audit(mapping.base.name, "absent", updated=marked)
+            run.notes += [f"{marked:,} row(s) of {mapping.base.name} are absent"] * bool(marked)
+
+    def _account(self) -> dict[str, Any]:
+        return account(self._run, self._mapping, names_in(self._run, self._mapping.spec.fill))
 
     def _warn_of_empty_lookups(self) -> None:
         fields = [field for field in self._mapping.fields if field not in self._waiting]
@@ -84,7 +92,7 @@ class Application:
         inserted, written = (int(total or 0) for total in run.database.rows(totals)[0])
         good = run.database.count(mapping.work.table, mapping.work.is_good)
         counts = {"Inserted": inserted, "Updated": written - inserted, "Unchanged": good - written}
-        before = account(run, mapping, names_in(run, mapping.spec.fill))
+        before = self._account()
         run.journal.insert(STAGING_AUDIT, Applied=1, **before, **counts, **run.findings.owner)
         run.audit(mapping.base.name, "apply", inserted=inserted, updated=written - inserted)
         return written

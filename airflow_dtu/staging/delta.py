@@ -31,10 +31,7 @@ class Delta:
         self.mapping = mapping
         self.fields = fields
         base = mapping.base
-        self.identity = [base.column(name) for name in base.primary_key] or [
-            field.column for field in mapping.key_fields
-        ]
-        """The columns that tell one base row from another."""
+        self.identity = mapping.identity
         written = {field.name for field in fields}
         constrained = set(self._constrained_columns()) - written
         self.columns = [f.column for f in fields] + [
@@ -113,11 +110,8 @@ class Delta:
 
     def stands_for(self, stored: sa.FromClause, rows: sa.FromClause | None = None) -> Expression:
         """The condition that joins a row to the base row that it changes."""
-        table, same = self.table if rows is None else rows, []
-        for place, column in enumerate(self.identity):
-            own, old = stored.c[column.name], table.c[f"DTUOld{place}"]
-            same.append(self._values.same(own, old, column) if column.nullable else own == old)
-        return sa.and_(table.c.DTUNew == number(0), *same)
+        table = self.table if rows is None else rows
+        return sa.and_(table.c.DTUNew == number(0), self.mapping.is_row(stored, table))
 
     def as_base(self, *where: Expression) -> sa.Subquery:
         """The rows under the base table's names, for conditions that were written for it."""

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
@@ -16,11 +17,13 @@ from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.types import Kind
 from airflow_dtu.journal.findings import ERROR
 from airflow_dtu.journal.schema import FILE, SOURCE_AUDIT
+from airflow_dtu.journal.store import now
 from airflow_dtu.sources.records import FileRecord, Limits
 from airflow_dtu.spool import Spool
 from airflow_dtu.staging.duplicates import reject_duplicates
 from airflow_dtu.staging.flags import Fault, Flags
 from airflow_dtu.staging.good_rows import only_good_rows
+from airflow_dtu.staging.inbox import Inbox
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.work_table import WorkTable
 from airflow_dtu.steps.base import Step, names_in
@@ -29,7 +32,6 @@ from airflow_dtu.steps.context import Run
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from airflow_dtu.sources.files import InputFile
     from airflow_dtu.sources.reader import SourceReader
 
 log = logging.getLogger(__name__)
@@ -50,6 +52,11 @@ class Import(Step):
         settled = self.source.model_dump_json(exclude={"wait", "archive"}, exclude_defaults=True)
         self.definition = f"{self.first_row} {settled}"
 
+    def waits_until(self, run: Run) -> datetime | None:
+        if self.source.wait is None or now() >= run.started + self.source.wait:
+            return None
+        return None if Inbox(run, self.name).is_ready() else run.started + self.source.wait
+
     def run(self, run: Run) -> int:
         typed = layout_of(run).typed[self.name]
         run.database.tables.empty(typed.table)
@@ -69,11 +76,6 @@ class Import(Step):
 
     # Files and queries
 
-    def files(self, run: Run) -> list["InputFile"]:
-        from airflow_dtu.sources.files import find_files
-
-        return find_files(self.source, run.job.folder, run.expand, run.environment.open_remote)
-
     def _reader(self, run: Run) -> "SourceReader":
         from airflow_dtu.sources.reader import SourceReader
 
@@ -84,7 +86,7 @@ class Import(Step):
 
     def _untyped_batches(self, run: Run, reader: "SourceReader") -> Iterator["pa.RecordBatch"]:
         if self.source.query is None:
-            for file in self.files(run):
+            for file in Inbox(run, self.name).files():
                 log.info("Reading %s", file.label)
                 yield from reader.read_file(file)
             return
@@ -184,6 +186,9 @@ class Import(Step):
     def check(self, run: Run) -> Iterator[str]:
         self._statements(run)
         if self.source.fill or (self.source.query and self.names_used(run) & _work_names(run)):
+            return
+        if self.source.wait and not Inbox(run, self.name).is_ready():
+            yield "no file is ready yet. The run will wait for one."
             return
         rejected, first = 0, ""
         with self._reader(run) as reader:

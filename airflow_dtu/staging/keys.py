@@ -115,7 +115,9 @@ class Key:
             )
         )
 
-    def spelt_out(self, target: ColumnInfo | None = None) -> sa.Subquery:
+    def spelt_out(
+        self, target: ColumnInfo | None = None, also: Sequence[ColumnInfo] = ()
+    ) -> sa.Subquery:
         """The base rows in scope as their leaves, DTUKey0, ..., and `target` as DTUTarget."""
         rows = self.rows()
         joined: sa.FromClause = rows
@@ -132,6 +134,7 @@ class Key:
             if optional:
                 known.append(sa.or_(own.is_(None), inner.c.DTUTarget.is_not(None)))
         columns = [leaf.label(f"DTUKey{place}") for place, leaf in enumerate(leaves)]
+        columns += [rows.c[name].label(name) for name in dict.fromkeys(c.name for c in also)]
         if target:
             columns.append(rows.c[target.name].label("DTUTarget"))
         return sa.select(*columns).select_from(joined).where(*known).subquery()
@@ -147,7 +150,10 @@ class Key:
         ]
 
     def finds(self, spelt_out: sa.Subquery, given: Sequence[Expression]) -> Expression:
-        pairs = zip(self.leaves, self.leaves_of(spelt_out), self.comparable(given), strict=True)
+        return self.finds_comparable(spelt_out, self.comparable(given))
+
+    def finds_comparable(self, spelt_out: sa.Subquery, given: Sequence[Expression]) -> Expression:
+        pairs = zip(self.leaves, self.leaves_of(spelt_out), given, strict=True)
         return sa.and_(
             *(self._equal(own, value, leaf.column, leaf.may_be_empty) for leaf, own, value in pairs)
         )

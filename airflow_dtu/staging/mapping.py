@@ -77,6 +77,25 @@ class Mapping:
     def _values(self) -> Values:
         return self.key.database.values
 
+    @property
+    def identity(self) -> list[ColumnInfo]:
+        """The columns that tell one base row from another."""
+        primary = [self.base.column(name) for name in self.base.primary_key]
+        return primary or [field.column for field in self.key_fields]
+
+    def is_row(self, stored: sa.FromClause, rows: sa.FromClause) -> Expression:
+        """Joins base rows to those of a scratch table that has their identity as DTUOld0, ..."""
+        same = []
+        for place, column in enumerate(self.identity):
+            own, old = stored.c[column.name], rows.c[f"DTUOld{place}"]
+            same.append(self._values.same(own, old, column) if column.nullable else own == old)
+        return sa.and_(*same)
+
+    def identified(self, table: sa.Table, rows: sa.FromClause) -> list[Expression]:
+        """The same for an UPDATE. Without a primary key, a row out of scope may share the key."""
+        scope = None if self.base.primary_key else self.key.scope
+        return [self.is_row(table, rows), *([] if scope is None else [scope])]
+
     def staged(self, *fields: Field) -> list[Expression]:
         """The fields' inputs, ready to be compared with their base columns."""
         return [

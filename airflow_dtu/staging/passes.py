@@ -152,7 +152,7 @@ class Pass:
     def _update(
         self, fields: Sequence[Field], *where: Expression
     ) -> tuple[dict[str, Expression], list[Expression]]:
-        delta, table, key = self.delta, self._writer.table, self._mapping.key
+        delta, table = self.delta, self._writer.table
         # A field that a row does not change keeps what is stored now, not what was compared.
         values: dict[str, Expression] = {
             field.name: sa.case(
@@ -161,8 +161,8 @@ class Pass:
             )
             for field in fields
         }
-        in_scope = [key.scope] if key.scope is not None and not key.base.primary_key else []
-        return values, [delta.stands_for(table), delta.is_written, *in_scope, *where]
+        identified = self._mapping.identified(table, delta.table)
+        return values, [*identified, ~delta.is_new, delta.is_written, *where]
 
     def explain(self) -> list[str]:
         changing = [field for field in self.delta.fields if not field.in_key]

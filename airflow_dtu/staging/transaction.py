@@ -9,6 +9,7 @@ from airflow_dtu.definition import work_names
 from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.steps import ApplySpec, StepSpec
 from airflow_dtu.errors import JobError, StepError
+from airflow_dtu.staging.absence import Absence
 from airflow_dtu.staging.access import run_user_sql
 from airflow_dtu.staging.applying import Application
 from airflow_dtu.staging.auto_add import AutoAdd
@@ -67,6 +68,7 @@ class Transaction(Step):
                 run.findings.kept.rewind(mark)
                 del run.statements[statements:]
                 run.applied.clear()
+                run.notes.clear()
                 run.changed_data = False
 
     def _run_parts(self, run: Run, late: dict[str, list[Any]]) -> int:
@@ -91,6 +93,8 @@ class Transaction(Step):
         mappings = self._mappings(run, self._active(run))
         check_order(mappings)
         for mapping in mappings:
+            if mapping.spec.absent:
+                Absence(run, mapping).values()
             for field in mapping.fields:
                 if field.spec.auto_add:
                     AutoAdd(run, mapping, field).check()

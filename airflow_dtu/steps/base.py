@@ -3,6 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 
 from airflow_dtu.database import lexer
 from airflow_dtu.definition.sql import SqlText
@@ -26,6 +27,10 @@ class Step(ABC):
 
     @abstractmethod
     def run(self, run: Run) -> int: ...
+
+    def waits_until(self, run: Run) -> datetime | None:
+        """While its input is not there: the time, in UTC, when it stops waiting."""
+        return None
 
     def is_repeatable(self, run: Run) -> bool:
         """Whether running it twice leaves the same data as running it once."""

@@ -57,7 +57,7 @@ class Run:
         self.promised: set[str] = set()
         self.applied: set[str] = set()
         self.written_elsewhere: Database | None = None
-        self._started = started
+        self.started = started
         self._datasources = datasources
         self._others: list[Database] = []
         self.database.listener = self._heard
@@ -155,7 +155,7 @@ class Run:
     # Placeholders
 
     def value(self, name: str) -> Any:
-        local = self._started.replace(tzinfo=UTC).astimezone(ZoneInfo(self.job.timezone))
+        local = self.started.replace(tzinfo=UTC).astimezone(ZoneInfo(self.job.timezone))
         values = {
             **self.settings.variables,
             "Milestone": self.settings.milestone,

@@ -1,0 +1,148 @@
+"""`absent`: update the base rows whose key is nowhere in the input, such as leavers."""
+
+from collections.abc import Iterator
+
+import sqlalchemy as sa
+
+from airflow_dtu.database.values import Expression, any_of
+from airflow_dtu.definition.sql import PLACEHOLDER
+from airflow_dtu.errors import StepError
+from airflow_dtu.journal.schema import SOURCE_AUDIT
+from airflow_dtu.staging.constants import constant_of
+from airflow_dtu.staging.flags import Flags
+from airflow_dtu.staging.layout import layout_of
+from airflow_dtu.staging.mapping import Mapping
+from airflow_dtu.staging.writer import ChangeWriter
+from airflow_dtu.steps.context import Run
+
+STAMPS = {"RunStart", "RunID"}
+"""These differ on every run, so they cannot tell whether a row is marked already."""
+
+
+class Absence:
+    def __init__(self, run: Run, mapping: Mapping) -> None:
+        assert mapping.spec.absent
+        self._run = run
+        self._database = run.database
+        self._mapping = mapping
+        self._spec = mapping.spec.absent
+        self._writer = ChangeWriter(run, mapping.base)
+
+    def values(self) -> dict[str, Expression]:
+        values = {}
+        for name, given in self._spec.set.items():
+            try:
+                column = self._mapping.base.column(name)
+            except StepError as error:
+                raise self._spec.error(f"staging {self._mapping.name}: {error}", "set") from None
+            constant = (
+                sa.null()
+                if given is None
+                else constant_of(self._run, self._spec, name, given, column.type)
+            )
+            values[column.name] = self._database.values.stored(constant, column.type, column)
+        return values
+
+    def _is_unmarked(self, rows: sa.FromClause, values: dict[str, Expression]) -> Expression:
+        stamps: list[Expression] = []
+        marks: list[Expression] = []
+        for name, given in self._spec.set.items():
+            column = self._mapping.base.column(name)
+            stored = rows.c[column.name]
+            if STAMPS.intersection(PLACEHOLDER.findall(str(given))):
+                stamps.append(stored.is_(None))
+            elif given is None:
+                marks.append(stored.is_not(None))
+            else:
+                marks.append(self._database.values.differs(values[column.name], stored, column))
+        return any_of(marks or stamps)
+
+    def _fail(self, reason: str) -> StepError:
+        return StepError(
+            f"staging {self._mapping.name}: `absent` cannot tell who is missing: {reason}"
+        )
+
+    def _source_keys(self) -> Iterator[tuple[sa.Table, list[Expression]]]:
+        """The keys of all the source's rows, the rejected and the filtered ones too."""
+        mapping, values, layout = self._mapping, self._database.values, layout_of(self._run)
+        source = mapping.spec.from_ or ""
+        typed, untyped = layout.typed[source], layout.untyped.get(source)
+        audit = self._run.journal.first(SOURCE_AUDIT, RunID=self._run.id, Source=source)
+        if audit and self._database.count(typed.table) != audit.RowsRead:
+            raise self._fail(f"SQL has deleted rows from {typed.name}. Filter with `where`.")
+        rows = (
+            typed.table
+            if untyped is None
+            else typed.table.join(untyped.table, untyped.row == typed.row)
+        )
+        given, empty = [], []
+        unreadable: list[Expression] = []
+        inputs = [item for field in mapping.key_fields for item in field.inputs]
+        for item, leaf in zip(inputs, mapping.key.leaves, strict=True):
+            if item.source_field is None:
+                assert item.constant is not None
+                value = constant_of(self._run, mapping.spec, item.name, item.constant, item.carrier)
+            else:
+                read = typed.table.c[item.source_field]
+                value = values.carried(read, typed.types[item.source_field], item.carrier)
+                empty.append(read.is_(None))
+                if not leaf.may_be_empty:
+                    unreadable.append(empty[-1])
+                elif untyped:
+                    raw = untyped.table.c[item.source_field]
+                    unreadable.append(sa.and_(~typed.is_good, empty[-1], raw.is_not(None)))
+            given.append(values.stored(value, item.carrier, item.column))
+        first = sa.select(sa.func.min(typed.row).label("first")).select_from(rows)
+        bad = first.where(any_of([*unreadable, sa.and_(*empty)] if empty else [])).subquery()
+        place = sa.select(Flags(self._run, typed).place(bad.c.first)).where(
+            bad.c.first.is_not(None)
+        )
+        if where := self._database.scalar(place):
+            raise self._fail(f"the key in {where} is empty or unreadable.")
+        yield typed.table, given
+
+    def apply(self, counts: dict[str, int | None]) -> int:
+        mapping, key, database = self._mapping, self._mapping.key, self._database
+        if not counts["RowsRead"]:
+            raise self._fail("the source has no rows.")
+        inputs = [(mapping.work.table, mapping.staged(*mapping.key_fields))]
+        if mapping.spec.from_:
+            inputs += self._source_keys()
+        elif counts["LeftOut"] != 0 or counts["Staged"] != counts["RowsRead"]:
+            raise self._fail("the fill does not pass on every row of its source, with its DTURow.")
+        values, identity = self.values(), mapping.identity
+        marked = [mapping.base.column(name) for name in values]
+        known = key.spelt_out(also=[*identity, *marked])
+        # A row without a key was not imported, so no input could name it.
+        present = [
+            self._is_unmarked(known, values),
+            any_of([k.is_not(None) for k in key.leaves_of(known)]),
+        ]
+        rows: sa.FromClause = known
+        missing = []
+        for table, given in inputs:
+            named = [value.label(f"k{place}") for place, value in enumerate(key.comparable(given))]
+            found = database.values.joinable(
+                sa.select(*named, sa.literal_column("1").label("hit")).select_from(table)
+            ).subquery()
+            rows = rows.outerjoin(found, key.finds_comparable(known, list(found.c)[:-1]))
+            missing.append(found.c.hit.is_(None))
+        gone = database.tables.scratch(
+            {f"DTUOld{i}": database.values.spell_like(c) for i, c in enumerate(identity)}
+        )
+        selected = (
+            sa.select(*(known.c[c.name] for c in identity))
+            .select_from(rows)
+            .where(*present, *missing)
+        )
+        count = database.write(sa.insert(gone).from_select(gone.c.keys(), selected))
+        if not count:
+            return 0
+        total = database.count(known, *present)
+        if self._spec.limit.is_passed(count, total):
+            raise StepError(
+                f"staging {mapping.name}: {count:,} of {total:,} rows of {mapping.base.name} are not "
+                f"in the input, more than `limit: {self._spec.limit}` allows. Is the file complete?"
+            )
+        database.tables.analyze(gone)
+        return self._writer.update(values, *mapping.identified(self._writer.table, gone))

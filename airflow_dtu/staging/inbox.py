@@ -1,0 +1,107 @@
+"""A recurring feed's files: which to read, waiting for them, and moving them away."""
+
+import hashlib
+import shutil
+from datetime import timedelta
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from airflow_dtu.errors import StepError
+from airflow_dtu.journal.schema import FILE, LOG
+from airflow_dtu.journal.store import moment, now
+from airflow_dtu.sources.files import InputFile, NoFileError, find_files, reason_of, state_of
+from airflow_dtu.steps.context import Run
+
+SETTLING = timedelta(seconds=3)
+"""A file younger than this may still be arriving."""
+
+
+class Inbox:
+    def __init__(self, run: Run, name: str) -> None:
+        self._run = run
+        self._name = name
+        self._source = run.job.sources[name]
+
+    def _matching(self, **changes: Any) -> list[InputFile]:
+        run, source = self._run, self._source.model_copy(update=changes)
+        return find_files(source, run.job.folder, run.expand, run.environment.open_remote)
+
+    def files(self) -> list[InputFile]:
+        files = self._matching()
+        if self._source.files == "newest" and self._source.archive and self._run.id:
+            self._refuse_leftovers(files)
+        return files
+
+    def _refuse_leftovers(self, files: list[InputFile]) -> None:
+        """Once a newer file is archived, an older one that stayed behind is the newest left."""
+        journal = self._run.journal
+        read, runs = journal.table(FILE), journal.table(LOG)
+        own = sa.select(runs.c.RunID).where(
+            runs.c.Job == self._run.job.job, runs.c.Milestone == self._run.settings.milestone
+        )
+        archived = journal.select(
+            FILE, read.c.RunID.in_(own), read.c.ArchivedAs.is_not(None), Source=self._name
+        )
+        last = max((row.RunID for row in archived), default=None)
+        times = [time for row in archived if row.RunID == last and (time := moment(row.Modified))]
+        for file in files:
+            modified = state_of(file.path)[1]
+            if modified and times and modified < min(times):
+                raise NoFileError(
+                    f"{file.label}: the newest file is older than the one that run {last} loaded. "
+                    "Put a new one there."
+                )
+
+    def is_ready(self) -> bool:
+        try:
+            times = [state_of(file.path)[1] for file in self.files()]
+        except (NoFileError, FileNotFoundError):
+            return False
+        return not any(time and abs(now() - time) < SETTLING for time in times)
+
+    def archive(self) -> None:
+        """Move the files that this run has read, each only if it is still the same."""
+        run = self._run
+        read = run.journal.select(FILE, RunID=run.id, Source=self._name, ArchivedAs=None)
+        there: dict[str, Any] = {}
+        for entry in self._source.file:
+            try:
+                there |= {
+                    file.label: file.path for file in self._matching(file=[entry], files="all")
+                }
+            except NoFileError:
+                continue
+        for row in (row for row in read if row.Path in there):
+            try:
+                with there[row.Path].open("rb") as file:
+                    checksum = hashlib.file_digest(file, "sha256").hexdigest()
+                if checksum != row.Checksum:
+                    run.findings.warn("has changed since it was read, so it stays", path=row.Path)
+                    continue
+                moved = self._move(there[row.Path])
+            except OSError as error:
+                raise StepError(f"{row.Path}: cannot be archived: {reason_of(error)}.") from None
+            run.journal.update(FILE, {"ArchivedAs": moved}, RunID=run.id, FirstRow=row.FirstRow)
+
+    def _move(self, path: Any) -> str:
+        run, place = self._run, self._run.expand(self._source.archive or "")
+        is_remote = "://" in place
+        folder = (
+            run.environment.open_remote(place)
+            if is_remote
+            else run.job.folder / place.replace("\\", "/")
+        )
+        folder.mkdir(parents=True, exist_ok=True)
+        names = (f"{path.stem}{f'.{n}' * (n > 1)}{path.suffix}" for n in count(1))
+        target = next(folder / name for name in names if not (folder / name).exists())
+        if isinstance(path, Path) and not is_remote:
+            target.touch(exist_ok=False)  # whoever takes the name in the meantime keeps it
+            shutil.move(path, target)
+        else:
+            with path.open("rb") as old, target.open("wb") as new:
+                shutil.copyfileobj(old, new)
+            path.unlink()
+        return str(target.name)
