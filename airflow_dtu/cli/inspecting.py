@@ -48,6 +48,8 @@ def plan(path: Path, milestone: str | None, *, with_sql: bool) -> None:
             for detail in details:
                 output.print(textwrap.indent(detail, f"{indent}    "), soft_wrap=True, style="dim")
     output.print(f"{FINALIZE}: judge the run, whatever its steps did")
+    for task in planned.closing:
+        output.print(f"    {_line(task, settings.milestone)}", soft_wrap=True)
 
 
 def _shown(group: Group, depth: int) -> Iterator[tuple[int, Task | Group]]:

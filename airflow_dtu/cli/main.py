@@ -137,7 +137,12 @@ def demo(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
+        if arguments and arguments[0].startswith("/"):
+            from airflow_dtu.cli.old_command import translate
+
+            arguments = translate(arguments)
         app(arguments, prog_name="dtu")
     except DtuError as error:
         print(error, file=sys.stderr)

@@ -37,6 +37,9 @@ class Phases(NamedTuple):
         return self.import_ if isinstance(task.step, Import) else self.execute
 
 
+ALL_PHASES = Phases(build=True, import_=True, execute=True)
+
+
 @dataclass(frozen=True)
 class Call:
     milestone: str | None
@@ -70,9 +73,12 @@ def _runner(plan: Plan, milestone: str | None) -> Iterator[tuple[Runner, Progres
 
 def run(path: Path, call: Call, *, as_json: bool) -> int:
     plan = setting_up.load_plan(path)
-    phases = call.phases or Phases(build=True, import_=True, execute=True)
+    phases = call.phases or ALL_PHASES
     request = Request(
-        setting_up.parse_variables(plan.job, call.variables), call.only, call.breakpoints
+        setting_up.parse_variables(plan.job, call.variables),
+        call.only,
+        call.breakpoints,
+        call.phases,
     )
     tasks = [task for task in plan.tasks.values() if phases.includes(task)]
     with _runner(plan, call.milestone) as (runner, bar):
@@ -81,13 +87,11 @@ def run(path: Path, call: Call, *, as_json: bool) -> int:
         else:
             _take_up_open_run(runner, request, phases)
         report = drive(runner, tasks, finish=phases.execute, on_step=bar.on_step)
-    status = _close(path, plan, report, as_json=as_json)
-    waits = any(step.state == State.PAUSED for step in report.steps)
-    return 0 if report.outcome == Outcome.PAUSED and not waits else status
+    return _close(path, plan, report, as_json=as_json)
 
 
 def _take_up_open_run(runner: Runner, request: Request, phases: Phases) -> None:
-    if request != Request({}, None, []):
+    if request.variables or request.only or request.breakpoints:
         raise JobError("--var, --only and --break-at belong to the call that has --build.")
     job = runner.plan.job
     advice = "There is no open run. Start one with --build."
@@ -112,17 +116,23 @@ def continue_run(
     if last.Outcome not in (None, Outcome.FAILED) and not start:
         raise RefusedError(f"{describe(last)} has finished: there is nothing to continue.")
     with _runner(plan, last.Milestone) as (runner, bar):
-        runner.resume(last.RunID)
-        answer = Answer(Choice.SKIP if skip else Choice.CONTINUE, _user())
-        # Only a question that has been put is answered.
-        asked = [step_id for step_id, row in runner.states().items() if row.State == State.PAUSED]
+        # Only a question that has been put is answered, and none while earlier steps repeat.
+        steps = [] if start else runner.report(last.RunID).steps
+        asked = [step.id for step in steps if step.state == State.PAUSED]
         if skip and not asked:
-            runner.finalize()
             raise RefusedError("no step is paused. To skip a failed step, set `active: false`.")
+        runner.resume(last.RunID)
         for task in restarted:
             runner.restart_from(task.id)
-        answers = dict.fromkeys(asked, answer)
-        report = drive(runner, list(plan.tasks.values()), answers=answers, on_step=bar.on_step)
+        answers = dict.fromkeys(asked, Answer(Choice.SKIP if skip else Choice.CONTINUE, _user()))
+        # An approval covers the phases that were asked for.
+        phases = (
+            Phases(*runner.request.phases)
+            if BUILD in asked and runner.request.phases
+            else ALL_PHASES
+        )
+        tasks = [task for task in plan.tasks.values() if phases.includes(task)]
+        report = drive(runner, tasks, answers=answers, finish=phases.execute, on_step=bar.on_step)
     return _close(path, plan, report, as_json=as_json)
 
 
@@ -141,6 +151,8 @@ def _close(path: Path, plan: Plan, report: RunReport, *, as_json: bool) -> int:
         advice = f"Once the cause is mended, go on with: dtu continue {job}"
     if advice and not as_json:
         setting_up.console().print(advice, soft_wrap=True)
+    if report.outcome == Outcome.PAUSED and not paused:
+        return 0  # the phases that were asked for are done
     return 2 if report.is_job_at_fault else EXIT_STATUS[report.outcome]
 
 

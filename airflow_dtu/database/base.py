@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from airflow_dtu.database import lexer, user_sql
 from airflow_dtu.database.catalogue import Catalogue, Procedure
 from airflow_dtu.database.lexer import Token
+from airflow_dtu.database.triggers import Triggers
 from airflow_dtu.database.user_sql import Fragment, Resolve, Statement
 from airflow_dtu.database.values import Values
 from airflow_dtu.errors import DtuError, JobError, StepError, TransientError, nearest
@@ -40,6 +41,7 @@ class Database(ABC):
     """The longest name of a table or column."""
     missing_name: ClassVar[str] = r"(?!)"
     """Finds the `table` or `column` in the error for a name that does not exist."""
+    trigger_switch: ClassVar[type[Triggers]] = Triggers
 
     catalogue: Catalogue
     values: Values
@@ -47,6 +49,7 @@ class Database(ABC):
 
     def __init__(self, engine: sa.Engine) -> None:
         self.engine = engine
+        self.triggers = self.trigger_switch(self)
         self.listener: Listener | None = None
         self._connection: sa.Connection | None = None
         self._cancelled: str | None = None

@@ -15,7 +15,8 @@ from airflow_dtu.database.mssql_catalogue import MssqlCatalogue
 from airflow_dtu.database.mssql_connection import Line, connect_arguments
 from airflow_dtu.database.mssql_tables import MssqlTables
 from airflow_dtu.database.mssql_text import literal
-from airflow_dtu.database.mssql_values import MssqlValues
+from airflow_dtu.database.mssql_values import BINARY_COLLATION, CODE_PAGE_TEXT, MssqlValues
+from airflow_dtu.database.triggers import MssqlTriggers
 from airflow_dtu.database.user_sql import Statement
 from airflow_dtu.errors import JobError, OutcomeUnknownError, StepError
 
@@ -39,6 +40,7 @@ _ERROR_SEVERITY = 11
 
 class Mssql(Database):
     dialect = "mssql"
+    trigger_switch = MssqlTriggers
     missing_name = r"Invalid (?:object name '(?P<table>[^']+)|column name '(?P<column>[^']+))'"
 
     def __init__(self, url: sa.URL) -> None:
@@ -182,6 +184,12 @@ class Mssql(Database):
                 self.values.spell_like(column).partition(" COLLATE")[0] if column else "sql_variant"
             )
             parts += [f"DECLARE @v{place} {spelling} = ", self.values.parameter(value), "; "]
+            if column and column.native in CODE_PAGE_TEXT:
+                changed = f"IF CAST(@v{place} AS nvarchar(max)) COLLATE {BINARY_COLLATION} <> "
+                reason = literal(
+                    f"parameter {name} is varchar, which lacks some of its characters."
+                )
+                parts += [changed, self.values.parameter(value), f" THROW 50000, {reason}, 1; "]
             arguments.append(f" @{name} = @v{place}")
         return Statement(*parts, f"EXEC {self.quote(*procedure.path)}{','.join(arguments)}")
 

@@ -78,6 +78,11 @@ class MssqlTables(Tables):
             for (view,) in self._database.rows(sa.text(_READERS).bindparams(name=table.name)):
                 self._database.ddl(f"EXEC sp_refreshview {literal(view)}")
 
+    def create_or_extend(self, path: Sequence[str], shape: Shape, key: Sequence[str]) -> None:
+        """A column of unlimited length cannot be in a key."""
+        can_index = not any("(max)" in shape[name] for name in key)
+        super().create_or_extend(path, shape, key if can_index else ())
+
     def copy(self, name: str, copy: str) -> None:
         source, target = (self._database.quote(self._checked(each)) for each in (name, copy))
         self._database.ddl(f"SELECT * INTO {target} FROM {source}")

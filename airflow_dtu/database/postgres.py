@@ -15,6 +15,7 @@ from airflow_dtu.database.catalogue import ColumnInfo, Generated, Procedure, Tab
 from airflow_dtu.database.postgres_catalogue import PostgresCatalogue
 from airflow_dtu.database.postgres_values import PostgresValues
 from airflow_dtu.database.tables import Tables
+from airflow_dtu.database.triggers import PostgresTriggers
 from airflow_dtu.database.user_sql import Statement
 from airflow_dtu.errors import JobError, StepError
 
@@ -91,6 +92,7 @@ class PostgresTables(Tables):
 
 class Postgres(Database):
     dialect = "postgresql"
+    trigger_switch = PostgresTriggers
     name_bytes = 63
     missing_name = r'relation "(?P<table>[^"]+)" does not|column "?(?P<column>[^" ]+)"? .*does not'
 

@@ -25,7 +25,7 @@ _KINDS = {
     **dict.fromkeys(("int2", "int4", "int8"), Kind.INTEGER),
     **dict.fromkeys(("float4", "float8"), Kind.FLOAT),
     **dict.fromkeys(("timestamp", "timestamptz"), Kind.DATETIME),
-    "numeric": Kind.DECIMAL,
+    **dict.fromkeys(("numeric", "money"), Kind.DECIMAL),
     "bool": Kind.BOOLEAN,
     "date": Kind.DATE,
     "time": Kind.TIME,
@@ -129,6 +129,7 @@ def _typed(name: str, native: str, sql_type: str) -> ColumnInfo:
     kind = _KINDS.get(native, Kind.TEXT)
     sizes = [int(size) for size in re.findall(r"(?<=[(,])-?\d+", sql_type)]
     type_ = FieldType(kind)
+    sizes = [18, 2] if native == "money" else sizes
     if sizes and native in ("varchar", "bpchar"):
         type_ = FieldType(kind, length=sizes[0])
     elif sizes and kind == Kind.DECIMAL:

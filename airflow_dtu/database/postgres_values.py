@@ -1,5 +1,6 @@
 """PostgreSQL's types and comparisons."""
 
+import re
 from decimal import Decimal
 from typing import ClassVar
 
@@ -54,6 +55,8 @@ class PostgresValues(Values):
             return cast if valid is None else sa.case((valid, cast))
         if kind == Kind.BOOLEAN and carrier.kind != Kind.BOOLEAN:
             return value != number(0)
+        if column.native == "money":
+            return self.cast(self._decimal(value), "money")
         if column.native == "float4":
             return sa.case((_in_real_range(value), self.cast(value, "real")))
         if kind in (Kind.INTEGER, Kind.DECIMAL) and carrier.kind == Kind.FLOAT:
@@ -106,6 +109,11 @@ class PostgresValues(Values):
         if (valid := self._is_valid(value, column)) is not None:
             wanted = f"one of {', '.join(column.choices)}" if column.choices else "a UUID"
             yield sa.not_(valid), f"is not {wanted}"
+        if wide := _without_limit(column):
+            cut, whole = (self.cast(self.cast(value, t), "text") for t in (column.sql_type, wide))
+            if column.native == "_numeric":  # 1 and 1.0 are one number
+                cut, whole = self.cast(cut, wide), self.cast(whole, wide)
+            yield cut != whole, f"would be cut or rounded by the column's type, {column.sql_type}"
         digits = column.second_digits
         if digits is not None and digits < self.second_digits and carrier.kind != Kind.DATE:
             rounded = self.cast(value, f"{self.spell(carrier, column)}({digits})")
@@ -114,6 +122,21 @@ class PostgresValues(Values):
             kept = self._decimal(self.cast(self.stored(value, carrier, column), column.sql_type))
             changed = sa.and_(value.is_not(None), kept.is_distinct_from(self._decimal(value)))
             yield changed, f"has more digits than the column's type, {column.sql_type}, holds"
+
+
+def _without_limit(column: ColumnInfo) -> str | None:
+    """For a type that we hold as text, and whose cast cuts silently: its unlimited form."""
+    if column.type.kind != Kind.TEXT or column.native in ("text", "varchar", "bpchar"):
+        return None
+    wide = {
+        "name": "text",
+        "char": "text",
+        "bit": "varbit",
+        "interval": "interval",
+        "_bpchar": "bpchar[]",
+    }
+    bare = wide.get(column.native, re.sub(r"\(.*?\)", "", column.sql_type))
+    return bare if bare != column.sql_type else None
 
 
 def _in_real_range(value: Expression) -> Expression:

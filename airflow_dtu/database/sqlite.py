@@ -13,6 +13,7 @@ from airflow_dtu.database.catalogue import ColumnInfo
 from airflow_dtu.database.sqlite_catalogue import SqliteCatalogue
 from airflow_dtu.database.sqlite_values import SqliteValues, register_functions
 from airflow_dtu.database.tables import Shape, Tables
+from airflow_dtu.database.triggers import SqliteTriggers
 from airflow_dtu.database.user_sql import Statement
 from airflow_dtu.database.values import spelling
 from airflow_dtu.errors import JobError, TransientError
@@ -85,6 +86,7 @@ def _number(text: str) -> int | float:
 
 class Sqlite(Database):
     dialect = "sqlite"
+    trigger_switch = SqliteTriggers
     missing_name = r"no such (?:table: (?:main\.)?(?P<table>\S+)|column: (?P<column>\S+))"
 
     def __init__(self, url: sa.URL, *, create: bool = False) -> None:

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import ColumnInfo
 from airflow_dtu.database.survey import Survey, significant_digits
-from airflow_dtu.database.user_sql import Fragment
+from airflow_dtu.database.user_sql import Fragment, enclosed
 from airflow_dtu.database.values import (
     NUMBERS,
     Expression,
@@ -50,13 +50,6 @@ def _digits(value: Any, places: int | None) -> Any:
     return f"{exact.normalize():f}" if places is None else f"{exact:.{places}f}"
 
 
-def _significant(text: Any) -> int:
-    try:
-        return significant_digits(Decimal(text))
-    except (ArithmeticError, TypeError, ValueError):
-        return 0
-
-
 def _round(value: Any, places: int) -> Any:
     return round(value, places) if isinstance(value, float) else value
 
@@ -68,7 +61,6 @@ def register_functions(connection: sqlite3.Connection) -> None:
         "dtu_is_iso": _is_iso,
         "dtu_digits": _digits,
         "dtu_round": _round,
-        "dtu_significant": _significant,
     }
     for name, function in functions.items():
         connection.create_function(name, -1, function, deterministic=True)
@@ -123,16 +115,13 @@ class SqliteValues(Values):
         is_number = sa.func.typeof(value).in_([_text("real"), _text("integer")])
         return sa.case((is_number, digits), else_=value), TEXT
 
-    def unreadable(self, value: Expression, source: ColumnInfo, column: ColumnInfo) -> Misfits:
-        if column.type.kind == Kind.DECIMAL and source.type.kind == Kind.TEXT:
-            digits = sa.func.dtu_significant(value)
-            too_long = sa.and_(
-                sa.func.typeof(value) == _text("text"), digits > number(self.decimal_digits)
-            )
-            yield (
-                too_long,
-                f"has more than the {self.decimal_digits} digits that the database holds",
-            )
+    def moves_in_sql(self, source: ColumnInfo, column: ColumnInfo) -> bool:
+        """Text would be rounded as it becomes a float."""
+        is_text = source.type.kind == Kind.TEXT and not source.takes_anything
+        return not (is_text and column.type.kind in (Kind.DECIMAL, Kind.FLOAT))
+
+    def default_of(self, column: ColumnInfo) -> Expression:
+        return enclosed(column.default or "NULL")  # a cast to DATE would make it a number
 
     def constant(self, canonical: str | None, type_: FieldType) -> Expression:
         if canonical is None or type_.kind not in (*NUMBERS, Kind.BOOLEAN):

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import ColumnInfo
 from airflow_dtu.database.survey import Survey, significant_digits
-from airflow_dtu.database.user_sql import Fragment
+from airflow_dtu.database.user_sql import Fragment, enclosed
 from airflow_dtu.definition.types import INTEGER, TEXT, FieldType, Kind
 
 Expression = sa.ColumnElement[Any]
@@ -126,6 +126,12 @@ class Values:
         """A variable's value in the user's SQL."""
         return sa.bindparam(None, value, type_=SqlType("", self.to_driver))
 
+    def default_of(self, column: ColumnInfo) -> Expression:
+        """In the column's type: beside a text, a default of 0 would turn '0012' into a number."""
+        return self.cast(
+            enclosed(column.default or "NULL"), self.spell_like(column).partition(" COLLATE ")[0]
+        )
+
     def constant(self, canonical: str | None, type_: FieldType) -> Expression:
         return self.cast(self.parameter(canonical), self.spell(type_))
 
@@ -158,17 +164,14 @@ class Values:
         alike = (source.sql_type, source.collation) == (column.sql_type, column.collation)
         if alike or (source.is_binary and column.is_binary):
             return value, None
-        if carrier := self.carrier(source.type, column):
-            return self.carried(value, source.type, carrier), carrier
-        carrier = self.widened(column.type)
-        return self.cast(value, self.spell(carrier, column)), carrier
+        carrier = self.carrier(source.type, column)
+        assert carrier
+        return self.carried(value, source.type, carrier), carrier
 
-    def unreadable(self, value: Expression, source: ColumnInfo, column: ColumnInfo) -> Misfits:
-        """Values that `adapted` would have to guess at."""
-        if source.type.kind == Kind.TEXT and column.type.kind in MOMENTS:
-            yield ~value.like(sa.literal_column("'____-__-__%'")), "is not a date in ISO form"
-        if source.has_zone and not column.has_zone and column.type.kind in MOMENTS:
-            yield value.is_not(None), "has a time zone, which the column cannot hold"
+    def moves_in_sql(self, source: ColumnInfo, column: ColumnInfo) -> bool:
+        """False where a cast would guess or drop something, as from text to a date."""
+        loses_zone = source.has_zone and not column.has_zone and column.type.kind != Kind.TEXT
+        return self.carrier(source.type, column) is not None and not loses_zone
 
     def refuses_decimal(self, value: Decimal, column: ColumnInfo) -> str | None:
         """Why a column of the type `spell` gives for an unsized decimal would change it."""

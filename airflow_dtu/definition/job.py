@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr
 
 from airflow_dtu.definition.model import Model, Name, Text, Texts, Value
+from airflow_dtu.definition.organisation import HANDLED, Renames
 from airflow_dtu.definition.rejects import Rejects
 from airflow_dtu.definition.rules import Views
 from airflow_dtu.definition.source import Source
@@ -75,7 +76,11 @@ class Job(Model):
     retries: Annotated[int, Field(ge=0)] = 0
     """How often a step is tried again after a deadlock, a timeout or a lost connection."""
     language: int | None = None
-    """The value of {{SysLID}}."""
+    """The language that the job writes in, and the value of {{SysLID}}."""
+    default_language: int | None = None
+    """The language that lookups fall back to."""
+    organisation: Renames = Field(default_factory=dict)
+    """The site's names for ETWeb's tables and columns, such as {tSlot.PID: PersonID}."""
     datasources: Annotated[dict[Name, Datasource], Field(min_length=1)]
     """Airflow connection ids, or URLs without a password. The first holds the journal."""
     variables: dict[Name, Value] = Field(default_factory=dict)
@@ -96,6 +101,8 @@ class Job(Model):
     """The .sql files, or patterns, of the views that build creates or replaces."""
     steps: Steps | None = None
     """The steps in order. By default one transaction applies every staging table."""
+    finally_: Steps = Field(default_factory=list, alias="finally")
+    """Steps that finalize runs, also after a failure."""
     keep_runs: Annotated[int, Field(ge=1)] = 30
     """How many runs that changed data the journal keeps."""
     archive_runs: Annotated[int, Field(ge=0)] = 0
@@ -124,7 +131,19 @@ class Job(Model):
         return list(self.milestones) or [DEFAULT_MILESTONE]
 
     def all_steps(self) -> Iterator[StepSpec]:
-        return descend(self.steps or [])
+        return descend([*(self.steps or []), *self.finally_])
+
+    def handled_by(self, handler: str) -> list[str]:
+        return [name for name, staging in self.staging.items() if staging.handler == handler]
+
+    def org_table(self, role: str) -> str:
+        """The site's name of one of ETWeb's tables."""
+        handled = [
+            s.table
+            for s in self.staging.values()
+            if isinstance(s.handler, str) and HANDLED[s.handler][0] == role
+        ]
+        return self.organisation.get(role) or next(iter(handled), role)
 
 
 def descend(steps: list[StepSpec]) -> Iterator[StepSpec]:

@@ -7,6 +7,7 @@ from airflow_dtu import names
 from airflow_dtu.definition import work_names
 from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.model import Model
+from airflow_dtu.definition.org_references import check_organisation
 from airflow_dtu.definition.sql import PLACEHOLDER, SqlText
 from airflow_dtu.definition.staging import Staging, StagingField
 from airflow_dtu.definition.step_references import check_steps
@@ -30,6 +31,7 @@ def check_references(job: Job) -> None:
     for view in job.views:
         if view.datasource:
             _require(job, "datasource", view.datasource, job.datasources, "views")
+    check_organisation(job)
     check_steps(job)
     _check_placeholders(job)
 
@@ -76,7 +78,7 @@ def _check_source(job: Job, name: str) -> None:
 
 def _check_lookups(job: Job, name: str) -> None:
     staging = job.staging[name]
-    for field, spec in staging.active_fields.items():
+    for field, spec in staging.all_fields:
         if spec.lookup:
             _require(staging, "staging table", spec.lookup, job.staging, "fields", field, "lookup")
 
@@ -96,14 +98,14 @@ def key_width(job: Job, name: str, trail: tuple[str, ...] = ()) -> int:
 def _check_staging(job: Job, name: str, staging: Staging) -> None:
     if staging.from_:
         _require(staging, "source", staging.from_, job.sources, "from")
-    for field, spec in staging.active_fields.items():
+    for field, spec in staging.all_fields:
         if problem := _field_problem(job, staging, field, spec):
             path = ("fields", field) if field in staging.fields else ("key",)
             raise staging.error(f"staging {name}: {problem}", *path)
 
 
 def _field_problem(job: Job, staging: Staging, field: str, spec: StagingField) -> str | None:
-    if field in staging.key_fields and (not spec.active or spec.write != "always"):
+    if staging.key_fields.get(field) is spec and (not spec.active or spec.write != "always"):
         return f"{field} is part of the key, so it is always active and written."
     if spec.from_ and not staging.from_:
         return f"{field} takes no `from` in a staging table that has none."

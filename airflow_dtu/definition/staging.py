@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from airflow_dtu import names
 from airflow_dtu.definition.model import Model, Text, Texts, Value, as_list
+from airflow_dtu.definition.organisation import BuiltIn, ProcedureHandler
 from airflow_dtu.definition.rejects import CountOrPercent, Threshold
 from airflow_dtu.definition.sql import Sql
 
@@ -31,6 +32,10 @@ class StagingField(Model):
     """An empty value clears the stored one."""
     write: Literal["always", "on_insert", "on_change"] = "always"
     """Write the field only in new rows, or only when another field changes."""
+    unit_type: int | None = None
+    """For `handler: units`: the field holds the name of a unit of this type."""
+    parent: str | None = None
+    """The field that names this unit's parent."""
     active: bool = True
     """False leaves the field out."""
 
@@ -38,9 +43,20 @@ class StagingField(Model):
     def _is_coherent(self) -> Self:
         if self.from_ and self.value is not None:
             raise ValueError("give `from` or `value`, not both.")
-        if not self.lookup and (self.auto_add or "missing" in self.model_fields_set):
+        if (
+            not self.lookup
+            and self.unit_type is None
+            and (self.auto_add or "missing" in self.model_fields_set)
+        ):
             raise ValueError("`auto_add` and `missing` go with `lookup`.")
         return self
+
+
+class OneToOne(Model):
+    fields: Annotated[dict[str, StagingField], Field(min_length=1)]
+    """The table's columns to write."""
+    language_field: str | None = None
+    """The column of its primary key that holds the language."""
 
 
 class Absent(Model):
@@ -73,6 +89,15 @@ class Staging(Model):
     """How text keys compare. By default as the base column does."""
     absent: Absent | None = None
     """What happens to the base rows that the input lacks. By default nothing."""
+    language_field: str | None = None
+    """The column that holds a row's language. It joins the key, with the job's `language`."""
+    one_to_one: dict[str, OneToOne] = Field(default_factory=dict)
+    """Further base tables that share this one's primary key."""
+    handler: BuiltIn | ProcedureHandler | None = None
+    """What applies the rows, in place of a plain insert and update: slots, position_relations,
+    slot_relations, units, or {procedure: name}."""
+    work_history: bool = False
+    """For `handler: slots`: record the assignments that end."""
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -80,6 +105,8 @@ class Staging(Model):
             raise ValueError("give `from` or `fill`, not both.")
         if self.where and not self.from_:
             raise ValueError("`where` filters `from`. Put a fill's condition into its SQL.")
+        if self.language_field and names.find(self.language_field, [*self.key, *self.fields]):
+            raise ValueError("`language_field` joins the key by itself: name it nowhere else.")
         if self.absent and not self.is_filled:
             raise ValueError("`absent` needs `from` or `fill`.")
         if twice := names.repeated(self.key) or names.repeated(self.fields):
@@ -99,4 +126,23 @@ class Staging(Model):
     @property
     def active_fields(self) -> dict[str, StagingField]:
         """The key's fields, then the others."""
-        return self.key_fields | {name: spec for name, spec in self.fields.items() if spec.active}
+        fields = self.key_fields | {name: spec for name, spec in self.fields.items() if spec.active}
+        return fields | ({self.language_field: _JOBS_LANGUAGE} if self.language_field else {})
+
+    @property
+    def all_fields(self) -> list[tuple[str, StagingField]]:
+        """The active fields, with those of the 1:1 tables."""
+        others = [item for part in self.one_to_one.values() for item in part.fields.items()]
+        return [*self.active_fields.items(), *(item for item in others if item[1].active)]
+
+    @property
+    def has_own_handler(self) -> bool:
+        return isinstance(self.handler, ProcedureHandler)
+
+    @property
+    def speaks_a_language(self) -> bool:
+        parts = any(part.language_field for part in self.one_to_one.values())
+        return bool(self.language_field) or parts or self.handler == "units"
+
+
+_JOBS_LANGUAGE = StagingField(value=["{{SysLID}}"], write="on_insert")

@@ -19,6 +19,12 @@ def check_steps(job: Job) -> None:
         if isinstance(step, TransactionSpec):
             for inner in step.steps:
                 _check_inside_transaction(job, inner)
+    for step in job.finally_:
+        if (
+            isinstance(step, GroupSpec | TransactionSpec | ApplySpec | ValidateSpec)
+            or step.breakpoint
+        ):
+            raise step.error("`finally` takes SQL, procedures and rules, without breakpoints.")
     if not (job.steps or job.sources or any(spec.is_filled for spec in job.staging.values())):
         raise job.error("the job has nothing to do. Give it `sources` and `staging`, or `steps`.")
 

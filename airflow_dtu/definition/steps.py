@@ -130,6 +130,8 @@ class TransactionSpec(StepSpec):
     """The transaction's name."""
     steps: Annotated[Steps, Field(min_length=1)]
     """The steps that are committed together or not at all."""
+    disable_triggers: Texts = Field(default_factory=list)
+    """The tables whose triggers are off during the transaction."""
 
 
 class GroupSpec(StepSpec):

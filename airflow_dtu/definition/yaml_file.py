@@ -74,8 +74,9 @@ def _syntax_message(path: Path, text: str, error: yaml.MarkedYAMLError) -> str:
     message = f"{path}:{line + 1}: not valid YAML: {error.problem}"
     if error.context and error.context_mark:
         message += f" ({error.context} from line {error.context_mark.line + 1})"
-    if "\t" in "".join(text.splitlines()[line : line + 1]):
-        return f"{message}. Indent with spaces, not tabs."
+    near = "".join(text.splitlines()[max(line - 1, 0) : line + 1])
+    if "\t" in near or "\xa0" in near:
+        return f"{message}. Indent with spaces, not with tabs or no-break spaces."
     return f"{message}."
 
 

@@ -41,6 +41,8 @@ class Request:
     variables: dict[str, Scalar] = field(default_factory=dict)
     only: str | None = None
     breakpoints: Sequence[str] = ()
+    phases: Sequence[bool] | None = None
+    """Whether the first call asked for build, import and execute."""
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), default=lambda number: {"decimal": str(number)})

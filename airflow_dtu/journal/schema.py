@@ -34,6 +34,7 @@ LOG = TableSpec(
         "Job": NAME,
         "JobNumber": INTEGER,
         "Milestone": NAME,
+        "Language": INTEGER,
         "Origin": TEXT,  # the DAG run, or the command line
         "Request": TEXT,  # JSON: variables, only, breakpoints
         "Started": MOMENT,  # all times are UTC

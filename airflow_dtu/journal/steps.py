@@ -72,5 +72,12 @@ class StepLog:
         for spec in schema.FINDINGS:
             self._journal.delete(spec, RunID=self._run_id, StepID=step_id)
 
+    def rename(self, step_id: str, new_id: str) -> None:
+        """Airflow has not seen a task of the new id succeed, so its start is no repeat."""
+        self.set(step_id, Acknowledged=0)
+        for spec in (each for each in schema.OF_RUN if "StepID" in each.columns):
+            self._journal.update(spec, {"StepID": new_id}, RunID=self._run_id, StepID=step_id)
+
     def remove(self, step_id: str) -> None:
+        self.forget_findings(step_id)
         self._journal.delete(STEP, RunID=self._run_id, StepID=step_id)

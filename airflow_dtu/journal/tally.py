@@ -17,6 +17,8 @@ class Share:
     subject: str
     rejected: int
     rows: int
+    may_be_partial: bool = False
+    """A fill has made several rows of one, and some of its rows are good."""
 
     def __str__(self) -> str:
         return f"{self.rejected:,} of {self.rows:,} rows of {self.subject} are rejected"
@@ -36,18 +38,26 @@ def rejected_rows(journal: Journal, run_id: int) -> list[Share]:
         counting = errors.with_only_columns(sa.func.count(column.distinct())).where(*conditions)
         return int(database.scalar(counting))
 
+    audits = {row.Staging: row for row in journal.select(STAGING_AUDIT, RunID=run_id)}
+    fans_out = any(
+        row.Staged
+        > max(
+            row.RowsRead, distinct(problems.c.WorkRow, problems.c.WorkTable == staging_table(name))
+        )
+        for name, row in audits.items()
+        if row.LeftOut is None
+    )
     shares, traced = [], []
     for source in journal.select(SOURCE_AUDIT, RunID=run_id):
         traced.append(
             problems.c.DTURow.between(source.FirstRow, source.FirstRow + ROWS_PER_SOURCE - 1)
         )
         count = distinct(problems.c.DTURow, traced[-1])
-        shares.append(Share(f"source {source.Source}", count, source.RowsRead))
+        shares.append(Share(f"source {source.Source}", count, source.RowsRead, fans_out))
     untraced = sa.or_(problems.c.DTURow.is_(None), sa.not_(any_of(traced)))
-    staged = {row.Staging: row.Staged for row in journal.select(STAGING_AUDIT, RunID=run_id)}
-    for name, rows in staged.items():
+    for name, row in audits.items():
         count = distinct(problems.c.WorkRow, untraced, problems.c.WorkTable == staging_table(name))
-        shares.append(Share(f"staging {name}", count, rows))
+        shares.append(Share(f"staging {name}", count, row.Staged))
     return [share for share in shares if share.rejected]
 
 
@@ -64,7 +74,7 @@ def _excess(shares: list[Share], threshold: Threshold, setting: str) -> str | No
 def reason_to_stop(shares: list[Share], rejects: Rejects) -> str | None:
     if rejects.stop:
         return _excess(shares, rejects.stop, "stop")
-    whole = [share for share in shares if share.rejected >= share.rows]
+    whole = [share for share in shares if share.rejected >= share.rows and not share.may_be_partial]
     return f"every row of {whole[0].subject} is rejected." if whole else None
 
 

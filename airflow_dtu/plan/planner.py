@@ -1,6 +1,5 @@
 """Turn a job into its plan."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,6 +14,8 @@ from airflow_dtu.definition.steps import (
     TransactionSpec,
     ValidateSpec,
 )
+from airflow_dtu.org.handlers import Tidy, application_for
+from airflow_dtu.org.relations import Rebuild
 from airflow_dtu.plan.build import Build, Gate
 from airflow_dtu.plan.tree import FINALIZE, Group, Plan, Task, tasks_of
 from airflow_dtu.rules.delete import DeleteRule
@@ -38,6 +39,7 @@ _STEPS: dict[str, Callable[[Any], Step]] = {
     "sql": Script,
     "validate": Validation,
     "truncate": Truncate,
+    "rebuild_hierarchy": Rebuild,
     "procedure": ProcedureCall,
     "refresh_snapshot": Snapshot,
 }
@@ -70,10 +72,14 @@ class _Planner:
         if job.steps is not None:
             children += [self._node(spec, ()) for spec in job.steps]
         elif parts := [ApplySpec(apply=name) for name in lookup_order(job)]:
-            children.append(self._transaction(Transaction(job, DEFAULT_TRANSACTION, parts), ()))
+            children.append(
+                self._transaction(Transaction(job, DEFAULT_TRANSACTION, parts, application_for), ())
+            )
         root = Group(children)
-        _tell_apart(root)
-        build.plan = Plan(job, root)
+        closing = [Task(Tidy())] if Tidy.is_needed(job) else []
+        closing += [Task(self._step(spec), [[spec]], [spec]) for spec in job.finally_]
+        _tell_apart(Group([root, *closing]))
+        build.plan = Plan(job, root, closing)
         return build.plan
 
     def _reads_work_tables(self, name: str) -> bool:
@@ -88,7 +94,9 @@ class _Planner:
         if isinstance(spec, TransactionSpec | ApplySpec | ValidateSpec):
             inner = spec.steps if isinstance(spec, TransactionSpec) else [spec]
             parts = [s if isinstance(s, ApplySpec) else self._step(s) for s in inner]
-            return self._transaction(Transaction(self._job, spec.id, parts, spec), specs)
+            return self._transaction(
+                Transaction(self._job, spec.id, parts, application_for, spec), specs
+            )
         return Task(self._step(spec), [specs], specs, spec.breakpoint)
 
     def _step(self, spec: StepSpec) -> Step:
@@ -113,16 +121,24 @@ class _Planner:
                 self._fills[part.subject] = Task(Fill(self._job, part.subject), [], specs[:-1])
                 children.append(self._fills[part.subject])
             self._fills[part.subject].conditions.append((*specs, part))
-            self._refuse_second_apply(part, specs)
+            self._refuse_after_apply(part, specs)
         breakpoint_ = bool(specs) and specs[-1].breakpoint
         return Group([*children, Task(step, [specs], specs, breakpoint_)])
 
-    def _refuse_second_apply(self, part: StepSpec, specs: Sequence[StepSpec]) -> None:
-        for milestone in self._job.milestone_names if isinstance(part, ApplySpec) else ():
-            if all(spec.applies(milestone) for spec in (*specs, part)):
-                if (part.subject, milestone) in self._applied:
+    def _refuse_after_apply(self, part: StepSpec, specs: Sequence[StepSpec]) -> None:
+        for milestone in self._job.milestone_names:
+            if not all(spec.applies(milestone) for spec in (*specs, part)):
+                continue
+            is_applied = (part.subject, milestone) in self._applied
+            if isinstance(part, ApplySpec):
+                if is_applied:
                     raise part.error(f"staging {part.subject} is applied a second time.")
                 self._applied.add((part.subject, milestone))
+            elif is_applied and isinstance(part, ValidateSpec) and part.reject:
+                raise part.error(
+                    f"the validation stands after the apply of {part.subject}, when its rows have "
+                    "loaded already. Move it before the apply."
+                )
 
 
 def _tell_apart(root: Group) -> None:
@@ -131,8 +147,7 @@ def _tell_apart(root: Group) -> None:
     for task in tasks_of(root):
         spec = task.step.spec
         if isinstance(spec, SqlSpec) and not spec.name and counts[task.id.casefold()] > 1:
-            digest = hashlib.sha256(str(dict(spec.sql.texts)).encode()).hexdigest()
-            task.step.id += f"_{digest[:6]}"
+            task.step.id += f"_{task.step.fingerprint[:6]}"
     seen: dict[str, StepSpec | None] = {FINALIZE: None}
     for node in root.descendants():
         if node.id is None:

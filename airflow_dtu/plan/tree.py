@@ -60,10 +60,17 @@ def tasks_of(node: Task | Group) -> list[Task]:
 class Plan:
     """Finalize is not among the tasks: it follows them all, whatever they did."""
 
-    def __init__(self, job: Job, root: Group) -> None:
+    def __init__(self, job: Job, root: Group, closing: Sequence[Task] = ()) -> None:
+        """`closing` are the steps that finalize runs."""
+        self.closing = closing
         self.job = job
         self.root = root
         self.tasks = {task.id: task for task in tasks_of(root)}
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        ids = [*self.tasks, *(task.id for task in self.closing), FINALIZE]
+        return {step_id: place for place, step_id in enumerate(ids)}
 
     @cached_property
     def _parents(self) -> dict[Task | Group, Group]:

@@ -18,6 +18,7 @@ class DeleteRule(Rule):
         return [sa.delete(join.table).where(sa.exists().where(join.on_key).correlate(join.table))]
 
     def _apply(self, run: Run, join: Join) -> int:
+        run.skipped(join.unmatched(), f"match no row of {join.match.table.name}")
         deleted = join.database.change(self._statements(join)[0])
         run.audit(join.match.table.name, "rule", deleted=deleted)
         return deleted

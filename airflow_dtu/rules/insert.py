@@ -56,15 +56,33 @@ class InsertRule(Rule):
             raise StepError(f"`existing` needs a `key` that {self._origin} has.")
         return Match(table, [], wanted, warnings)
 
-    def _is_new(self, join: Join) -> Expression:
-        """Without a key, only an identical row counts as being there."""
-        values, same = join.database.values, []
-        for name, column in () if join.match.key else join.match.wanted.items():
-            stored, given = (
-                values.exact(v, column) for v in (join.stored(name), join.rows.value(name))
-            )
-            same.append(join.rows.equal(name, stored, given))
-        return ~sa.exists().where(*(same or [join.on_key])).correlate(join.rows.table)
+    def _is_new(self, join: Join) -> list[Expression]:
+        exists = (
+            sa.exists().where(join.on_key).correlate(join.rows.table) if join.match.key else None
+        )
+        return [] if exists is None else [~exists]
+
+    def _drop_present(self, join: Join) -> None:
+        """Without a key, each stored row stands for one identical row of the view."""
+        rows, exact, number_ = join.rows, join.database.values.exact, join.rows.table.c.n
+        given = {
+            name: exact(rows.value(name), column) for name, column in join.match.wanted.items()
+        }
+        same = [
+            rows.equal(n, exact(join.stored(n), c), given[n]) for n, c in join.match.wanted.items()
+        ]
+        place = sa.func.row_number().over(partition_by=list(given.values()), order_by=number_)
+        ranked = sa.select(number_, place.label("place")).subquery()
+        twins = (
+            sa.select(number_, sa.func.count().label("stored"))
+            .where(*same)
+            .group_by(number_)
+            .subquery()
+        )
+        present = sa.select(ranked.c.n).where(
+            ranked.c.n == twins.c.n, ranked.c.place <= twins.c.stored
+        )
+        join.database.write(sa.delete(rows.table).where(number_.in_(present)))
 
     def _compared(self, join: Join) -> list[str]:
         """A key that matched may still differ in letter case."""
@@ -73,7 +91,7 @@ class InsertRule(Rule):
 
     def _statements(self, join: Join) -> list[sa.Executable]:
         updates = [join.updating(self._compared(join))] if self.spec.existing == "update" else []
-        return [*updates, _inserting(join, self._is_new(join))]
+        return [*updates, _inserting(join, *self._is_new(join))]
 
     def _apply(self, run: Run, join: Join) -> int:
         database, rows, table = join.database, join.rows, join.match.table
@@ -82,7 +100,9 @@ class InsertRule(Rule):
         if join.match.key:
             self._check_keys(join)
             updated = 0 if is_empty else self._settle_existing(join)
-        inserted = insert_rows(join, *([] if is_empty else [self._is_new(join)]))
+        elif not is_empty:
+            self._drop_present(join)
+        inserted = insert_rows(join, *([] if is_empty else self._is_new(join)))
         run.audit(table.name, "rule", inserted=inserted, updated=updated)
         run.skipped(max(rows.count - inserted - updated, 0), f"were in {table.name} already")
         return inserted + updated
@@ -90,7 +110,9 @@ class InsertRule(Rule):
     def _check_keys(self, join: Join) -> None:
         database, rows, key = join.database, join.rows, join.match.key
         needed = [name for name in key if not join.match.wanted[name].nullable]
-        if empty := database.count(rows.table, any_of([rows.value(n).is_(None) for n in needed])):
+        lacking = [rows.value(name).is_(None) for name in needed]
+        wholly = sa.and_(*(rows.value(name).is_(None) for name in key))
+        if empty := database.count(rows.table, any_of([*lacking, wholly])):
             raise StepError(f"{self._origin} has {empty:,} row(s) with NULL in the key.")
         if twice := examples(database, sa.select(*list(rows.repeated(key).c)[:-1])):
             raise StepError(f"{self._origin} has a key more than once, such as {twice}.")

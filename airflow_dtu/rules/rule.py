@@ -45,8 +45,14 @@ class Join:
 
     @property
     def on_key(self) -> Expression:
-        return sa.and_(
-            *(self.rows.equal(n, self.stored(n), self.rows.value(n)) for n in self.match.key)
+        """As in an import, NULL matches NULL only beside a part of the key that is given."""
+        key, rows = self.match.key, self.rows
+        given = any_of([rows.value(name).is_not(None) for name in key])
+        return sa.and_(given, *(rows.equal(n, self.stored(n), rows.value(n)) for n in key))
+
+    def unmatched(self) -> int:
+        return self.database.count(
+            self.rows.table, ~sa.exists().where(self.on_key).correlate(self.rows.table)
         )
 
     def differs(self, compared: Sequence[str]) -> Expression:
@@ -121,33 +127,26 @@ class Rule(Step):
     def run(self, run: Run) -> int:
         affected, source = run.open(self.affected, writes=True), run.open(self.reads_from)
         table, query = run.table(self.affected, self.spec.table), self._query(run)
-        if source is affected and source.tables.converts_in_sql:
-            origin = source.tables.scratch_from(query) if query is not None else self._view(run)
-            match = self._matched(table, origin.column_names)
+        is_local = source is affected and source.tables.converts_in_sql
+        origin = self._view(run) if query is None else None
+        if query is not None and is_local:
+            origin = source.tables.scratch_from(query)
+        match = self._matched(table, origin.column_names) if origin else None
+        if origin and match and is_local and _moves_in_sql(source, origin, match):
             rows = RuleRows(affected, match.wanted)
             rows.copy(origin)
         else:
-            match, rows = self._transfer(run, table, query)
+            query = source.tables.reading(origin, list(match.wanted)) if origin and match else query
+            assert query is not None
+            with read_rows(source, query, to_the_end=source is affected) as (columns, batches):
+                match = match or self._matched(table, columns)
+                rows = RuleRows(affected, match.wanted)
+                rows.receive(columns, batches)
         for warning in match.warnings:
             run.findings.warn(warning)
         if match.key:
             rows.prepare_join(match.key)
         return self._apply(run, Join(affected, match, rows))
-
-    def _transfer(
-        self, run: Run, table: TableInfo, query: Statement | None
-    ) -> tuple[Match, RuleRows]:
-        affected, source = run.open(self.affected), run.open(self.reads_from)
-        match = None
-        if query is None:
-            view = self._view(run)
-            match = self._matched(table, view.column_names)
-            query = source.tables.reading(view, list(match.wanted))
-        with read_rows(source, query, to_the_end=source is affected) as (columns, batches):
-            match = match or self._matched(table, columns)
-            rows = RuleRows(affected, match.wanted)
-            rows.receive(columns, batches)
-        return match, rows
 
     def check(self, run: Run) -> Iterator[str]:
         query = self._query(run)
@@ -169,7 +168,11 @@ class Rule(Step):
         view = self._view(run)
         match = self._matched(run.table(self.affected, self.spec.table), view.column_names)
         rows = RuleRows(affected, match.wanted)
-        if source is affected and source.tables.converts_in_sql:
+        if (
+            source is affected
+            and source.tables.converts_in_sql
+            and _moves_in_sql(source, view, match)
+        ):
             first = affected.show(rows.copying(view))
         else:
             first = source.show(source.tables.reading(view, list(match.wanted)))
@@ -182,3 +185,8 @@ class Rule(Step):
 
     def writes(self) -> list[tuple[str | None, str]]:
         return [(self.affected, self.spec.table)]
+
+
+def _moves_in_sql(database: Database, origin: TableInfo, match: Match) -> bool:
+    """Otherwise the rows take the way between servers, whose conversions are strict."""
+    return all(database.values.moves_in_sql(origin.column(n), c) for n, c in match.wanted.items())

@@ -55,14 +55,6 @@ class RuleRows:
 
     def copy(self, origin: TableInfo) -> None:
         statement = self.copying(origin)
-        view = self._database.tables.of(origin)
-        for name, column in self._wanted.items():
-            self._refuse(
-                view,
-                self._values.unreadable(view.c[name], origin.column(name), column),
-                name,
-                view.c[name],
-            )
         self._database.tables.scratch(self.table)
         self.count = self._database.change(statement)
         self._check(malformed=True)
@@ -146,7 +138,8 @@ class RuleRows:
             for name in compared
         ]
         pairs = twins.join(first, first.c.n == repeated.c.first)
-        torn = sa.select(*keys).select_from(pairs).where(any_of(differs)).distinct()
+        given = any_of([part.is_not(None) for part in keys])
+        torn = sa.select(*keys).select_from(pairs).where(given, any_of(differs)).distinct()
         if shown := examples(self._database, torn):
             return shown
         later = (

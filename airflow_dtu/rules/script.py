@@ -18,6 +18,7 @@ class Script(Step):
     def __init__(self, spec: SqlSpec) -> None:
         self.spec = spec
         self.id = spec.id
+        self.definition = str(dict(spec.sql.texts))
         self.reads_from = spec.datasource
         self.label = f"SQL {spec.sql.file.name}" if spec.sql.file else "SQL"
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
+from airflow_dtu import names
 from airflow_dtu.database.catalogue import TableInfo
 from airflow_dtu.errors import StepError, nearest
 from airflow_dtu.rules.rule import Join, Match, Rule
@@ -21,12 +22,10 @@ class UpdateRule(Rule):
             name for name in marked if table.find(name[: -len(SUFFIX)]) or not table.find(name)
         ]
         new = {name: table.column(name[: -len(SUFFIX)]) for name in marked}
-        if not new:
-            wanted = f"{self.spec.mapping_field or 'X'}_New"
-            hint = nearest(wanted, columns) if self.spec.mapping_field else ""
-            raise StepError(
-                f"{self._origin} has no column like {wanted}, so it sets nothing.{hint}"
-            )
+        field = self.spec.mapping_field
+        if not new or (field and not names.find(f"{field}_New", new)):
+            hint = nearest(f"{field}_New", columns) if field else ""
+            raise StepError(f"{self._origin} has no column like {field or 'X'}_New to set.{hint}")
         return Match(table, list(key), {**key, **new})
 
     def _written(self, join: Join) -> list[str]:
@@ -39,9 +38,7 @@ class UpdateRule(Rule):
         database, rows, written = join.database, join.rows, self._written(join)
         if torn := rows.collapse(join.match.key, written):
             raise StepError(f"{self._origin} gives different values for one key, such as {torn}.")
-        unmatched = database.count(
-            rows.table, ~sa.exists().where(join.on_key).correlate(rows.table)
-        )
+        unmatched = join.unmatched()
         updated = database.change(join.updating(written))
         run.audit(join.match.table.name, "rule", updated=updated)
         run.skipped(max(rows.count - unmatched - updated, 0), "had these values already")

@@ -30,7 +30,8 @@ class Admission:
         row = self._rows[task.id]
         if row.State in DONE and not row.Acknowledged:
             return State(row.State)  # a retry after the commit: it has taken effect
-        if row.State in DONE:
+        later = (self._rows.get(each.id) for each in self._plan.after(task))
+        if row.State in DONE or any(each and each.State == State.COMPLETE for each in later):
             self.outdate()
         self.row = self._rows[task.id]
         if reason := self._reason_to_skip():
@@ -38,6 +39,8 @@ class Admission:
             return State.SKIPPED
         self._require_current_inputs()
         decision = self._answered(pause, answer) if (pause := self._question()) else State.RUNNING
+        if decision is State.RUNNING and task not in self._plan.closing:
+            self._log.set_all([each.id for each in self._plan.closing], State.PENDING)
         if decision is State.RUNNING and (deadline := task.step.waits_until(self._run)):
             self._log.set(task.id, State.PENDING, Note=str(waiting := NotYet(task.id, deadline)))
             return waiting
@@ -58,14 +61,14 @@ class Admission:
     def _add(self) -> None:
         """A step that the job has gained since the run began."""
         for step_id, row in self._rows.items():
-            if row.State == State.COMPLETE and step_id not in self._plan.tasks:
+            if row.State == State.COMPLETE and step_id not in self._plan.places:
                 raise RefusedError(
                     f"{self._task.id} is new, and {step_id}, which this run has completed, has "
                     f"left the job. If they are one step, give it `name: {step_id}`, so that it "
                     "does not run twice. If not, start a new run."
                 )
         self._log.add({self._task.id: 0})
-        for place, step_id in enumerate(self._plan.tasks):
+        for step_id, place in self._plan.places.items():
             if step_id == self._task.id or (
                 step_id in self._rows and self._rows[step_id].Place != place
             ):
@@ -96,18 +99,25 @@ class Admission:
         if not task.applies(milestone):
             inactive = not any(task.applies(name) for name in self._plan.job.milestone_names)
             return "not active" if inactive else f"not for milestone {milestone}"
-        if self._request.only and task.id != BUILD and task not in self._selected():
+        is_optional = task.id != BUILD and task not in self._plan.closing
+        if self._request.only and is_optional and task not in self._selected():
             return f"only {self._request.only} runs"
         return None
 
     def _selected(self) -> list[Task]:
-        """What `only` names, with the imports and fills that it needs."""
+        """What `only` names, with the imports, fills and validations that it needs."""
         selected = tasks_of(self._plan.find(self._request.only or ""))
-        if self._task in selected or not self._task.step.fills:
+        if self._task in selected or not (self._task.step.fills or self._task.step.only_judges):
             return selected
         for task in selected:  # grows as it goes
             if task.applies(self._run.settings.milestone):
-                selected += [each for each in self._fillers(task) if each not in selected]
+                fillers = self._fillers(task)
+                judges = [
+                    t
+                    for t in self._plan.before(task)
+                    if t.step.only_judges and set(fillers) & set(self._fillers(t))
+                ]
+                selected += [each for each in (*fillers, *judges) if each not in selected]
         return selected
 
     def _fillers(self, task: Task) -> list[Task]:
@@ -141,6 +151,8 @@ class Admission:
                 f"Milestone {self._run.settings.milestone} needs approval before the first write."
             )
             return Pause(task.id, question, (Choice.CONTINUE, Choice.ABORT))
+        if own := task.step.question(self._run):
+            return Pause(task.id, own)
         asked = [tasks_of(self._plan.find(name)) for name in self._breakpoints()]
         milestone = self._run.settings.milestone
         firsts = [

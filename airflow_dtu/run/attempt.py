@@ -67,7 +67,7 @@ class Attempt:
             with run.time_limit(timeout if isinstance(timeout, timedelta) else None):
                 for work in tables_read(run, step):
                     verify(run, work)
-                self.rows = run_user_sql(run, step) if step.runs_user_sql else step.run(run)
+                self.rows = run_user_sql(run, step)
                 if run.job.sources or run.job.staging:
                     self._stop_at_rejects()
             self._replace_counts_in_doubt()
@@ -108,7 +108,8 @@ class Attempt:
         state = State.RUNNING if in_doubt else State.COMPLETE
         if not self._log.conclude(step.id, self._number, state, **result):
             raise RefusedError("another process has taken this step over; this one keeps nothing.")
-        self._runs.confirm_lease(run.id, **({"ChangedData": 1} if run.changed_data else {}))
+        changed = {"ChangedData": 1} if run.changed_data or run.rows_changed else {}
+        self._runs.confirm_lease(run.id, **changed, **run.log_values)
 
     def _trace(self) -> dict[str, Any]:
         statements = "\n\n".join(self._run.statements)[:LONGEST_STATEMENTS]

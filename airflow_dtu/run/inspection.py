@@ -43,7 +43,7 @@ class Inspector:
 
     def remarks(self) -> Iterator[Remark]:
         promised: set[str] = set()
-        for task in self._plan.tasks.values():
+        for task in (*self._plan.tasks.values(), *self._plan.closing):
             if not task.applies(self._settings.milestone):
                 continue
             try:

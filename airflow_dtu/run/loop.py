@@ -50,19 +50,15 @@ def drive(
 
 def _remaining(runner: Runner, tasks: Sequence[Task]) -> list[Task]:
     states = runner.states()
-    for task in tasks:
-        if task.id not in states:
-            done = [
-                t.id
-                for t in runner.plan.after(task)
-                if t.id in states and states[t.id].State == State.COMPLETE
-            ]
-            if done:
-                raise RefusedError(
-                    f"{task.id} is new, and stands before {done[0]}, which is complete. Use "
-                    f"`dtu continue --from {task.id}` to run it and every step after it again."
-                )
-    return [task for task in tasks if task.id not in states or states[task.id].State not in DONE]
+    remaining = [t for t in tasks if t.id not in states or states[t.id].State not in DONE]
+    complete = {step_id for step_id, row in states.items() if row.State == State.COMPLETE}
+    for task in remaining if complete else ():
+        if done := next((t.id for t in runner.plan.after(task) if t.id in complete), None):
+            raise RefusedError(
+                f"{task.id} now stands before {done}, which is complete. Use "
+                f"`dtu continue --from {task.id}` to run it and every step after it again."
+            )
+    return remaining
 
 
 def _perform(runner: Runner, task: Task, answer: Answer | None) -> None:

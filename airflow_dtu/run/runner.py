@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from typing import Self
 
@@ -15,7 +16,8 @@ from airflow_dtu.plan.tree import BUILD, FINALIZE, Plan, Task
 from airflow_dtu.report.reading import RunReport, read_report
 from airflow_dtu.run.admission import Admission
 from airflow_dtu.run.attempt import Attempt
-from airflow_dtu.run.pauses import Answer
+from airflow_dtu.run.edits import reconcile
+from airflow_dtu.run.pauses import Answer, Pause
 from airflow_dtu.run.verdict import conclude
 from airflow_dtu.run.view_keeper import ViewKeeper
 from airflow_dtu.steps.context import Run
@@ -43,7 +45,7 @@ class Runner:
         self._database = self._datasources.own
         self._journal = Journal(self._database)
         self._runs = Runs(self._journal, plan.job)
-        self._request = Request()
+        self.request = Request()
         self._views = ViewKeeper()
         self._started = now()
         self.run_id = 0
@@ -71,7 +73,7 @@ class Runner:
             if run_id is None:
                 milestone = self.settings.milestone
                 run_id = self._runs.open(milestone, origin, request, attended=self._attended)
-                places = {step_id: place for place, step_id in enumerate(self.plan.tasks)}
+                places = {s: place for s, place in self.plan.places.items() if s != FINALIZE}
                 StepLog(self._journal, run_id).add(places)
             self._hold(run_id)
         return run_id
@@ -88,16 +90,17 @@ class Runner:
         with self._database.transaction():
             alone = self._attended and run_id != self.run_id
             self._runs.reopen(run_id, attended=self._attended, alone=alone)
+            reconcile(self.plan, StepLog(self._journal, run_id))
             self._hold(run_id)
 
     def _hold(self, run_id: int) -> None:
         run = self.find(run_id)
         self._database.show_presence(presence_name(self.plan.job.job))
         self.run_id = run_id
-        self._request = Request.from_json(run.Request)
+        self.request = Request.from_json(run.Request)
         self._started = moment(run.Started) or now()
         variables = {
-            k: v for k, v in self._request.variables.items() if k in self.plan.job.variables
+            k: v for k, v in self.request.variables.items() if k in self.plan.job.variables
         }
         self.settings = settings_for(self.plan.job, run.Milestone, variables)
 
@@ -123,7 +126,7 @@ class Runner:
         started = time.monotonic()
         try:
             with self._database.transaction():
-                admission = Admission(self.plan, run, self._request, task)
+                admission = Admission(self.plan, run, self.request, task)
                 decision = admission.decide(answer, in_airflow=not self._attended)
                 attempt = Attempt(run, task, admission.row) if decision is State.RUNNING else None
                 self._runs.confirm_lease(self.run_id)
@@ -143,7 +146,9 @@ class Runner:
         return State.COMPLETE
 
     def _task(self, step_id: str) -> Task:
-        task = self.plan.find(step_id)
+        task = next((t for t in self.plan.closing if t.id == step_id), None) or self.plan.find(
+            step_id
+        )
         if not isinstance(task, Task):
             raise RefusedError(f"{step_id} is a group, not a step.")
         return task
@@ -163,9 +168,7 @@ class Runner:
     def restart_from(self, step_id: str) -> None:
         """What clearing a task with its downstream tasks does in Airflow."""
         with self._database.transaction():
-            Admission(
-                self.plan, self.context(step_id), self._request, self._task(step_id)
-            ).outdate()
+            Admission(self.plan, self.context(step_id), self.request, self._task(step_id)).outdate()
             self._runs.confirm_lease(self.run_id)
 
     def leave_open(self) -> None:
@@ -181,6 +184,10 @@ class Runner:
         error: str | None = None,
     ) -> RunReport:
         """End the run. `succeeded` and `failed` are the steps as Airflow saw them."""
+        if self.states()[BUILD].State == State.COMPLETE:
+            for task in self.plan.closing:
+                with suppress(DtuError, Pause):  # the journal has it, and the verdict tells it
+                    self.perform(task.id)
         run = self.context(FINALIZE)
         all_done = all(
             row.State in DONE for s, row in self.states().items() if s in self.plan.tasks

@@ -27,7 +27,8 @@ def conclude(plan: Plan, run: Run, failed_tasks: Collection[str], error: str | N
     if passed and run.job.empty_staging:
         for name in work_tables(run.job):
             run.work_log.empty(name, run.job.archive_runs)
-    steps.add({FINALIZE: len(plan.tasks)})
+    if FINALIZE not in steps.read():
+        steps.add({FINALIZE: plan.places[FINALIZE]})
     state = State.COMPLETE if passed else State.FAILED
     steps.set(FINALIZE, state, Started=now(), Seconds=0, RowsAffected=0, Note=reason)
     runs.end(run.id, outcome, reason)
@@ -35,9 +36,10 @@ def conclude(plan: Plan, run: Run, failed_tasks: Collection[str], error: str | N
 
 
 def _settle(plan: Plan, steps: StepLog) -> None:
-    """Nothing works or waits any more, and steps that left the job unstarted are forgotten."""
+    """Nothing works or waits any more, and steps that left the job undone are forgotten."""
     for step_id, row in steps.read().items():
-        if step_id == FINALIZE or (step_id not in plan.tasks and row.State == State.PENDING):
+        left_no_trace = row.State in (State.PENDING, State.FAILED) and not row.InDoubt
+        if step_id not in plan.places and left_no_trace:
             steps.remove(step_id)
         elif row.State == State.RUNNING:
             steps.set(step_id, State.FAILED, Note="its process ended before the step did.")
@@ -50,7 +52,10 @@ def _archive(plan: Plan, run: Run, rows: dict[str, StepRow]) -> None:
     tasks = [task for task in plan.tasks.values() if task.applies(run.settings.milestone)]
     complete = {step_id for step_id, row in rows.items() if row.State == State.COMPLETE}
     for name, source in run.job.sources.items():
-        if not source.archive or f"import_{name}" not in complete:
+        if not source.file or f"import_{name}" not in complete:
+            continue
+        if not source.archive:
+            Inbox(run, name).warn_of_changes()
             continue
         carriers, takers = {f"import_{name}"}, set[str]()
         for task in tasks:
@@ -65,7 +70,7 @@ def _judge(
 ) -> tuple[Outcome, str | None]:
     if error:
         return Outcome.FAILED, error
-    unfinished = [s for s in plan.tasks if s not in rows or rows[s].State not in DONE]
+    unfinished = [s for s in list(plan.places)[:-1] if s not in rows or rows[s].State not in DONE]
     for step_id in unfinished:
         if step_id in rows and rows[step_id].State == State.FAILED:
             return Outcome.FAILED, f"{step_id}: {rows[step_id].Note}"

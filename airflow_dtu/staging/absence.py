@@ -4,14 +4,17 @@ from collections.abc import Iterator
 
 import sqlalchemy as sa
 
-from airflow_dtu.database.values import Expression, any_of
+from airflow_dtu.database.values import Expression, any_of, number
+from airflow_dtu.definition.organisation import PLACEHOLDER_ID
 from airflow_dtu.definition.sql import PLACEHOLDER
+from airflow_dtu.definition.types import Kind
 from airflow_dtu.errors import StepError
 from airflow_dtu.journal.schema import SOURCE_AUDIT
 from airflow_dtu.staging.constants import constant_of
 from airflow_dtu.staging.flags import Flags
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.mapping import Mapping
+from airflow_dtu.staging.source_values import source_values
 from airflow_dtu.staging.writer import ChangeWriter
 from airflow_dtu.steps.context import Run
 
@@ -64,42 +67,23 @@ class Absence:
 
     def _source_keys(self) -> Iterator[tuple[sa.Table, list[Expression]]]:
         """The keys of all the source's rows, the rejected and the filtered ones too."""
-        mapping, values, layout = self._mapping, self._database.values, layout_of(self._run)
-        source = mapping.spec.from_ or ""
-        typed, untyped = layout.typed[source], layout.untyped.get(source)
+        mapping, source = self._mapping, self._mapping.spec.from_ or ""
+        typed = layout_of(self._run).typed[source]
         audit = self._run.journal.first(SOURCE_AUDIT, RunID=self._run.id, Source=source)
         if audit and self._database.count(typed.table) != audit.RowsRead:
             raise self._fail(f"SQL has deleted rows from {typed.name}. Filter with `where`.")
-        rows = (
-            typed.table
-            if untyped is None
-            else typed.table.join(untyped.table, untyped.row == typed.row)
-        )
-        given, empty = [], []
-        unreadable: list[Expression] = []
-        inputs = [item for field in mapping.key_fields for item in field.inputs]
-        for item, leaf in zip(inputs, mapping.key.leaves, strict=True):
-            if item.source_field is None:
-                assert item.constant is not None
-                value = constant_of(self._run, mapping.spec, item.name, item.constant, item.carrier)
-            else:
-                read = typed.table.c[item.source_field]
-                value = values.carried(read, typed.types[item.source_field], item.carrier)
-                empty.append(read.is_(None))
-                if not leaf.may_be_empty:
-                    unreadable.append(empty[-1])
-                elif untyped:
-                    raw = untyped.table.c[item.source_field]
-                    unreadable.append(sa.and_(~typed.is_good, empty[-1], raw.is_not(None)))
-            given.append(values.stored(value, item.carrier, item.column))
-        first = sa.select(sa.func.min(typed.row).label("first")).select_from(rows)
-        bad = first.where(any_of([*unreadable, sa.and_(*empty)] if empty else [])).subquery()
+        read = source_values(self._run, mapping, mapping.key_fields)
+        leaves = zip(read.is_empty, mapping.key.leaves, strict=True)
+        lacking = [is_empty for is_empty, leaf in leaves if not leaf.may_be_empty]
+        unreadable = sa.or_(read.is_unreadable, sa.and_(*read.is_empty), *lacking)
+        first = sa.select(sa.func.min(typed.row).label("first")).select_from(read.rows)
+        bad = first.where(unreadable).subquery()
         place = sa.select(Flags(self._run, typed).place(bad.c.first)).where(
             bad.c.first.is_not(None)
         )
         if where := self._database.scalar(place):
             raise self._fail(f"the key in {where} is empty or unreadable.")
-        yield typed.table, given
+        yield typed.table, read.values
 
     def apply(self, counts: dict[str, int | None]) -> int:
         mapping, key, database = self._mapping, self._mapping.key, self._database
@@ -118,6 +102,8 @@ class Absence:
             self._is_unmarked(known, values),
             any_of([k.is_not(None) for k in key.leaves_of(known)]),
         ]
+        if self._run.job.handled_by("slots") and identity[0].type.kind == Kind.INTEGER:
+            present.append(known.c[identity[0].name] != number(PLACEHOLDER_ID))
         rows: sa.FromClause = known
         missing = []
         for table, given in inputs:
@@ -141,8 +127,9 @@ class Absence:
         total = database.count(known, *present)
         if self._spec.limit.is_passed(count, total):
             raise StepError(
-                f"staging {mapping.name}: {count:,} of {total:,} rows of {mapping.base.name} are not "
-                f"in the input, more than `limit: {self._spec.limit}` allows. Is the file complete?"
+                f"staging {mapping.name}: {count:,} of {total:,} rows of {mapping.base.name} "
+                f"are not in the input, more than `limit: {self._spec.limit}` allows. "
+                "Is the file complete?"
             )
         database.tables.analyze(gone)
         return self._writer.update(values, *mapping.identified(self._writer.table, gone))

@@ -39,13 +39,13 @@ def verify(run: Run, work: WorkTable) -> None:
 def run_user_sql(run: Run, step: Step) -> int:
     """For a step whose SQL may read lookups' IDs, set garbage flags, and add or delete rows."""
     read = tables_read(run, step)
-    if not read:
+    if not read or not step.runs_user_sql:
         return step.run(run)
     layout, reached = layout_of(run), names_reached(run, step)
     for mapping in layout.mappings.values():
-        for field in mapping.fields:
-            if field.lookup and mapping.work in read and field.name.casefold() in reached:
-                _resolve(run, mapping, field)
+        for field in mapping.staged_fields:
+            if field.lookup and mapping.work in read and field.staged_name.casefold() in reached:
+                store_lookup(run, mapping, field)
     rows = step.run(run)
     applied = {a.Staging for a in run.journal.select(STAGING_AUDIT, RunID=run.id, Applied=1)}
     waiting = [m.work for m in layout.mappings.values() if m.name not in applied | run.applied]
@@ -59,7 +59,7 @@ def run_user_sql(run: Run, step: Step) -> int:
     return rows
 
 
-def _resolve(run: Run, mapping: Mapping, field: Field) -> None:
+def store_lookup(run: Run, mapping: Mapping, field: Field) -> None:
     """Only on demand: an apply joins its lookups, which is far cheaper than an update."""
     assert field.lookup
     work = mapping.work
@@ -70,7 +70,7 @@ def _resolve(run: Run, mapping: Mapping, field: Field) -> None:
     )
     value: Expression = sa.case((rows.c.matches == 1, rows.c.found))
     run.database.write(
-        sa.update(work.table).values({field.name: value}).where(work.id == rows.c.id)
+        sa.update(work.table).values({field.staged_name: value}).where(work.id == rows.c.id)
     )
 
 

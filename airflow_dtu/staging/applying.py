@@ -1,11 +1,11 @@
-"""Apply a staging table to its base table, and count each of its rows once."""
+"""Apply a staging table to its base tables, and count each of its rows once."""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
-from airflow_dtu.database.values import any_of, flag
+from airflow_dtu.database.values import Expression, any_of
 from airflow_dtu.journal.findings import ERROR
 from airflow_dtu.journal.schema import STAGING_AUDIT
 from airflow_dtu.staging.absence import Absence
@@ -21,6 +21,9 @@ from airflow_dtu.steps.context import Run
 Tables = Collection[tuple[str, ...]]
 """Base tables, by their full names."""
 
+Ids = sa.Select[Any]
+"""Some rows of a staging table, by DTUID."""
+
 
 def waiting_for(mapping: Mapping, tables: Tables) -> Iterator[Field]:
     for field in mapping.fields:
@@ -28,51 +31,26 @@ def waiting_for(mapping: Mapping, tables: Tables) -> Iterator[Field]:
             yield field
 
 
-class Application:
-    def __init__(self, run: Run, mapping: Mapping) -> None:
+def count_rows(run: Run, selects: Sequence[Ids]) -> int:
+    if not selects:
+        return 0
+    return run.database.count((sa.union(*selects) if len(selects) > 1 else selects[0]).subquery())
+
+
+class Target:
+    """One base table of an apply: a first pass, then passes for the lookups that had to wait."""
+
+    def __init__(self, run: Run, mapping: Mapping, first: Pass) -> None:
         self._run = run
-        self._mapping = mapping
-        self._waiting: list[Field] = []
-
-    def start(self, later: Tables, late_rejects: Sequence[Any]) -> None:
-        """Write the rows, but for lookups that this table or a `later` one may still satisfy."""
-        run, mapping = self._run, self._mapping
-        self._waiting = list(waiting_for(mapping, [*later, mapping.base.path]))
-        self._warn_of_empty_lookups()
-        followers = screen(run, mapping)
-        if late_rejects:
-            batch = run.findings.next_batch()
-            for problems in late_rejects:
-                run.findings.load(problems, Batch=batch)
-            Flags(run, mapping.work).mark(batch, ERROR)
-        first = Pass(run, mapping, mapping.fields, self._waiting)
-        if followers is None:
-            first.run()
-        else:
-            first.run(~sa.exists().where(followers.c.Twin == mapping.work.id))
-            reject_followers(run, mapping, followers)
-        self._delta = first.delta
-        run.applied.add(mapping.name)
-        if mapping.spec.absent:
-            marked = Absence(run, mapping).apply(self._account())
-            run.audit(mapping.base.name, "absent", updated=marked)
-            run.notes += [f"{marked:,} row(s) of {mapping.base.name} are absent"] * bool(marked)
-
-    def _account(self) -> dict[str, Any]:
-        return account(self._run, self._mapping, names_in(self._run, self._mapping.spec.fill))
-
-    def _warn_of_empty_lookups(self) -> None:
-        fields = [field for field in self._mapping.fields if field not in self._waiting]
-        keys = {f.lookup.key.name: f.lookup.key for f in fields if f.lookup and not f.spec.auto_add}
-        for key in keys.values():
-            some = sa.select(ONE).select_from(key.rows()).limit(1)
-            if not key.spec.is_filled and not self._run.database.rows(some):
-                reason = f"staging {key.name} serves lookups only, and {key.base.name} is empty"
-                self._run.findings.warn(reason)
+        self.mapping = mapping
+        self._waiting = list(first.waiting)
+        self._first = delta = first.delta
+        self.inserted: Ids = sa.select(delta.table.c.DTUID).where(delta.is_new)
+        self.written: list[Ids] = [sa.select(delta.table.c.DTUID).where(delta.is_written)]
 
     def resolve(self, later: Tables) -> None:
         """Fill in the lookups that no table in `later` can satisfy any more."""
-        mapping, first = self._mapping, self._delta
+        mapping, first = self.mapping, self._first
         still = list(waiting_for(mapping, later))
         due = [field for field in self._waiting if field not in still]
         self._waiting = [field for field in self._waiting if field in still]
@@ -82,17 +60,98 @@ class Application:
         stamps = [f for f in mapping.fields if f.spec.write == "on_change" and not f.lookup]
         again = Pass(self._run, mapping, [*mapping.key_fields, *due, *stamps], (), first)
         again.run(mapping.work.id.in_(sa.select(first.table.c.DTUID).where(is_open)))
-        written = sa.select(again.delta.table.c.DTUID).where(again.delta.is_written)
-        marking = sa.update(first.table).values(DTUWrite=1)
-        self._run.database.write(marking.where(~first.is_written, first.table.c.DTUID.in_(written)))
+        self.written.append(sa.select(again.delta.table.c.DTUID).where(again.delta.is_written))
+
+
+class Application:
+    """A handler overrides `write`, and adds the rows that it writes to `inserted` and `written`."""
+
+    def __init__(self, run: Run, mapping: Mapping) -> None:
+        self.run = run
+        self.mapping = mapping
+        self.inserted: list[Ids] = []
+        self.written: list[Ids] = []
+        self._targets: list[Target] = []
+
+    def check(self) -> None:
+        """Raise for what the schema lacks, writing nothing."""
+        if self.mapping.spec.absent:
+            Absence(self.run, self.mapping).values()
+
+    def start(self, later: Tables, late_rejects: Sequence[Any]) -> None:
+        """Write the rows, but for lookups that this table or a `later` one may still satisfy."""
+        run, mapping = self.run, self.mapping
+        self._warn_of_empty_lookups(later)
+        followers = screen(run, mapping)
+        if late_rejects:
+            batch = run.findings.next_batch()
+            for problems in late_rejects:
+                run.findings.load(problems, Batch=batch)
+            Flags(run, mapping.work).mark(batch, ERROR)
+        if followers is None:
+            self.write(later)
+        else:
+            self.write(later, ~sa.exists().where(followers.c.Twin == mapping.work.id))
+            reject_followers(run, mapping, followers)
+        run.applied.add(mapping.name)
+        # Now, as later SQL may change the staging table.
+        self._before, self._good = (
+            self.account(),
+            run.database.count(mapping.work.table, mapping.work.is_good),
+        )
+        if mapping.spec.absent:
+            marked = Absence(run, mapping).apply(self._before)
+            run.audit(mapping.base.name, "absent", updated=marked)
+            run.notes += [f"{marked:,} row(s) of {mapping.base.name} are absent"] * bool(marked)
+
+    def write(self, later: Tables, *among: Expression) -> None:
+        mapping = self.mapping
+        waiting = list(waiting_for(mapping, [*later, mapping.base.path]))
+        main = self.write_by(Pass(self.run, mapping, mapping.fields, waiting), *among)
+        if mapping.spec.mode == "insert":
+            among = (*among, mapping.work.id.in_(main.inserted))
+        # After the main rows, and so after any trigger that creates these for them.
+        for part in mapping.one_to_one:
+            waiting = [field for field in waiting_for(part, later) if not field.in_key]
+            self.write_by(Pass(self.run, part, part.fields, waiting, has_written=True), *among)
+
+    def write_by(self, first: Pass, *among: Expression) -> Target:
+        first.run(*among)
+        self._targets.append(Target(self.run, first.mapping, first))
+        return self._targets[-1]
+
+    def account(self) -> dict[str, Any]:
+        return account(self.run, self.mapping, names_in(self.run, self.mapping.spec.fill))
+
+    def _warn_of_empty_lookups(self, later: Tables) -> None:
+        fields = [field for field in self.mapping.staged_fields if not field.spec.auto_add]
+        for key in {
+            field.lookup.key.name: field.lookup.key for field in fields if field.lookup
+        }.values():
+            if key.spec.is_filled or key.base.path in (*later, self.mapping.base.path):
+                continue
+            if not self.run.database.rows(
+                sa.select(ONE).select_from(key.spelt_out(fallback=True)).limit(1)
+            ):
+                reason = f"staging {key.name} serves lookups only, and {key.base.name} is empty"
+                self.run.findings.warn(reason)
+
+    def resolve(self, later: Tables) -> None:
+        for target in self._targets:
+            target.resolve(later)
 
     def finish(self) -> int:
-        run, mapping, delta = self._run, self._mapping, self._delta
-        totals = sa.select(sa.func.sum(flag(delta.is_new)), sa.func.sum(flag(delta.is_written)))
-        inserted, written = (int(total or 0) for total in run.database.rows(totals)[0])
-        good = run.database.count(mapping.work.table, mapping.work.is_good)
-        counts = {"Inserted": inserted, "Updated": written - inserted, "Unchanged": good - written}
-        before = self._account()
-        run.journal.insert(STAGING_AUDIT, Applied=1, **before, **counts, **run.findings.owner)
-        run.audit(mapping.base.name, "apply", inserted=inserted, updated=written - inserted)
+        run = self.run
+        totals = []
+        for target in self._targets:
+            new, written = count_rows(run, [target.inserted]), count_rows(run, target.written)
+            run.audit(target.mapping.base.name, "apply", inserted=new, updated=written - new)
+            totals.append((new, written))
+        if len(totals) != 1 or self.written:
+            inserted = [*self.inserted, *(target.inserted for target in self._targets[:1])]
+            everything = [ids for target in self._targets for ids in target.written]
+            totals = [(count_rows(run, inserted), count_rows(run, [*self.written, *everything]))]
+        ((new, written),) = totals
+        counts = {"Inserted": new, "Updated": written - new, "Unchanged": self._good - written}
+        run.journal.insert(STAGING_AUDIT, Applied=1, **self._before, **counts, **run.findings.owner)
         return written

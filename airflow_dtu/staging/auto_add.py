@@ -13,7 +13,7 @@ from airflow_dtu.staging.delta import ONE, Delta
 from airflow_dtu.staging.flags import Fault
 from airflow_dtu.staging.mapping import Field, Mapping
 from airflow_dtu.staging.screening import misfits
-from airflow_dtu.staging.writer import ChangeWriter
+from airflow_dtu.staging.translations import insert_rows
 from airflow_dtu.steps.context import Run
 
 
@@ -61,7 +61,12 @@ class AutoAdd:
         _, values, _ = self._new_row(self._mapping.work.table)
         for column in base.columns:
             needed = not (column.nullable or column.default or base.completes_rows)
-            if needed and column.generated == Generated.NO and column.name not in values:
+            if (
+                needed
+                and column != self._key.shared_id
+                and column.generated == Generated.NO
+                and column.name not in values
+            ):
                 raise self._mapping.spec.error(
                     f"staging {self._mapping.name}: auto_add cannot add to {base.name}, where "
                     f"{column.name} is NOT NULL. Give it a `value` under staging {self._key.name}.",
@@ -101,9 +106,9 @@ class AutoAdd:
             .where(delta.open_flag(self.field) == ONE, found.is_(None), *complete)
             .subquery()
         )
-        first = sa.select(*list(wanted.c)[: len(named)]).where(wanted.c.place == number(1))
-        writer = ChangeWriter(self._run, self._key.base)
-        added = writer.insert(list(values), first.order_by(wanted.c.o0, wanted.c.o1))
+        first = sa.select(wanted).where(wanted.c.place == number(1))
+        new = dict(zip(values, wanted.c, strict=False))
+        added = insert_rows(self._run, self._key, new, first, [wanted.c.o0, wanted.c.o1])
         self._run.audit(self._key.base.name, "auto_add", inserted=added)
         return added
 

@@ -45,6 +45,8 @@ class Constraints:
         delta, written = self.delta, {field.name for field in self.delta.fields}
         for column in self._base.columns:
             name = column.name
+            if column == delta.mapping.key.shared_id and name not in written:
+                continue  # it is numbered as the row is inserted
             required = not column.nullable and not self._base.completes_rows
             if name in written and column.generated == Generated.ALWAYS:
                 reason = "is not stored yet, and only the database can give this column a value"

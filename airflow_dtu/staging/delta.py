@@ -10,11 +10,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import ColumnInfo, Generated
-from airflow_dtu.database.user_sql import enclosed
 from airflow_dtu.database.values import Expression, any_of, flag, number
-from airflow_dtu.definition import work_names
 from airflow_dtu.definition.types import INTEGER
-from airflow_dtu.journal.schema import FILE
 from airflow_dtu.staging.mapping import Field, Mapping
 from airflow_dtu.steps.context import Run
 
@@ -143,7 +140,9 @@ class Delta:
                     mapping.is_given(field), given[field.name].is_(None)
                 )
             else:
-                (given[field.name],) = mapping.staged(field)
+                (given[field.name],) = mapping.staged(field) or [
+                    self._values.cast(sa.null(), self._values.spell_like(field.column))
+                ]
             if field.spec.write != "always" and field.lookup and self._first:
                 given[field.name] = sa.case((self._was_open(field), given[field.name]))
         stored = mapping.key.rows()
@@ -169,7 +168,7 @@ class Delta:
                 attention.append(sa.and_(wanted, unresolved[field.name]))
                 columns[f"DTUOpen{place}"] = flag(attention[-1])
         for place, column in list(enumerate(self.columns))[len(self.fields) :]:
-            columns[f"DTUValue{place}"] = _or_default(stored.c[column.name], column, is_new)
+            columns[f"DTUValue{place}"] = self._or_default(stored.c[column.name], column, is_new)
         for place, column in enumerate(self.identity):
             columns[f"DTUOld{place}"] = stored.c[column.name]
         columns |= {"DTUNew": flag(is_new), "DTUWrite": flag(sa.or_(is_new, *changes))}
@@ -210,30 +209,25 @@ class Delta:
             return new, never if fixed else self._values.differs(new, old, column)
         differs = sa.and_(new.is_not(None), self._values.differs(new, old, column))
         if self._is_insert_only(field):
-            return sa.case((is_new, _or_default(new, column, new.is_(None))), else_=old), never
+            return sa.case((is_new, self._or_default(new, column, new.is_(None))), else_=old), never
         if not field.spec.null_overwrite:
-            return sa.func.coalesce(new, _or_default(old, column, is_new)), differs
+            return sa.func.coalesce(new, self._or_default(old, column, is_new)), differs
         # A new row gets NULL, not the default, which the next run would only overwrite.
-        keeps = [*self._lacks_column(field), *([] if unresolved is None else [unresolved])]
+        keeps = [
+            *self.mapping.lacks_column(self._run, field),
+            *([] if unresolved is None else [unresolved]),
+        ]
         if column.default and not column.nullable:
-            keeps += [is_new, ~self._values.differs(enclosed(column.default), old, column)]
-        kept = sa.case((any_of(keeps), _or_default(old, column, is_new))) if keeps else sa.null()
+            keeps += [is_new, ~self._values.differs(self._values.default_of(column), old, column)]
+        kept = (
+            sa.case((any_of(keeps), self._or_default(old, column, is_new))) if keeps else sa.null()
+        )
         cleared = sa.and_(new.is_(None), old.is_not(None), flag(any_of(keeps)) == number(0))
         return sa.func.coalesce(new, kept) if keeps else new, sa.or_(differs, cleared)
 
-    def _lacks_column(self, field: Field) -> Iterator[Expression]:
-        """A file without the column says nothing about the field, not that it is empty."""
-        spec, row = self.mapping.spec, self.mapping.work.row
-        origins = {item.source_field for item in field.inputs}
-        files = self._run.journal.select(FILE, RunID=self._run.id) if self._run.id else []
-        for file in files:
-            missing = file.MissingFields.split(",") if file.MissingFields else []
-            if spec.from_ == file.Source and origins.intersection(missing):
-                last = file.FirstRow + work_names.ROWS_PER_FILE - 1
-                yield row.between(number(file.FirstRow), number(last))
-            elif spec.fill and any(spec.fill.mentions(name) for name in missing):
-                yield ONE == ONE  # a fill hides which of its fields depend on that column
-
-
-def _or_default(value: Expression, column: ColumnInfo, when: Expression) -> Expression:
-    return sa.case((when, enclosed(column.default)), else_=value) if column.default else value
+    def _or_default(self, value: Expression, column: ColumnInfo, when: Expression) -> Expression:
+        return (
+            sa.case((when, self._values.default_of(column)), else_=value)
+            if column.default
+            else value
+        )

@@ -31,9 +31,7 @@ class Fill(Step):
         self.runs_user_sql = bool(self.staging.fill)
         origin = f"from {self.staging.from_}" if self.staging.from_ else "by SQL"
         self.label = f"fill {self.fills[0]} {origin}"
-        inputs = {
-            name: (spec.from_, spec.value) for name, spec in self.staging.active_fields.items()
-        }
+        inputs = [(name, spec.from_, spec.value) for name, spec in self.staging.all_fields]
         self.definition = self.staging.model_dump_json(include={"from_", "fill", "where"}) + str(
             inputs
         )
@@ -46,7 +44,7 @@ class Fill(Step):
             rows = database.write(self._from_source(run, mapping))
         else:
             rows = self._by_sql(run, mapping)
-        searched = [i.name for f in mapping.fields if f.in_key or f.lookup for i in f.inputs]
+        searched = [i.name for f in mapping.staged_fields if f.in_key or f.lookup for i in f.inputs]
         database.tables.analyze(work.table, [*searched, work_names.ID, work_names.IS_GARBAGE])
         run.work_log.record(work.name, rows)
         run.findings.add(STAGING_AUDIT, Applied=0, **account(run, mapping, self.names_used(run)))
@@ -55,7 +53,7 @@ class Fill(Step):
     def _constants(self, run: Run, mapping: Mapping) -> dict[str, Expression]:
         return {
             item.name: constant_of(run, mapping.spec, field.label, item.constant, item.carrier)
-            for field in mapping.fields
+            for field in mapping.staged_fields
             for item in field.inputs
             if item.constant is not None
         }
@@ -64,7 +62,7 @@ class Fill(Step):
         database, layout, name = run.database, layout_of(run), self.staging.from_ or ""
         source, typed, types = run.job.sources[name], layout.typed[name], layout.types[name]
         columns: dict[str, Any] = {work_names.ROW: typed.row, **self._constants(run, mapping)}
-        for item in (item for field in mapping.fields for item in field.inputs):
+        for item in (item for field in mapping.staged_fields for item in field.inputs):
             if origin := item.source_field:
                 value: Expression = typed.table.c[origin]
                 if source.fill:
@@ -92,11 +90,11 @@ class Fill(Step):
         flags = Flags(run, mapping.work)
         filled_ids = [
             Fault(
-                table.c[field.name].is_not(None),
+                table.c[field.staged_name].is_not(None),
                 ", ".join(i.name for i in field.inputs),
                 field.name,
             )
-            for field in mapping.fields
+            for field in mapping.staged_fields
             if field.lookup
         ]
         for mistake in flags.found(table, filled_ids):

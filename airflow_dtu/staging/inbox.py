@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from contextlib import suppress
 from datetime import timedelta
 from itertools import count
 from pathlib import Path
@@ -61,6 +62,14 @@ class Inbox:
         except (NoFileError, FileNotFoundError):
             return False
         return not any(time and abs(now() - time) < SETTLING for time in times)
+
+    def warn_of_changes(self) -> None:
+        """Someone who corrects a file and continues may think that the correction has loaded."""
+        for row in self._run.journal.select(FILE, RunID=self._run.id, Source=self._name):
+            with suppress(OSError):
+                if state_of(Path(row.Path)) != (row.Bytes, moment(row.Modified)):
+                    reason = "has changed since it was read. This run has loaded it as it was"
+                    self._run.findings.warn(reason, path=row.Path)
 
     def archive(self) -> None:
         """Move the files that this run has read, each only if it is still the same."""

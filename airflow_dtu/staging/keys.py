@@ -33,8 +33,15 @@ class Lookup:
 
     def join(self, rows: sa.FromClause, given: Sequence[Expression]) -> tuple[sa.Join, Expression]:
         """`rows` with the ID that the given values find, or NULL."""
-        known = self.key.spelt_out(self.target)
+        known = self.key.spelt_out(self.target, fallback=True)
         return rows.outerjoin(known, self.key.finds(known, given)), known.c.DTUTarget
+
+
+@dataclass(frozen=True)
+class Language:
+    column: ColumnInfo
+    own: int
+    fallback: int | None
 
 
 @dataclass(frozen=True)
@@ -51,9 +58,23 @@ class Key:
     base: TableInfo
     parts: tuple[KeyPart, ...]
     scope: Fragment | None
+    language: Language | None = None
 
     def may_be_empty(self, column: ColumnInfo) -> bool:
-        return column.nullable and len(self.parts) > 1
+        return (column.nullable or self.spec.handler == "slots") and len(self.parts) > 1
+
+    @property
+    def id_columns(self) -> list[str]:
+        """The primary key, but for the language."""
+        language = self.language and self.language.column.name
+        return [name for name in self.base.primary_key if name != language]
+
+    @property
+    def shared_id(self) -> ColumnInfo | None:
+        """The ID that a key's rows in all languages have in common, if the table works so."""
+        is_shared = self.language and len(self.id_columns) == 1 < len(self.base.primary_key)
+        in_key = {part.column.name for part in self.parts}.issuperset(self.id_columns)
+        return self.base.column(self.id_columns[0]) if is_shared and not in_key else None
 
     @cached_property
     def leaves(self) -> list[Leaf]:
@@ -82,19 +103,36 @@ class Key:
             and (self.spec.match == "exact" or self._compared(part.column, probe) is probe)
             and (part.lookup is None or part.lookup.key.is_unique)
         }
+        certain |= {self.language.column.name} if self.language else set()
         return any(
             not unique.where and not any(unique.collations) and set(unique.columns) <= certain
             for unique in self.base.unique_keys
         )
 
-    def rows(self) -> sa.Subquery:
-        """The base rows in scope, with the key's parts as they compare: DTUPart0, ..."""
+    def rows(self, *, fallback: bool = False) -> sa.Subquery:
+        """The base rows in scope, with the key's parts as they compare: DTUPart0, ...
+
+        With `fallback`, a key that the job's language lacks is taken from the default language.
+        """
         table = self.database.tables.of(self.base)
         own = [table.c[part.column.name] for part in self.parts]
         compared = [self._compared(p.column, c) for p, c in zip(self.parts, own, strict=True)]
         query = sa.select(*table.c, *(c.label(f"DTUPart{i}") for i, c in enumerate(compared)))
         if self.scope is not None:
             query = query.where(self.scope)
+        if self.language:
+            spoken = table.c[self.language.column.name]
+            wanted: Expression = spoken == number(self.language.own)
+            if fallback and self.language.fallback is not None:
+                translated = (
+                    sa.exists()
+                    .where(self.matches(own_rows := self.rows(), own))
+                    .correlate_except(own_rows)
+                )
+                wanted = sa.or_(
+                    wanted, sa.and_(spoken == number(self.language.fallback), ~translated)
+                )
+            query = query.where(wanted)
         if len(own) > 1 and all(part.column.nullable for part in self.parts):
             query = query.where(sa.or_(*(column.is_not(None) for column in own)))
         if any(left is not right for left, right in zip(own, compared, strict=True)):
@@ -116,10 +154,14 @@ class Key:
         )
 
     def spelt_out(
-        self, target: ColumnInfo | None = None, also: Sequence[ColumnInfo] = ()
+        self,
+        target: ColumnInfo | None = None,
+        also: Sequence[ColumnInfo] = (),
+        *,
+        fallback: bool = False,
     ) -> sa.Subquery:
         """The base rows in scope as their leaves, DTUKey0, ..., and `target` as DTUTarget."""
-        rows = self.rows()
+        rows = self.rows(fallback=fallback)
         joined: sa.FromClause = rows
         leaves: list[Expression] = []
         known = []
@@ -127,7 +169,10 @@ class Key:
             if part.lookup is None:
                 leaves.append(rows.c[f"DTUPart{place}"])
                 continue
-            inner, own = part.lookup.key.spelt_out(part.lookup.target), rows.c[part.column.name]
+            inner, own = (
+                part.lookup.key.spelt_out(part.lookup.target, fallback=True),
+                rows.c[part.column.name],
+            )
             optional = self.may_be_empty(part.column)
             joined = joined.join(inner, inner.c.DTUTarget == own, isouter=optional)
             leaves += part.lookup.key.leaves_of(inner)
@@ -158,9 +203,9 @@ class Key:
             *(self._equal(own, value, leaf.column, leaf.may_be_empty) for leaf, own, value in pairs)
         )
 
-    def repeated(self) -> sa.Subquery:
+    def repeated(self, *, fallback: bool) -> sa.Subquery:
         """The keys that several base rows have, in the form of `spelt_out`."""
-        leaves: list[Any] = self.leaves_of(self.spelt_out())
+        leaves: list[Any] = self.leaves_of(self.spelt_out(fallback=fallback))
         return sa.select(*leaves).group_by(*leaves).having(sa.func.count() > number(1)).subquery()
 
     def _equal(

@@ -1,20 +1,23 @@
-"""Bind a job's sources and staging tables to the real schema."""
+"""A job's work tables, as the job and the real schema shape them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import defaultdict
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from airflow_dtu import names
-from airflow_dtu.database.catalogue import ColumnInfo, Generated, TableInfo
+from airflow_dtu.database.catalogue import ColumnInfo
 from airflow_dtu.definition import work_names
 from airflow_dtu.definition.staging import StagingField
 from airflow_dtu.definition.types import TEXT, FieldType, Kind
 from airflow_dtu.errors import StepError
-from airflow_dtu.staging.keys import Key, KeyPart, Lookup
+from airflow_dtu.staging.binding import Binding, Destination, located
+from airflow_dtu.staging.keys import Key
 from airflow_dtu.staging.mapping import Field, Input, Mapping
 from airflow_dtu.staging.work_table import WorkTable, flag_columns, numbering_columns
 from airflow_dtu.steps.context import Run
+
+Tables = list[tuple[Key, list[Destination]]]
+"""A staging table's own base table, then its 1:1 tables."""
 
 
 class Layout:
@@ -22,19 +25,15 @@ class Layout:
         self._job = run.job
         self._database = run.database
         self._values = run.database.values
-        self._scopes = {
-            name: run.database.condition(
-                spec.scope.for_dialect(run.database.dialect), run.resolver(run.database)
-            )
-            for name, spec in run.job.staging.items()
-            if spec.scope
+        binding = Binding(run)
+        self.keys = binding.keys
+        bound = {
+            name: _tables(binding, name)
+            for name, spec in self._job.staging.items()
+            if spec.is_filled
         }
-        self.keys: dict[str, Key] = {}
-        for name in self._job.staging:
-            self._key(name)
-        filled = [name for name, spec in self._job.staging.items() if spec.is_filled]
-        self.types = self._source_types(filled)
-        self.mappings = {name: self._mapping(name) for name in filled}
+        self.types = self._source_types(bound)
+        self.mappings = {name: self._mapping(tables) for name, tables in bound.items()}
         self.typed = {name: self._typed(name) for name in self._job.sources}
         self.untyped = {
             name: self._untyped(name) for name, spec in self._job.sources.items() if not spec.fill
@@ -49,93 +48,58 @@ class Layout:
     def work_tables(self) -> list[WorkTable]:
         return [*self.untyped.values(), *self.flagged]
 
-    @contextmanager
-    def _at(self, staging: str, *path: str) -> Iterator[None]:
-        try:
-            yield
-        except StepError as error:
-            raise self._job.staging[staging].error(f"staging {staging}: {error}", *path) from None
-
-    def _key(self, name: str) -> Key:
-        if name not in self.keys:
-            spec = self._job.staging[name]
-            with self._at(name, "table"):
-                base = self._database.catalogue.table(spec.table)
-            parts = []
-            for field, field_spec in spec.key_fields.items():
-                with self._at(name, "key"):
-                    column = base.column(field)
-                    parts.append(KeyPart(column, self._lookup(base, column, field_spec)))
-            scope = self._scopes.get(name)
-            self.keys[name] = Key(self._database, name, spec, base, tuple(parts), scope)
-        return self.keys[name]
-
-    def _lookup(self, base: TableInfo, column: ColumnInfo, spec: StagingField) -> Lookup | None:
-        if not spec.lookup:
-            return None
-        key = self._key(spec.lookup)
-        referred = [
-            (foreign.parent_columns or key.base.primary_key)[foreign.columns.index(column.name)]
-            for foreign in base.foreign_keys
-            if column.name in foreign.columns
-            and self._database.catalogue.find(foreign.parent) == key.base
-        ]
-        if not referred and len(key.base.primary_key) != 1:
-            raise StepError(
-                f"{column.name} looks up {key.base.name}, which needs a primary key of one "
-                "column, or a foreign key that refers to it."
-            )
-        return Lookup(key, key.base.column((referred or key.base.primary_key)[0]))
-
-    def _destinations(
-        self, staging: str
-    ) -> Iterator[tuple[str, ColumnInfo, Lookup | None, list[tuple[str, ColumnInfo, Any]]]]:
-        """For each field, the name, base column and source field of each of its inputs."""
-        spec, base = self._job.staging[staging], self.keys[staging].base
-        for field, field_spec in spec.active_fields.items():
-            with self._at(staging, "fields", field):
-                column = base.column(field)
-                lookup = self._lookup(base, column, field_spec)
-            wanted = [(column.name, column)]
-            if lookup:
-                wanted = [(f"{column.name}_{leaf.name}", leaf.column) for leaf in lookup.key.leaves]
-            origins: list[str | None] = [None] * len(wanted)
-            if spec.from_ and field_spec.value is None:
-                known = self._job.sources[spec.from_].fields
-                origins = [names.find(name, known) for name in field_spec.from_ or [field]]
-            yield field, column, lookup, [(*w, o) for w, o in zip(wanted, origins, strict=True)]
-
-    def _source_types(self, filled: list[str]) -> dict[str, dict[str, FieldType]]:
+    def _source_types(self, bound: dict[str, Tables]) -> dict[str, dict[str, FieldType]]:
         """A plain text field that feeds only columns of one other type is read as that type."""
-        wanted: dict[tuple[Any, str], set[FieldType]] = {}
-        for name in filled:
-            for *_, inputs in self._destinations(name):
-                for _, column, origin in inputs:
-                    reading = self._values.reading_type(column)
-                    wanted.setdefault((self._job.staging[name].from_, origin), set()).add(reading)
+        wanted: dict[tuple[Any, Any], set[FieldType]] = defaultdict(set)
+        for key, destinations in (table for tables in bound.values() for table in tables):
+            for _, column, origin in (item for each in destinations for item in each.inputs):
+                wanted[key.spec.from_, origin].add(self._values.reading_type(column))
         types: dict[str, dict[str, FieldType]] = {}
         for name, source in self._job.sources.items():
             types[name] = {field: spec.type for field, spec in source.fields.items()}
             for field, declared in types[name].items():
-                if declared == TEXT and not source.fill and len(wanted.get((name, field), ())) == 1:
+                if declared == TEXT and not source.fill and len(wanted[name, field]) == 1:
                     (types[name][field],) = wanted[name, field]
         return types
 
-    def _mapping(self, name: str) -> Mapping:
-        spec, fields = self._job.staging[name], []
-        for field, column, lookup, destinations in self._destinations(name):
-            field_spec, in_key = spec.active_fields[field], field in spec.key_fields
-            constants: list[Any] = [None] * len(destinations)
-            constants = field_spec.value or constants
-            with self._at(name, "fields", field):
-                if column.generated == Generated.ALWAYS and not in_key:
-                    raise StepError(f"the database computes {column.name}: it cannot be written.")
-                inputs = tuple(
-                    self._input(spec.from_, *destination, constant)
-                    for destination, constant in zip(destinations, constants, strict=True)
+    def _mapping(self, tables: Tables) -> Mapping:
+        (key, destinations), *others = tables
+        own = [self._field(key, each) for each in destinations]
+        taken, parts = {field.name.casefold() for field in own}, []
+        for other, its in others:
+            # Where two tables have a column of one name, the later one's takes its table's name.
+            prefixes = [
+                f"{other.base.name}_" * (each.column.name.casefold() in taken) for each in its
+            ]
+            parts.append([self._field(other, *pair) for pair in zip(its, prefixes, strict=True)])
+            taken |= {field.name.casefold() for field in parts[-1]}
+        work = self._staging_table(key, [*own, *(field for part in parts for field in part)])
+        inputs = tuple(item for field in own if field.in_key for item in field.inputs)
+        one_to_one = []
+        for (other, _), fields in zip(others, parts, strict=True):
+            (shared,) = other.parts
+            link = Field(
+                shared.column.name, shared.column, StagingField(), inputs, shared.lookup, True
+            )
+            one_to_one.append(Mapping(other, (link, *fields), work))
+        special = {each.label for each in destinations if each.is_for_handler}
+        written = tuple(field for field in own if field.label not in special)
+        extras = tuple(field for field in own if field.label in special)
+        return Mapping(key, written, work, extras, tuple(one_to_one))
+
+    def _field(self, key: Key, destination: Destination, prefix: str = "") -> Field:
+        label, spec = destination.label, destination.spec
+        constants: list[Any] = [None] * len(destination.inputs)
+        constants = spec.value or constants
+        with located(key.spec, key.name, "fields", label):
+            inputs = tuple(
+                self._input(key.spec.from_, prefix + name, column, origin, constant)
+                for (name, column, origin), constant in zip(
+                    destination.inputs, constants, strict=True
                 )
-            fields.append(Field(field, column, field_spec, inputs, lookup, in_key))
-        return Mapping(self.keys[name], tuple(fields), self._staging_table(name, fields))
+            )
+        in_key = label in key.spec.key_fields
+        return Field(label, destination.column, spec, inputs, destination.lookup, in_key, prefix)
 
     def _input(
         self, source: str | None, name: str, column: ColumnInfo, origin: str | None, constant: Any
@@ -146,31 +110,31 @@ class Layout:
         carrier = self._values.carrier(type_, column)
         if carrier is None:
             kind = column.type.kind
-            wanted = '"decimal(p,s)"' if kind == Kind.DECIMAL else kind
+            wanted = "decimal(p,s)" if kind == Kind.DECIMAL else kind
             raise StepError(
                 f"the source field {origin} is {type_}, but the column {column.name} is "
                 f"{column.sql_type}. Give {origin} the type {wanted}."
             )
         return Input(name, column, carrier, origin, constant)
 
-    def _staging_table(self, name: str, fields: list[Field]) -> WorkTable:
+    def _staging_table(self, key: Key, fields: list[Field]) -> WorkTable:
         columns: list[tuple[str, FieldType, str]] = []
         for field in fields:
             if field.lookup:
                 target = field.lookup.target
-                columns.append((field.name, target.type, self._values.spell_like(target)))
+                columns.append((field.staged_name, target.type, self._values.spell_like(target)))
             columns += [
                 (item.name, item.carrier, self._values.spell(item.carrier, item.column))
                 for item in field.inputs
             ]
         if twice := names.repeated([*work_names.RESERVED, *(column[0] for column in columns)]):
-            raise self._job.staging[name].error(f"staging {name}: two columns are named {twice}.")
+            raise key.spec.error(f"staging {key.name}: two columns are named {twice}.")
         shape = {column: spelling for column, _, spelling in columns}
         return WorkTable(
             self._database,
-            work_names.staging_table(name),
+            work_names.staging_table(key.name),
             {**shape, **numbering_columns(self._database), **flag_columns(self._database)},
-            f"fill_{name}",
+            f"fill_{key.name}",
             {column: type_ for column, type_, _ in columns},
             work_names.ID,
         )
@@ -192,6 +156,17 @@ class Layout:
         return WorkTable(
             self._database, work_names.untyped_table(source), shape, f"import_{source}"
         )
+
+
+def _tables(binding: Binding, name: str) -> Tables:
+    key = binding.keys[name]
+    tables = [(key, list(binding.destinations(key, key.spec.active_fields)))]
+    for other in binding.one_to_one(name):
+        fields = {
+            n: f for n, f in other.spec.active_fields.items() if n not in other.spec.key_fields
+        }
+        tables.append((other, list(binding.destinations(other, fields))))
+    return tables
 
 
 _LAYOUTS: WeakKeyDictionary[Run, Layout] = WeakKeyDictionary()

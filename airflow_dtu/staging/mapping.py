@@ -1,17 +1,20 @@
 """A staging table bound to the real schema: its work table's columns and where each goes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import ColumnInfo, TableInfo
-from airflow_dtu.database.values import Expression, Values
+from airflow_dtu.database.values import Expression, Values, number
+from airflow_dtu.definition import work_names
 from airflow_dtu.definition.model import Scalar
 from airflow_dtu.definition.staging import Staging, StagingField
 from airflow_dtu.definition.types import FieldType
+from airflow_dtu.journal.schema import FILE
 from airflow_dtu.staging.keys import Key, Lookup
 from airflow_dtu.staging.work_table import WorkTable
+from airflow_dtu.steps.context import Run
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,17 @@ class Field:
     inputs: tuple[Input, ...]
     lookup: Lookup | None
     in_key: bool
+    prefix: str = ""
+    """Goes before the names of its columns in the staging table."""
+
+    @classmethod
+    def by_default(cls, column: ColumnInfo) -> "Field":
+        """A field with no input, which gives new rows `column.default`."""
+        return cls(column.name, column, StagingField(write="on_insert"), (), None, in_key=False)
+
+    @property
+    def staged_name(self) -> str:
+        return self.prefix + self.name
 
     @property
     def name(self) -> str:
@@ -56,6 +70,15 @@ class Mapping:
     fields: tuple[Field, ...]
     """The key's fields come first."""
     work: WorkTable
+    extras: tuple[Field, ...] = ()
+    """The fields that a handler reads, and no base column takes."""
+    one_to_one: tuple["Mapping", ...] = ()
+
+    @property
+    def staged_fields(self) -> list[Field]:
+        """All that the staging table has columns for."""
+        others = [field for part in self.one_to_one for field in part.fields if not field.in_key]
+        return [*self.fields, *self.extras, *others]
 
     @property
     def name(self) -> str:
@@ -112,3 +135,18 @@ class Mapping:
         """The fields' inputs as one text, for a message."""
         inputs = [item for field in fields for item in field.inputs]
         return self.work.shown([item.name for item in inputs])
+
+    def lacks_column(self, run: Run, field: Field) -> Iterator[Expression]:
+        """A file without the column says nothing about the field, not that it is empty."""
+        spec, row = self.spec, self.work.row
+        origins = {item.source_field for item in field.inputs}
+        files = run.journal.select(FILE, RunID=run.id) if run.id else []
+        for file in files:
+            missing = file.MissingFields.split(",") if file.MissingFields else []
+            if spec.from_ == file.Source and origins.intersection(missing):
+                last = file.FirstRow + work_names.ROWS_PER_FILE - 1
+                yield row.between(number(file.FirstRow), number(last))
+            elif spec.fill and any(spec.fill.mentions(name) for name in missing):
+                yield number(1) == number(
+                    1
+                )  # a fill hides which of its fields depend on that column

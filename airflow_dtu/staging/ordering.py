@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from airflow_dtu.definition.job import Job
 from airflow_dtu.staging.applying import waiting_for
-from airflow_dtu.staging.mapping import Mapping
+from airflow_dtu.staging.mapping import Field, Mapping
 from airflow_dtu.steps.context import Run
 
 Needs = Callable[[str], Collection[str]]
@@ -44,7 +44,7 @@ def lookup_order(job: Job) -> list[str]:
 
     def targets(name: str, *, key_only: bool = False) -> list[str]:
         spec = job.staging[name]
-        fields = spec.key_fields if key_only else spec.active_fields
+        fields = spec.key_fields if key_only and not spec.handler else dict(spec.all_fields)
         tables = {job.staging[f.lookup].table.casefold() for f in fields.values() if f.lookup}
         return [other for other, s in job.staging.items() if s.table.casefold() in tables]
 
@@ -52,13 +52,17 @@ def lookup_order(job: Job) -> list[str]:
     return _sorted(filled, targets, lambda name: targets(name, key_only=True))
 
 
+def _cannot_wait(mapping: Mapping, field: Field) -> bool:
+    return field.is_needed_to_insert or bool(mapping.spec.handler)
+
+
 def schema_order(run: Run, mappings: dict[str, Mapping], names: Sequence[str]) -> list[str]:
     def targets(name: str, *, needed: bool = False) -> list[str]:
         mapping, catalogue = mappings[name], run.database.catalogue
         tables = {
             field.lookup.key.base.path
-            for field in mapping.fields
-            if field.lookup and (field.is_needed_to_insert or not needed)
+            for field in mapping.staged_fields
+            if field.lookup and (_cannot_wait(mapping, field) or not needed)
         }
         plain = {field.name for field in mapping.fields if not field.lookup}
         for foreign in mapping.base.foreign_keys:
@@ -76,9 +80,10 @@ def check_order(applied: Sequence[Mapping]) -> None:
     for place, mapping in enumerate(applied):
         for field in waiting_for(mapping, [later.base.path for later in applied[place:]]):
             assert field.lookup
-            if field.is_needed_to_insert:
+            if _cannot_wait(mapping, field) and not mapping.spec.has_own_handler:
                 target = field.lookup.key.base
                 why = "is part of the key" if field.in_key else "is NOT NULL"
+                why = "goes to a handler" if mapping.spec.handler else why
                 back = any(
                     other.is_needed_to_insert
                     for later in applied[place:]

@@ -1,6 +1,6 @@
 """One pass over a staging table: compare, reject, auto-add, write."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from airflow_dtu.staging.delta import ONE, Delta
 from airflow_dtu.staging.flags import Fault, Flags
 from airflow_dtu.staging.mapping import Field, Mapping, labels
 from airflow_dtu.staging.screening import ambiguities
+from airflow_dtu.staging.translations import insert_rows
 from airflow_dtu.staging.uniqueness import Uniqueness
 from airflow_dtu.staging.writer import ChangeWriter
 from airflow_dtu.steps.context import Run
@@ -40,25 +41,32 @@ class Pass:
         fields: Sequence[Field],
         waiting: Collection[Field],
         first: Delta | None = None,
+        *,
+        has_written: bool = False,
+        judge: Callable[[Delta], Iterable[Fault]] | None = None,
+        only_resolves: bool = False,
     ) -> None:
+        """`judge` is a handler's own check. With `only_resolves`, the handler writes."""
+        self._extra_judge = judge
+        self._only_resolves = only_resolves
         self._run = run
-        self._mapping = mapping
-        self._waiting = waiting
+        self.mapping = mapping
+        self.waiting = waiting
         self._flags = Flags(run, mapping.work)
         self._writer = ChangeWriter(run, mapping.base)
-        self._has_written = first is not None
+        self._has_written = has_written or first is not None
         self.delta = Delta(run, mapping, fields, first)
         self._lookups = [field for field in fields if field.lookup and field not in waiting]
 
     def run(self, *among: Expression) -> None:
-        self._note(self._flags.record(ambiguities(self._mapping, self.delta.fields)))
+        self._note(self._flags.record(ambiguities(self.mapping, self.delta.fields)))
         if not self.delta.fill(*among):
             return
         open_ = self._found(
             Fault(self.delta.open_flag(f) == ONE, "", f.name) for f in self._lookups
         )
         self._lookups = [f for f in self._lookups if f.name in {fault.field for fault in open_}]
-        adders = [AutoAdd(self._run, self._mapping, f) for f in self._lookups if f.spec.auto_add]
+        adders = [AutoAdd(self._run, self.mapping, f) for f in self._lookups if f.spec.auto_add]
         for adder in adders:
             self._reject(adder.faults(self.delta))
         waves = self._judge([adder.field for adder in adders])
@@ -90,18 +98,16 @@ class Pass:
     def _note(self, batch: int | None) -> None:
         if batch is not None and self._has_written:
             findings = self._run.findings
-            raise LateRejectsError(
-                self._mapping.name, list(findings.read(findings.in_batch(batch)))
-            )
+            raise LateRejectsError(self.mapping.name, list(findings.read(findings.in_batch(batch))))
 
     def _missing(self, field: Field, *where: Expression) -> Fault:
         assert field.lookup
         condition = sa.and_(self.delta.open_flag(field) == ONE, *where)
         reason = f"is not found in {field.lookup.key.base.name}"
-        return Fault(condition, reason, field.label, self._mapping.shown(field))
+        return Fault(condition, reason, field.label, self.mapping.shown(field))
 
     def _unfit(self, addable: Collection[Field]) -> Iterator[Fault]:
-        mapping = self._mapping
+        mapping = self.mapping
         if mapping.spec.mode == "update":
             key = mapping.key_fields
             reason = f"is not in {mapping.base.name}, and `mode: update` adds no rows"
@@ -116,8 +122,10 @@ class Pass:
 
     def _judge(self, addable: Collection[Field]) -> int:
         """Reject until every row left can be written. Gives the number of the last wave."""
-        constraints = Constraints(self._run, self.delta, [*self._waiting, *addable])
+        constraints = Constraints(self._run, self.delta, [*self.waiting, *addable])
         self._reject(self._found(self._unfit(addable)))
+        if self._only_resolves:
+            return -1
         self._reject(self._found(constraints.of_one_row()))
         self._reject(constraints.of_table())
         uniqueness = Uniqueness(constraints)
@@ -126,7 +134,8 @@ class Pass:
             if self._reject(constraints.foreign_keys()) and constraints.refers_to_itself:
                 continue
             waves, held = uniqueness.order_waves()
-            if not (self._reject(held) or self._reject(uniqueness.rivals())):
+            own = self._extra_judge(self.delta) if self._extra_judge else ()
+            if not (self._reject(held) or self._reject(uniqueness.rivals()) or self._reject(own)):
                 return waves
 
     def _write(self, in_wave: Expression) -> None:
@@ -137,17 +146,13 @@ class Pass:
         totals = sa.select(*map(sa.func.sum, counts)).where(in_wave)
         ((new, changed, *by_field),) = self._run.database.rows(totals)
         if new:
-            self._writer.insert(*self._insertion(in_wave), expected=new)
+            values = {field.name: delta.value(field.name) for field in delta.fields}
+            rows = sa.select(delta.table).where(delta.is_new, in_wave)
+            insert_rows(self._run, self.mapping.key, values, rows, delta.order, expected=new)
         if changed:
             fields = [field for field, rows in zip(delta.fields, by_field, strict=True) if rows]
             values, where = self._update(fields, in_wave)
             self._writer.update(values, *where, expected=changed)
-
-    def _insertion(self, *where: Expression) -> tuple[list[str], sa.Select[Any]]:
-        """In the order of the input, so that generated IDs follow it."""
-        delta, columns = self.delta, [field.name for field in self.delta.fields]
-        rows = sa.select(*map(delta.value, columns)).where(delta.is_new, *where)
-        return columns, rows.order_by(*delta.order)
 
     def _update(
         self, fields: Sequence[Field], *where: Expression
@@ -161,12 +166,14 @@ class Pass:
             )
             for field in fields
         }
-        identified = self._mapping.identified(table, delta.table)
+        identified = self.mapping.identified(table, delta.table)
         return values, [*identified, ~delta.is_new, delta.is_written, *where]
 
     def explain(self) -> list[str]:
         changing = [field for field in self.delta.fields if not field.in_key]
         values, where = self._update(changing)
-        statements = [self.delta.comparison(), self._writer.inserting(*self._insertion())]
+        delta, columns = self.delta, [field.name for field in self.delta.fields]
+        new = sa.select(*map(delta.value, columns)).where(delta.is_new).order_by(*delta.order)
+        statements = [delta.comparison(), self._writer.inserting(columns, new)]
         updates = [self._writer.updating(values, *where)] if changing else []
         return [self._run.database.show(statement) for statement in (*statements, *updates)]

@@ -22,7 +22,7 @@ def misfits(run: Run, mapping: Mapping, field: Field) -> Iterator[Fault]:
 def _own_faults(run: Run, mapping: Mapping) -> Iterator[Fault]:
     values, work = run.database.values, mapping.work
     empty = {}
-    for field in mapping.fields:
+    for field in mapping.staged_fields:
         inputs = [(work.table.c[item.name], item) for item in field.inputs]
         if field.in_key:
             empty[field.label] = sa.and_(*(values.is_empty(v, item.carrier) for v, item in inputs))
@@ -58,7 +58,7 @@ def _merge(run: Run, mapping: Mapping, key: list[Expression]) -> sa.Table | None
     differing = any_of(
         [
             database.values.differs(work.table.c[item.name], first.c[item.name], item.column)
-            for field in mapping.fields
+            for field in mapping.staged_fields
             if not field.in_key
             for item in field.inputs
         ]
@@ -98,18 +98,34 @@ def reject_followers(run: Run, mapping: Mapping, followers: sa.Table) -> None:
     flags.record([Fault(condition, reason, labels(fields), mapping.shown(*fields), message, pairs)])
 
 
-def ambiguities(mapping: Mapping, fields: Sequence[Field]) -> Iterator[Fault]:
+def reject_unresolved(
+    run: Run, mapping: Mapping, fields: Sequence[Field], *among: Expression
+) -> None:
+    """For a handler's rows that take no pass: these lookups must find exactly one row."""
+    flags = Flags(run, mapping.work)
+    flags.record(ambiguities(mapping, fields, own_key=False))
+    for field in fields:
+        assert field.lookup
+        rows, found = field.lookup.join(mapping.work.table, mapping.staged(field))
+        missing = sa.and_(mapping.is_given(field), found.is_(None), *among)
+        reason = f"is not found in {field.lookup.key.base.name}"
+        flags.record([Fault(missing, reason, field.label, mapping.shown(field), rows=rows)])
+
+
+def ambiguities(
+    mapping: Mapping, fields: Sequence[Field], *, own_key: bool = True
+) -> Iterator[Fault]:
     """A key or a lookup that finds several base rows."""
 
     def fault(key: Key, *given: Field) -> Fault:
-        repeated = key.repeated()
+        repeated = key.repeated(fallback=key is not mapping.key or not given[0].in_key)
         rows = mapping.work.table.join(repeated, key.finds(repeated, mapping.staged(*given)))
         reason = f"matches more than one row of {key.base.name}"
         return Fault(
             mapping.is_given(*given), reason, labels(given), mapping.shown(*given), rows=rows
         )
 
-    if not mapping.key.is_unique:
+    if own_key and not mapping.key.is_unique:
         yield fault(mapping.key, *mapping.key_fields)
     for field in fields:
         if field.lookup and not field.lookup.key.is_unique:

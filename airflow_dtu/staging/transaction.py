@@ -2,14 +2,14 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from airflow_dtu.database.catalogue import TableInfo
 from airflow_dtu.definition import work_names
 from airflow_dtu.definition.job import Job
-from airflow_dtu.definition.steps import ApplySpec, StepSpec
+from airflow_dtu.definition.steps import ApplySpec, StepSpec, TransactionSpec, ValidateSpec
 from airflow_dtu.errors import JobError, StepError
-from airflow_dtu.staging.absence import Absence
 from airflow_dtu.staging.access import run_user_sql
 from airflow_dtu.staging.applying import Application
 from airflow_dtu.staging.auto_add import AutoAdd
@@ -17,12 +17,14 @@ from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.mapping import Mapping
 from airflow_dtu.staging.ordering import check_order, schema_order
 from airflow_dtu.staging.passes import LateRejectsError, Pass
+from airflow_dtu.staging.translations import earlier_language
 from airflow_dtu.steps.base import Step
 from airflow_dtu.steps.context import Run
 
 log = logging.getLogger(__name__)
 
 Part = ApplySpec | Step
+Applier = Callable[[Run, Mapping], Application]
 
 
 def spec_of(part: Part) -> StepSpec:
@@ -35,13 +37,20 @@ class Transaction(Step):
     runs_user_sql = False  # each of its parts answers for itself
 
     def __init__(
-        self, job: Job, id_: str, parts: Sequence[Part], spec: StepSpec | None = None
+        self,
+        job: Job,
+        id_: str,
+        parts: Sequence[Part],
+        applier: Applier,
+        spec: StepSpec | None = None,
     ) -> None:
         """Without a `spec` this is the default transaction, whose order the schema decides."""
         self._job = job
+        self._applier = applier
         self.id = id_
         self.parts = parts
         self.spec = spec
+        self.only_judges = all(isinstance(spec_of(part), ValidateSpec) for part in parts)
         self.label = "one transaction"
 
     def _active(self, run: Run) -> list[Part]:
@@ -56,11 +65,15 @@ class Transaction(Step):
 
     def run(self, run: Run) -> int:
         self.check_lookups(run)
+        if run.job.language is not None and (
+            self._adds_texts(run) or earlier_language(run) is None
+        ):
+            run.log_values["Language"] = run.job.language
         late: dict[str, list[Any]] = defaultdict(list)
         while True:
             mark, statements = run.findings.kept.mark(), len(run.statements)
             try:
-                with run.database.savepoint():
+                with run.database.savepoint(), run.database.triggers.disabled(self._quiet(run)):
                     return self._run_parts(run, late)
             except LateRejectsError as rejects:
                 log.info("Starting over, without some rows of %s.", rejects.staging)
@@ -69,7 +82,29 @@ class Transaction(Step):
                 del run.statements[statements:]
                 run.applied.clear()
                 run.notes.clear()
-                run.changed_data = False
+                run.changed_data, run.rows_changed = False, 0
+
+    def _quiet(self, run: Run) -> list[TableInfo]:
+        names = self.spec.disable_triggers if isinstance(self.spec, TransactionSpec) else []
+        return [run.database.catalogue.table(name) for name in names]
+
+    def _adds_texts(self, run: Run) -> bool:
+        return any(
+            field.spec.auto_add and (field.lookup is None or field.lookup.key.language)
+            for mapping in self._mappings(run, self._active(run))
+            for field in mapping.staged_fields
+        )
+
+    def question(self, run: Run) -> str | None:
+        if run.job.language is None or (earlier := earlier_language(run)) is None:
+            return None
+        if not self._adds_texts(run):
+            return None
+        return (
+            f"The job's language is {run.job.language}, but was {earlier} in its earlier runs. "
+            "Auto-add may now add, a second time, what exists in that language. Continue "
+            "to confirm."
+        )
 
     def _run_parts(self, run: Run, late: dict[str, list[Any]]) -> int:
         parts, rows = self._active(run), 0
@@ -81,7 +116,7 @@ class Transaction(Step):
                     if isinstance(part, Step):
                         rows += run_user_sql(run, part)
                         continue
-                    applications.append(Application(run, layout_of(run).mappings[part.apply]))
+                    applications.append(self._applier(run, layout_of(run).mappings[part.apply]))
                     applications[-1].start(later, late[part.apply])
                     for application in applications:
                         application.resolve(later)
@@ -93,10 +128,9 @@ class Transaction(Step):
         mappings = self._mappings(run, self._active(run))
         check_order(mappings)
         for mapping in mappings:
-            if mapping.spec.absent:
-                Absence(run, mapping).values()
-            for field in mapping.fields:
-                if field.spec.auto_add:
+            self._applier(run, mapping).check()
+            for field in mapping.staged_fields:
+                if field.spec.auto_add and field.lookup:
                     AutoAdd(run, mapping, field).check()
 
     def check(self, run: Run) -> Iterator[str]:
@@ -110,8 +144,7 @@ class Transaction(Step):
         for part in self._active(run):
             if isinstance(part, Step):
                 statements += part.explain(run)
-            else:
-                mapping = layout_of(run).mappings[part.apply]
+            elif not (mapping := layout_of(run).mappings[part.apply]).spec.handler:
                 statements += Pass(run, mapping, mapping.fields, ()).explain()
         return statements
 
@@ -134,8 +167,7 @@ class Transaction(Step):
                 tables += part.writes()
             elif part.active:
                 staging = self._job.staging[part.apply]
-                added = [
-                    f.lookup for f in staging.active_fields.values() if f.lookup and f.auto_add
-                ]
-                tables += [(None, self._job.staging[name].table) for name in (part.apply, *added)]
+                added = [f.lookup for _, f in staging.all_fields if f.lookup and f.auto_add]
+                names = [self._job.staging[name].table for name in (part.apply, *added)]
+                tables += [(None, name) for name in (*names, *staging.one_to_one)]
         return list(dict.fromkeys(tables))

@@ -29,8 +29,11 @@ class Uniqueness:
     def _can_break(self, unique: UniqueKey) -> bool:
         """An index that holds the whole staging key is kept by matching on that key."""
         mapping = self._delta.mapping
+        if mapping.key.shared_id and mapping.key.shared_id.name in unique.columns:
+            return False
+        language = {mapping.key.language.column.name} if mapping.key.language else set()
         implied = (
-            {field.name for field in mapping.key_fields} <= set(unique.columns)
+            {field.name for field in mapping.key_fields} | language <= set(unique.columns)
             and mapping.key.scope is None
             and mapping.spec.match != "exact"
             and not any(unique.collations)

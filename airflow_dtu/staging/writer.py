@@ -36,6 +36,9 @@ class ChangeWriter:
     ) -> int:
         return self._confirmed(self._run.database.change(self.updating(values, *where)), expected)
 
+    def delete(self, *where: Expression) -> int:
+        return self._run.database.change(sa.delete(self.table).where(*where))
+
     def _confirmed(self, rows: int, expected: int | None) -> int:
         # What a view's triggers write is not counted by every database.
         if expected is not None and rows != expected and not self._base.is_view:

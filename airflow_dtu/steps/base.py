@@ -22,11 +22,17 @@ class Step(ABC):
     """The part of the job that, once edited, outdates what the step put into them."""
     runs_user_sql: bool = True
     """Its SQL may change the work tables that it names."""
+    only_judges: bool = False
+    """It rejects or warns of rows, and changes nothing else."""
     reads_from: str | None = None
     """The datasource in which `names_used` are names."""
 
     @abstractmethod
     def run(self, run: Run) -> int: ...
+
+    def question(self, run: Run) -> str | None:
+        """What a person must confirm before the step runs."""
+        return None
 
     def waits_until(self, run: Run) -> datetime | None:
         """While its input is not there: the time, in UTC, when it stops waiting."""

@@ -52,7 +52,10 @@ class Run:
         self.work_log = WorkTableLog(self.journal, run_id)
         self.statements: list[str] = []
         self.changed_data = False
+        self.rows_changed = 0
         self.rows_skipped = 0
+        self.log_values: dict[str, Any] = {}
+        """For the run's row in the journal, when the step commits."""
         self.notes: list[str] = []
         self.promised: set[str] = set()
         self.applied: set[str] = set()
@@ -117,7 +120,7 @@ class Run:
     def audit(
         self, table: str, cause: str, *, inserted: int = 0, updated: int = 0, deleted: int = 0
     ) -> None:
-        self.changed_data |= bool(inserted or updated or deleted)
+        self.rows_changed += inserted + updated + deleted
         counts = {
             "Inserted": inserted,
             "Updated": updated,

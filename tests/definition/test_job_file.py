@@ -56,6 +56,12 @@ def plan(tmp_path):
         ("- apply: Employee", "- sql: gone.sql", 19, "gone.sql: No such file"),
         ("- apply: Employee", "- {sql: SELECT 1, breakpoint: true}", 19, "pauses and retries"),
         ("- apply: Employee", "- apply: Employee\n      - apply: Employee", 20, "a second time"),
+        (
+            "- apply: Employee",
+            "- apply: Employee\n      - {validate: Employee, where: x}",
+            20,
+            "after the apply",
+        ),
         ("      Hired: date", "      Code: date", 8, '"Code" is already set in line 7'),
         ("      Hired: date", "\tHired: date", 8, "Indent with spaces"),
         ("file: people.csv", "file: {{inbox}}", 5, "in quotes"),

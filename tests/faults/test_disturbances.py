@@ -19,7 +19,10 @@ ENDLESS = {
     "postgresql": "SELECT pg_sleep(600)",
     "mssql": "WHILE 1 = 1 SET NOCOUNT ON",
 }
-SLEEPING = "SELECT COUNT(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()"
+SLEEPING = (
+    "SELECT COUNT(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = "
+    "current_database()"
+)
 on_postgres = pytest.mark.only_on("postgresql")
 
 

@@ -85,7 +85,10 @@ def test_match_is_alike_on_every_database(items, database, match, stored):
 
 
 def test_stamps_are_written_on_insert_and_on_change_only(items, database):
-    stamps = "Created: {value: '{{RunID}}', write: on_insert}, Modified: {value: '{{RunID}}', write: on_change}"
+    stamps = (
+        "Created: {value: '{{RunID}}', write: on_insert}, Modified: "
+        "{value: '{{RunID}}', write: on_change}"
+    )
     load = items(fields=f"{stamps}, BossID: {{lookup: Item, from: Boss}}")
     load("a,1,\nb,1,\nc,1,\n")
     result = load("a,1,\nb,2,\nc,1,d\nd,1,\n")

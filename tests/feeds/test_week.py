@@ -7,7 +7,8 @@ import pytest
 JOB = """
     rejects: {accept: 1}
     sources:
-      In: {file: inbox/*.csv, files: newest, archive: done, fields: {Code: integer, Born: date, Name: text}}
+      In: {file: inbox/*.csv, files: newest, archive: done, fields: {Code: integer, Born: date,
+          Name: text}}
     staging:
       Person:
         table: person
@@ -26,7 +27,8 @@ def file_of(people):
 @pytest.fixture
 def night(project, database):
     database.execute(
-        "CREATE TABLE person (ID GENERATED, Code INT, Born DATE, Name VARCHAR(9), Active INT, LeftIn INT)"
+        "CREATE TABLE person (ID GENERATED, Code INT, Born DATE, Name VARCHAR(9), Active "
+        "INT, LeftIn INT)"
     )
     project.job(JOB)
 
@@ -79,7 +81,8 @@ def test_nobody_is_deactivated_by_mistake_and_no_night_jams_the_next(night, proj
 
 def test_absent_sees_filtered_rows_and_only_its_scope(night, project, database):
     database.execute(
-        "INSERT INTO person (Code, Name, Active) VALUES (1, 'a', 1), (2, 'a', 1), (3, 'b', 1), (NULL, 'a', 1), (4, 'a', 1)"
+        "INSERT INTO person (Code, Name, Active) VALUES (1, 'a', 1), (2, 'a', 1), (3, "
+        "'b', 1), (NULL, 'a', 1), (4, 'a', 1)"
     )
     project.edit("limit: 10%}", "limit: 1}\n    where: Code <> 2\n    scope: Name = 'a'")
     result = night(1, "Code,Born,Name\n1,,a\n2,,a\n")
@@ -90,7 +93,10 @@ def test_absent_sees_filtered_rows_and_only_its_scope(night, project, database):
 @pytest.mark.parametrize(("condition", "inactive"), [("1 = 1", [(3, 1)]), ("Code = 1", [])])
 def test_absent_under_a_fill_needs_every_row(night, project, database, condition, inactive):
     database.execute("INSERT INTO person (Code, Active) VALUES (1, 1), (2, 1), (3, 1)")
-    fill = f"INSERT INTO tDTUPerson (DTURow, Code) SELECT DTURow, Code FROM tDTUIn_Typed WHERE {condition}"
+    fill = (
+        "INSERT INTO tDTUPerson (DTURow, Code) SELECT DTURow, Code FROM tDTUIn_Typed WHERE "
+        f"{condition}"
+    )
     project.edit("from: In", f"fill: {fill}")
     project.edit("limit: 10%", "limit: 2")
     assert night(1, "Code,Born,Name\n1,,a\n2,,a\n").status == (0 if inactive else 1)

@@ -162,3 +162,8 @@ def test_rows_that_a_trigger_swallows_are_not_counted_as_loaded(items, database)
         "BEGIN SELECT RAISE(IGNORE); END"
     )
     assert "item took 1 of 2 rows" in load("k1,x,\nk2,y,\n").error
+
+
+def test_default_of_another_type_leaves_text_as_it_is(items, database):
+    items(a="VARCHAR(9) DEFAULT 0")("k1,0012,\nk2,AB,\nk3,,\n")
+    assert database.column("SELECT A FROM item ORDER BY Code") == ["0012", "AB", "0"]

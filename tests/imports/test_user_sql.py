@@ -231,3 +231,14 @@ def test_duplicate_in_another_file_names_that_file(job, project):
     last = result.report["problems"][-1]
     assert last["file"].endswith("in2.csv")
     assert last["message"] == f"occurs more than once: also in line 5 of {project.folder}/in.csv"
+
+
+def test_counts_are_those_of_the_apply_whatever_follows_it(job):
+    result = job(FROM, *transaction("apply: Item", "sql: DELETE FROM tDTUItem")).run()
+    assert result.counts("Item") == {"read": 4, "inserted": 3, "rejected": 1}
+
+
+def test_fill_that_makes_two_rows_of_one_does_not_stop_while_some_are_good(job, database):
+    both = "SELECT DTURow, Code FROM tDTUIn_Typed UNION ALL SELECT DTURow, NULL FROM tDTUIn_Typed"
+    assert job(*filled(f"INSERT INTO tDTUItem (DTURow, Code) {both}")).run().status == 0
+    assert database.column(CODES) == ["a", "b", "d"]

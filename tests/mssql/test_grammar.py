@@ -88,7 +88,7 @@ def test_every_query_of_the_catalogue(mssql):
 
 
 def test_call_of_a_procedure(mssql):
-    text = column_info("t", "nvarchar", -1, 0, 0)
+    text = column_info("t", "varchar", -1, 0, 0)
     parameters = (Parameter("a", True, column=text), Parameter("b", False, True, text))
     mssql.run(mssql.call(Procedure(("db", "dbo", "my proc"), parameters), {"a": "back\\\nslash"}))
 

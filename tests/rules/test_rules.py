@@ -193,3 +193,34 @@ def test_journal_and_plan_show_the_statements(steps, project, database):
     ran = database.value("SELECT Statements FROM tzDTUStep WHERE StepID = 'update_rule_v'")
     assert "\n-- 1 rows, " in ran.partition("UPDATE ")[2]
     assert "UPDATE " in project.dtu("plan", "--sql").stdout.partition("INSERT INTO")[2]
+
+
+def test_null_key_matches_no_row(steps, database):
+    database.execute("UPDATE customer SET Country = NULL")
+    result = steps("{delete_rule: v, table: customer, key: Country}", given="(1, 'x', NULL)")
+    assert (step(result)["rows"], step(result)["skipped"]) == (0, 1)
+
+
+def test_insert_without_a_key_adds_the_identical_rows_that_the_table_lacks(steps, database):
+    rule = "{insert_rule: v, table: given}"
+    view = "SELECT 7 AS ID FROM customer UNION ALL SELECT 7"
+    assert step(steps(rule, given="(7, NULL, NULL)", view=view))["rows"] == 2
+    assert step(steps(rule, view=view))["rows"] == 0
+
+
+@pytest.mark.only_on("postgresql", "mssql")
+@pytest.mark.parametrize(
+    ("column", "text"),
+    [
+        ("TIMESTAMP", "2020-01-10 23:00:00-05:00"),
+        ("TIME", "2020-01-10 08:00:00"),
+        ("DOUBLE PRECISION", "9007199254740993"),
+        ("DOUBLE PRECISION", ""),
+        ("BOOLEAN", "5"),
+    ],
+)
+def test_text_that_a_cast_would_change_fails_the_rule(steps, database, column, text):
+    database.execute(f"ALTER TABLE customer ADD Extra {column}")
+    assert (
+        f'the value "{text}"' in steps(UPDATE, view=f"SELECT 1 AS ID, '{text}' AS Extra_New").error
+    )

@@ -113,7 +113,10 @@ def test_step_that_runs_again_judges_its_rows_again(importing, database):
 def test_renamed_step_does_not_run_twice(importing, database):
     project = importing("steps:", add("a"), BROKEN)
     project.run()
-    project.edit("name: a,", "name: renamed,")
+    project.edit(
+        "name: a, sql: UPDATE counter SET x = x + 1",
+        "name: renamed, sql: UPDATE counter SET x = 1 + x",
+    )
     assert "give it `name: a`" in project.resume().error
     assert database.value(X) == 1
 
@@ -151,3 +154,41 @@ def test_older_run_cannot_go_on_once_another_job_took_its_work_tables(importing)
     importing("steps:", BROKEN).run()
     importing(name="other").run()
     assert "run 2 has taken over" in importing("steps:", add("broken")).resume().stderr
+
+
+def test_repeating_an_earlier_step_does_not_answer_the_breakpoint(importing, database):
+    project = importing("steps:", add("a"), add("b", 10, "breakpoint: true"))
+    project.run()
+    assert (project.resume("--from", "a").status, database.value(X)) == (4, 2)
+
+
+def test_failed_step_that_is_moved_up_does_not_run_out_of_order(importing, database):
+    importing("steps:", add("a"), BROKEN).run()
+    assert "--from broken" in importing("steps:", add("broken", 10), add("a")).resume().error
+    assert database.value(X) == 1
+
+
+@pytest.mark.parametrize("keeps_first", [True, False])
+def test_mended_sql_that_takes_a_completed_steps_id_still_runs(importing, database, keeps_first):
+    first, second = "- sql: UPDATE counter SET x = x + 1", "- sql: UPDATE counter SET x = x + 10"
+    importing("steps:", first, second.replace("counter", "countr")).run()
+    result = importing("steps:", *[first] * keeps_first, second).resume()
+    assert (result.status, database.value(X)) == ((0, 11) if keeps_first else (1, 1))
+    assert (
+        "failed" not in result.states.values()
+        if keeps_first
+        else "give it a `name`" in result.stderr
+    )
+
+
+def test_file_that_is_corrected_before_continuing_gets_a_warning(importing):
+    project = importing("steps: [{apply: Item, breakpoint: true}]")
+    project.run()
+    project.write("in.csv", "K,V\n1,corrected\n")
+    assert "has changed since it was read" in project.resume().warnings[0][3]
+
+
+def test_only_includes_the_validations_of_its_rows(importing, database):
+    project = importing("steps: [{validate: Item, where: K = 2}, apply: Item]")
+    assert project.run("--only", "apply_Item").status == 3
+    assert database.column("SELECT K FROM item") == [1]

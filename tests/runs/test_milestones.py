@@ -51,3 +51,9 @@ def test_approval_pauses_before_the_first_write(project, mock):
     assert "cannot be skipped" in project.resume("--skip").error
     assert project.resume().status == 4
     assert (project.resume().status, mock.column(SEEN)) == (0, ["dev"])
+
+
+def test_approval_of_a_build_runs_only_build(project, mock):
+    assert project.run("--milestone", "prod", "--build").status == 4
+    result = project.resume()
+    assert (result.status, result.states["build"], mock.column(SEEN)) == (0, "complete", [])

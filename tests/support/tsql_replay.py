@@ -112,6 +112,7 @@ class Replay:
         self.statements = []
         self.is_possible = True
         self._answers = defaultdict(deque)
+        self._tables = {}
         self._is_replaying = False
         self._inside_whole = False
 
@@ -155,7 +156,10 @@ class Replay:
         def answer(*arguments, **options):
             caller = sys._getframe(1)
             if caller.f_code.co_filename.startswith(ADAPTERS):
-                return method(*arguments, **options)
+                found = method(*arguments, **options)
+                if self._is_replaying and method.__name__ == "find":
+                    return self._tables.get(str(arguments[0][-1]).casefold())
+                return found
             noted = self._answers[caller.f_code, caller.f_lineno, method.__name__]
             was_inside, self._inside_whole = self._inside_whole, self._inside_whole or whole
             try:
@@ -193,6 +197,8 @@ class Replay:
         answer = noted.popleft() if noted else 0  # a check that only SQL Server needs
         if isinstance(answer, DtuError):
             raise answer
+        if isinstance(answer, TableInfo):
+            self._tables[answer.name.casefold()] = as_mssql(answer)
         return as_mssql(answer)
 
     def _streamed(self, stream):

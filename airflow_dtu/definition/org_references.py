@@ -1,0 +1,60 @@
+"""Check a job's languages, handlers and units."""
+
+from airflow_dtu import names
+from airflow_dtu.definition.job import Job
+from airflow_dtu.definition.organisation import HANDLED, column_name
+from airflow_dtu.definition.staging import Staging
+from airflow_dtu.errors import nearest
+
+
+def check_organisation(job: Job) -> None:
+    for name, staging in job.staging.items():
+        if problem := _problem(job, staging):
+            raise staging.error(f"staging {name}: {problem}")
+    relations = [job.handled_by(handler) for handler in ("position_relations", "slot_relations")]
+    if all(relations):
+        raise job.staging[relations[1][0]].error(
+            "a hierarchy is either of positions or of slots: a job cannot import both.", "handler"
+        )
+
+
+def _problem(job: Job, staging: Staging) -> str | None:
+    if staging.speaks_a_language and job.language is None:
+        return "it needs the job's `language`."
+    if staging.work_history and staging.handler != "slots":
+        return "`work_history` goes with `handler: slots`."
+    units = {
+        name: field for name, field in staging.active_fields.items() if field.unit_type is not None
+    }
+    if units and staging.handler != "units":
+        return "`unit_type` goes with `handler: units`."
+    if staging.handler and (staging.one_to_one or staging.absent or not staging.is_filled):
+        return "a handler needs `from` or `fill`, and takes neither `one_to_one` nor `absent`."
+    if not isinstance(staging.handler, str):
+        return None
+    table, roles = HANDLED[staging.handler]
+    key = [column_name(job.organisation, table, role) for role in roles]
+    if sorted(map(str.casefold, key)) != sorted(map(str.casefold, staging.key)):
+        return f"`handler: {staging.handler}` needs `key: [{', '.join(key)}]`."
+    if staging.handler in ("slots", "units"):
+        if staging.mode != "upsert" or staging.scope:
+            return f"`handler: {staging.handler}` takes neither `mode` nor `scope`."
+        if not all(field.lookup for field in staging.key_fields.values()):
+            return f"{' and '.join(key)} must be looked up."
+    return _unit_problem(staging) if staging.handler == "units" else None
+
+
+def _unit_problem(staging: Staging) -> str | None:
+    earlier: dict[str, int | None] = {}
+    for name, field in staging.active_fields.items():
+        if name in staging.key_fields:
+            if field.auto_add:
+                return "`handler: units` adds no positions."
+            continue
+        if field.unit_type is None or field.unit_type in earlier.values():
+            return f"{name} needs a `unit_type` of its own."
+        if field.parent and not names.find(field.parent, earlier):
+            hint = nearest(field.parent, earlier)
+            return f'the parent "{field.parent}" must stand above {name}.{hint}'
+        earlier[name] = field.unit_type
+    return None

@@ -1,0 +1,1 @@
+"""Organisation data: slots, hierarchies and units."""

@@ -1,0 +1,103 @@
+"""Which code applies a staging table, and what finalize does for organisation data."""
+
+import sqlalchemy as sa
+
+from airflow_dtu.database.values import Expression
+from airflow_dtu.definition.job import Job
+from airflow_dtu.definition.organisation import ProcedureHandler
+from airflow_dtu.definition.rules import ProcedureSpec
+from airflow_dtu.journal.findings import WARNING
+from airflow_dtu.org.relations import PositionRelations, SlotRelations
+from airflow_dtu.org.schema import Org
+from airflow_dtu.org.settling import Settling
+from airflow_dtu.org.slots import Slots
+from airflow_dtu.org.supervisors import Supervisors
+from airflow_dtu.org.units import Units, follow_assignments
+from airflow_dtu.rules.procedure import ProcedureCall
+from airflow_dtu.staging.access import store_lookup
+from airflow_dtu.staging.applying import Application, Tables
+from airflow_dtu.staging.delta import Delta
+from airflow_dtu.staging.flags import Fault, Flags
+from airflow_dtu.staging.mapping import Mapping
+from airflow_dtu.staging.passes import Pass
+from airflow_dtu.steps.base import Step
+from airflow_dtu.steps.context import Run
+
+
+class OwnProcedure(Application):
+    """The site's procedure writes. What it did shows in a comparison before and after."""
+
+    def _call(self) -> ProcedureCall:
+        handler = self.mapping.spec.handler
+        assert isinstance(handler, ProcedureHandler)
+        return ProcedureCall(
+            ProcedureSpec(procedure=handler.procedure, parameters=handler.parameters)
+        )
+
+    def check(self) -> None:
+        list(self._call().check(self.run))
+
+    def write(self, later: Tables, *among: Expression) -> None:
+        run, mapping, work = self.run, self.mapping, self.mapping.work
+        before = Pass(run, mapping, mapping.fields, (), only_resolves=True)
+        before.run(*among)
+        for field in mapping.staged_fields:
+            if field.lookup:
+                store_lookup(run, mapping, field)
+        self._call().run(run)
+        flags = Flags(run, work)
+        flags.take_from_user()
+        after = Delta(run, mapping, mapping.fields)
+        after.fill(*among)
+        left = Fault(
+            after.is_written, "is not stored as staged by the procedure", rows=after.with_staging
+        )
+        flags.record([left], WARNING)
+        delta = before.delta
+        rows = delta.with_staging.outerjoin(after.table, work.id == after.table.c.DTUID)
+        done = sa.select(work.id).select_from(rows).where(work.is_good, delta.is_written)
+        self.inserted.append(
+            done.where(delta.is_new, sa.func.coalesce(after.table.c.DTUNew, 0) == 0)
+        )
+        self.written += [
+            self.inserted[0],
+            done.where(sa.func.coalesce(after.table.c.DTUWrite, 0) == 0),
+        ]
+
+
+_BUILT_IN: dict[object, type[Application]] = {
+    None: Application,
+    "slots": Slots,
+    "position_relations": PositionRelations,
+    "slot_relations": SlotRelations,
+    "units": Units,
+}
+
+
+def application_for(run: Run, mapping: Mapping) -> Application:
+    own = mapping.spec.has_own_handler
+    return (OwnProcedure if own else _BUILT_IN[mapping.spec.handler])(run, mapping)
+
+
+class Tidy(Step):
+    """Part of finalize, so it runs after a failure too."""
+
+    id = "finalize_organisation"
+    label = "give every position and employee a slot, and bring txPosUnit up to date"
+    runs_user_sql = False
+
+    @staticmethod
+    def is_needed(job: Job) -> bool:
+        return any(isinstance(staging.handler, str) for staging in job.staging.values())
+
+    def run(self, run: Run) -> int:
+        org = Org(run)
+        with org.without_triggers("tSlot", "tSlotPosRelation", "txPosUnit"):
+            if org.find("tSlot"):
+                supervisors = Supervisors.of(org)
+                Settling(org).settle(supervisors)
+                if supervisors:
+                    supervisors.follow()
+            if org.find("tPosUnitTypeSlot"):
+                follow_assignments(org)
+        return run.rows_changed

@@ -1,0 +1,98 @@
+"""`handler: position_relations` and `slot_relations`, and the step that rebuilds a hierarchy."""
+
+import sqlalchemy as sa
+
+from airflow_dtu.database.values import Expression, any_of, number
+from airflow_dtu.definition import work_names
+from airflow_dtu.definition.organisation import RebuildSpec
+from airflow_dtu.errors import StepError
+from airflow_dtu.org.cycles import CycleCheck
+from airflow_dtu.org.schema import Org
+from airflow_dtu.org.supervisors import Supervisors
+from airflow_dtu.staging.applying import Application, Tables
+from airflow_dtu.staging.layout import layout_of
+from airflow_dtu.staging.passes import Pass
+from airflow_dtu.steps.base import Step
+from airflow_dtu.steps.context import Run
+
+MIXED = "{} holds a hierarchy of {}. A database has either that or one of {}, never both."
+
+
+def _refuse_hierarchy_of_slots(org: Org) -> None:
+    slots = org.find("tSlotPosRelation")
+    has_slots = slots and org.database.count(slots.rows, slots["ParentSlotID"].is_not(None))
+    if slots and has_slots and not org.database.count(org.table("tPosRelation").rows):
+        raise StepError(MIXED.format(slots.info.name, "slots", "positions"))
+
+
+class PositionRelations(Application):
+    def check(self) -> None:
+        _refuse_hierarchy_of_slots(Org(self.run))
+
+    def write(self, later: Tables, *among: Expression) -> None:
+        org, mapping = Org(self.run), self.mapping
+        with org.without_triggers("tPosRelation", "tSlotPosRelation"):
+            supervisors = Supervisors.of(org)
+            cycles = CycleCheck(org, org.table("tPosRelation"), "PosID", "ParentPosID")
+            self.write_by(Pass(self.run, mapping, mapping.fields, (), judge=cycles), *among)
+            if supervisors:
+                supervisors.follow()
+
+
+class SlotRelations(Application):
+    def check(self) -> None:
+        positions = Org(self.run).find("tPosRelation")
+        if positions and self.run.database.count(positions.rows):
+            raise StepError(MIXED.format(positions.info.name, "positions", "slots"))
+
+    def write(self, later: Tables, *among: Expression) -> None:
+        org, mapping = Org(self.run), self.mapping
+        with org.without_triggers("tSlotPosRelation"):
+            cycles = CycleCheck(org, org.table("tSlotPosRelation"), "SlotID", "ParentSlotID")
+            self.write_by(Pass(self.run, mapping, mapping.fields, (), judge=cycles), *among)
+
+
+class Rebuild(Step):
+    spec: RebuildSpec
+    runs_user_sql = False
+
+    def __init__(self, spec: RebuildSpec) -> None:
+        self.spec = spec
+        self.id = spec.id
+        self.label = f"make {spec.subject} slot relations follow the position relations"
+
+    def _stagings(self, run: Run) -> list[str]:
+        return run.job.handled_by("position_relations") if self.spec.subject == "imported" else []
+
+    def run(self, run: Run) -> int:
+        org, before = Org(run), run.rows_changed
+        _refuse_hierarchy_of_slots(org)
+        imported = [self._imported(org, name) for name in self._stagings(run)]
+
+        def is_forced(slot: Expression, hierarchy: Expression) -> Expression:
+            if self.spec.subject == "all":
+                return number(1) == number(1)
+            listed = [
+                sa.exists().where(t.c.Slot == slot, t.c.Hierarchy == hierarchy).correlate_except(t)
+                for t in imported
+            ]
+            return any_of(listed)
+
+        with org.without_triggers("tSlotPosRelation"):
+            Supervisors(org, org.table("tSlotPosRelation")).follow(is_forced)
+        return run.rows_changed - before
+
+    def _imported(self, org: Org, name: str) -> sa.Table:
+        mapping, slot = layout_of(org.run).mappings[name], org.table("tSlot")
+        relations = org.table("tPosRelation")
+        position, hierarchy = (relations.column(role) for role in ("PosID", "PosHierID"))
+        known = mapping.key.spelt_out(also=[position, hierarchy])
+        rows = mapping.work.table.join(
+            known, mapping.key.finds(known, mapping.staged(*mapping.key_fields))
+        )
+        rows = rows.join(slot.rows, slot["PosID"] == known.c[position.name])
+        slots = sa.select(slot["SlotID"].label("Slot"), known.c[hierarchy.name].label("Hierarchy"))
+        return org.scratch(slots.select_from(rows).where(mapping.work.is_good), "Slot")
+
+    def names_used(self, run: Run) -> set[str]:
+        return {work_names.staging_table(name).casefold() for name in self._stagings(run)}

@@ -1,0 +1,95 @@
+"""The organisation's tables, under ETWeb's names whatever the site calls them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import sqlalchemy as sa
+
+from airflow_dtu.database.catalogue import ColumnInfo, TableInfo
+from airflow_dtu.database.values import Expression, number
+from airflow_dtu.definition.organisation import PLACEHOLDER_ID, TABLES, column_name
+from airflow_dtu.errors import StepError
+from airflow_dtu.staging.writer import ChangeWriter
+from airflow_dtu.steps.context import Run
+
+NOBODY = number(PLACEHOLDER_ID)
+
+
+class OrgTable:
+    """`table["PID"]` is a column. Writes are journalled and counted."""
+
+    def __init__(self, run: Run, role: str, info: TableInfo, *, alias: bool = False) -> None:
+        self._run = run
+        self._role = role
+        self.info = info
+        self._writer = ChangeWriter(run, info)
+        self.rows: sa.FromClause = self._writer.table.alias() if alias else self._writer.table
+
+    def column(self, role: str) -> ColumnInfo:
+        try:
+            return self.info.column(column_name(self._run.job.organisation, self._role, role))
+        except StepError as error:
+            raise StepError(
+                f"{error} Name it under `organisation`, as {self._role}.{role}."
+            ) from None
+
+    def __getitem__(self, role: str) -> Expression:
+        return self.rows.c[self.column(role).name]
+
+    def alias(self) -> "OrgTable":
+        return OrgTable(self._run, self._role, self.info, alias=True)
+
+    def insert(self, roles: Sequence[str], rows: sa.Select[*tuple[Any, ...]]) -> int:
+        inserted = self._writer.insert([self.column(role).name for role in roles], rows)
+        self._count(inserted=inserted)
+        return inserted
+
+    def update(self, values: Mapping[str, Expression], *where: Expression) -> None:
+        named = {self.column(role).name: value for role, value in values.items()}
+        self._count(updated=self._writer.update(named, *where))
+
+    def delete(self, *where: Expression) -> int:
+        deleted = self._writer.delete(*where)
+        self._count(deleted=deleted)
+        return deleted
+
+    def _count(self, **counts: int) -> None:
+        if any(counts.values()):
+            self._run.audit(self.info.name, "handler", **counts)
+
+
+class Org:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.database = run.database
+
+    def find(self, role: str) -> OrgTable | None:
+        """None for a table that the site does not have, and the job does not name."""
+        name = self.run.job.org_table(role)
+        return self.table(role) if name != role or self.database.catalogue.find(name) else None
+
+    def table(self, role: str) -> OrgTable:
+        table = OrgTable(
+            self.run, role, self.database.catalogue.table(self.run.job.org_table(role))
+        )
+        for column in TABLES[role]:
+            table.column(column)
+        return table
+
+    @contextmanager
+    def without_triggers(self, *roles: str) -> Iterator[None]:
+        """The handlers do the work of these tables' triggers, for all rows at once."""
+        tables = [table.info for table in map(self.find, roles) if table]
+        with self.database.triggers.disabled(tables):
+            yield
+
+    def scratch(self, rows: sa.Select[*tuple[Any, ...]], *index: str) -> sa.Table:
+        """The result of a query of whole numbers, under its labels."""
+        tables, names = self.database.tables, rows.selected_columns.keys()
+        table = tables.scratch(dict.fromkeys(names, "bigint"))
+        self.database.write(sa.insert(table).from_select(names, rows))
+        if index:
+            tables.index_scratch(table, index)
+        tables.analyze(table)
+        return table

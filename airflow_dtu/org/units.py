@@ -1,0 +1,243 @@
+"""`handler: units`: the units that a position belongs to, given by their names."""
+
+from collections.abc import Iterator
+
+import sqlalchemy as sa
+
+from airflow_dtu.database.values import Expression, any_of, flag, number
+from airflow_dtu.errors import StepError
+from airflow_dtu.journal.findings import WARNING
+from airflow_dtu.org.schema import NOBODY, Org
+from airflow_dtu.staging.applying import Application, Tables
+from airflow_dtu.staging.flags import Fault, Flags
+from airflow_dtu.staging.mapping import Field, Mapping
+from airflow_dtu.staging.screening import reject_unresolved
+from airflow_dtu.steps.context import Run
+
+ONE = number(1)
+TABLES = ("tPosUnitTypeSlot", "tUnit", "tUnitText", "txPosUnit")
+
+
+def follow_assignments(org: Org) -> None:
+    """txPosUnit lists each position's units, whatever their type."""
+    listed = org.find("txPosUnit")
+    if listed:
+        own = org.table("tPosUnitTypeSlot")
+        same = [listed[role] == own[role] for role in ("PosID", "UnitID")]
+        listed.delete(~sa.exists().where(*same).correlate(listed.rows))
+        missing = sa.select(own["PosID"], own["UnitID"]).where(
+            ~sa.exists().where(*same).correlate(own.rows)
+        )
+        listed.insert(["PosID", "UnitID"], missing.where(own["UnitID"].is_not(None)).distinct())
+
+
+class Units(Application):
+    def __init__(self, run: Run, mapping: Mapping) -> None:
+        super().__init__(run, mapping)
+        self._org = Org(run)
+        self._work = mapping.work
+        self._flags = Flags(run, mapping.work)
+        self._found: dict[str, sa.Table] = {}
+        """For each field, the `Unit` that each row `Id` names, and how many `Matches` it has."""
+
+    def check(self) -> None:
+        for role in TABLES[:3]:
+            self._org.table(role)
+
+    def _parent(self, field: Field) -> Field | None:
+        wanted = (field.spec.parent or "").casefold()
+        return next(
+            (other for other in self.mapping.extras if other.label.casefold() == wanted), None
+        )
+
+    def _name(self, field: Field) -> Expression:
+        return self.mapping.staged(field)[0]
+
+    def write(self, later: Tables, *among: Expression) -> None:
+        mapping = self.mapping
+        reject_unresolved(self.run, mapping, mapping.key_fields)
+        self._flags.reject_any(self._orphans())
+        for field in mapping.extras:
+            self._look_up(field)
+            many = self._fault(
+                field, self._found[field.label].c.Matches > ONE, "names more than one unit"
+            )
+            self._flags.record([many])
+            if field.spec.missing == "reject" and not field.spec.auto_add:
+                self._flags.record([self._missing(field)])
+        with self._org.without_triggers(*TABLES):
+            for field in mapping.extras:
+                if field.spec.auto_add or field.spec.parent:
+                    self._look_up(field)
+                if field.spec.auto_add and self._add(field):
+                    self._look_up(field)
+                self._flags.record([self._missing(field)], WARNING)
+            self._assign(*among)
+            follow_assignments(self._org)
+
+    def _orphans(self) -> Iterator[Fault]:
+        for field in self.mapping.extras:
+            if parent := self._parent(field):
+                alone = sa.and_(self.mapping.is_given(field), ~self.mapping.is_given(parent))
+                yield Fault(
+                    alone,
+                    f"needs its parent unit, {parent.label}",
+                    field.label,
+                    self.mapping.shown(field),
+                )
+
+    def _fault(self, field: Field, condition: Expression, reason: str) -> Fault:
+        found = self._found[field.label]
+        rows = self._work.table.outerjoin(found, found.c.Id == self._work.id)
+        return Fault(condition, reason, field.label, self.mapping.shown(field), rows=rows)
+
+    def _missing(self, field: Field) -> Fault:
+        missing = sa.and_(self.mapping.is_given(field), self._found[field.label].c.Id.is_(None))
+        return self._fault(field, missing, f"is not a unit of type {field.spec.unit_type} here")
+
+    def _under_parent(self, field: Field) -> tuple[sa.FromClause, Expression | None]:
+        """The rows whose parent unit is known, and that unit."""
+        if not (parent := self._parent(field)):
+            return self._work.table, None
+        found = self._found[parent.label]
+        return self._work.table.join(found, found.c.Id == self._work.id), found.c.Unit
+
+    def _compared(self, field: Field, name: Expression) -> Expression:
+        return self.run.database.values.key(name, field.column, self.mapping.spec.match)
+
+    def _look_up(self, field: Field) -> None:
+        """By the name in the job's language, or else in the default one."""
+        job, unit, text = self.run.job, self._org.table("tUnit"), self._org.table("tUnitText")
+        languages = [number(n) for n in (job.language, job.default_language) if n is not None]
+        named = sa.select(
+            unit["UnitID"].label("Unit"),
+            unit["ParentUnitID"].label("Parent"),
+            self._compared(field, text["Name"]).label("Name"),
+            flag(text["SysLID"] != languages[0]).label("Foreign"),
+        ).where(
+            text["UnitID"] == unit["UnitID"],
+            unit["UnitTypeID"] == number(field.spec.unit_type or 0),
+            text["SysLID"].in_(languages),
+        )
+        known = self.run.database.values.joinable(named).subquery()
+        rows, parent = self._under_parent(field)
+        same = [known.c.Name == self._compared(field, self._name(field))]
+        same += [] if parent is None else [known.c.Parent == parent]
+        best = sa.func.min(known.c.Foreign).over(partition_by=self._work.id)
+        matches = sa.select(
+            self._work.id.label("Id"), known.c.Unit, known.c.Foreign, best.label("Best")
+        )
+        found = (
+            matches.select_from(rows.join(known, sa.and_(*same)))
+            .where(self._work.is_good)
+            .subquery()
+        )
+        columns = [
+            found.c.Id.label("Id"),
+            sa.func.min(found.c.Unit).label("Unit"),
+            sa.func.count().label("Matches"),
+        ]
+        chosen = sa.select(*columns).where(found.c.Foreign == found.c.Best).group_by(found.c.Id)
+        self._found[field.label] = self._org.scratch(chosen, "Id")
+
+    def _add(self, field: Field) -> int:
+        org, work, found = self._org, self._work, self._found[field.label]
+        unit, text = org.table("tUnit"), org.table("tUnitText")
+        rows, parent = self._under_parent(field)
+        group = [] if parent is None else [parent]
+        place = sa.func.row_number().over(
+            partition_by=[*group, self._compared(field, self._name(field))], order_by=work.order
+        )
+        under = NOBODY if parent is None else parent
+        lacking = sa.select(work.id.label("Id"), under.label("Parent"), place.label("Place"))
+        lacking = lacking.select_from(rows.outerjoin(found, found.c.Id == work.id))
+        listed = lacking.where(
+            work.is_good, self.mapping.is_given(field), found.c.Id.is_(None)
+        ).subquery()
+        rank = (
+            sa.func.row_number()
+            .over(partition_by=listed.c.Parent, order_by=listed.c.Id)
+            .label("Rank")
+        )
+        wanted = org.scratch(
+            sa.select(listed.c.Id, listed.c.Parent, rank).where(listed.c.Place == ONE), "Parent"
+        )
+
+        highest = number(org.database.scalar(sa.select(sa.func.max(unit["UnitID"]))) or 0)
+        type_, stored_parent = (
+            number(field.spec.unit_type or 0),
+            [] if parent is None else [wanted.c.Parent],
+        )
+        roles = ["UnitTypeID", "ParentUnitID"][: 1 + len(stored_parent)]
+        added = unit.insert(
+            roles, sa.select(type_, *stored_parent).select_from(wanted).order_by(wanted.c.Id)
+        )
+        if not added:
+            return 0
+        # New units of one parent differ only by their IDs, so any pairing with the names is right.
+        above = NOBODY if parent is None else unit["ParentUnitID"]
+        order = sa.func.row_number().over(
+            partition_by=None if parent is None else above, order_by=unit["UnitID"]
+        )
+        new = sa.select(unit["UnitID"].label("Unit"), above.label("Parent"), order.label("Rank"))
+        fresh = org.scratch(
+            new.where(unit["UnitID"] > highest, unit["UnitTypeID"] == type_), "Parent", "Rank"
+        )
+        if org.database.count(fresh) != added:
+            raise StepError(f"someone else is adding to {unit.info.name}. Run the step again.")
+        pairs = wanted.join(
+            fresh, sa.and_(fresh.c.Parent == wanted.c.Parent, fresh.c.Rank == wanted.c.Rank)
+        )
+        names = sa.select(fresh.c.Unit, number(self.run.job.language or 0), self._name(field))
+        return text.insert(
+            ["UnitID", "SysLID", "Name"],
+            names.select_from(pairs.join(work.table, work.id == wanted.c.Id)),
+        )
+
+    def _assign(self, *among: Expression) -> None:
+        org, mapping, work = self._org, self.mapping, self._work
+        stored, (key,) = org.table("tPosUnitTypeSlot"), mapping.key_fields
+        assert key.lookup
+        rows, position = key.lookup.join(work.table, mapping.staged(key))
+        has_any = sa.exists().where(stored["PosID"] == position).correlate_except(stored.rows)
+        own = sa.select(work.id.label("Id"), position.label("PosID"), flag(has_any).label("Known"))
+        positions = org.scratch(own.select_from(rows).where(work.is_good, *among), "Id")
+        for field in mapping.extras:
+            found, type_, old = (
+                self._found[field.label],
+                number(field.spec.unit_type or 0),
+                stored.alias(),
+            )
+            joined = (
+                positions.join(work.table, work.id == positions.c.Id)
+                .outerjoin(found, found.c.Id == positions.c.Id)
+                .outerjoin(
+                    old.rows, sa.and_(old["PosID"] == positions.c.PosID, old["UnitTypeID"] == type_)
+                )
+            )
+            moves = sa.or_(
+                found.c.Unit != old["UnitID"],
+                sa.and_(found.c.Unit.is_not(None), old["UnitID"].is_(None)),
+            )
+            if field.spec.null_overwrite:
+                keeps = any_of(list(mapping.lacks_column(self.run, field)))
+                moves = sa.or_(
+                    moves,
+                    sa.and_(
+                        ~mapping.is_given(field), old["PosID"].is_not(None), flag(keeps) != ONE
+                    ),
+                )
+            columns = [*positions.c, found.c.Unit, old["PosID"].label("Stored")]
+            changes = org.scratch(sa.select(*columns).select_from(joined).where(moves), "PosID")
+            is_type = stored["UnitTypeID"] == type_
+            stored.delete(
+                is_type,
+                stored["PosID"].in_(sa.select(changes.c.PosID).where(changes.c.Unit.is_(None))),
+            )
+            stored.update({"UnitID": changes.c.Unit}, is_type, stored["PosID"] == changes.c.PosID)
+            new = sa.select(changes.c.PosID, type_, changes.c.Unit).where(
+                changes.c.Stored.is_(None)
+            )
+            stored.insert(["PosID", "UnitTypeID", "UnitID"], new.order_by(changes.c.Id))
+            self.written.append(sa.select(changes.c.Id))
+            self.inserted.append(sa.select(changes.c.Id).where(changes.c.Known != ONE))

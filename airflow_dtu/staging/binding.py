@@ -1,0 +1,152 @@
+"""Match a job's keys and fields to the columns of the real schema."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from airflow_dtu import names
+from airflow_dtu.database.catalogue import ColumnInfo, Generated, TableInfo
+from airflow_dtu.definition.model import Model
+from airflow_dtu.definition.organisation import column_name
+from airflow_dtu.definition.staging import Staging, StagingField
+from airflow_dtu.definition.types import INTEGER, TEXT, FieldType, Kind
+from airflow_dtu.errors import StepError
+from airflow_dtu.staging.keys import Key, KeyPart, Language, Lookup
+from airflow_dtu.steps.context import Run
+
+_HANDLER_FIELDS = {"dtuunassign": FieldType(Kind.BOOLEAN), "dtuhierid": INTEGER}
+
+
+@dataclass(frozen=True)
+class Destination:
+    """A field, before the types of the source's fields are settled."""
+
+    label: str
+    spec: StagingField
+    column: ColumnInfo
+    lookup: Lookup | None
+    inputs: list[tuple[str, ColumnInfo, str | None]]
+    """Each input's name, its base column, and its source field."""
+    is_for_handler: bool
+    """No base column takes it."""
+
+
+@contextmanager
+def located(owner: Model, staging: str, *path: str) -> Iterator[None]:
+    try:
+        yield
+    except StepError as error:
+        raise owner.error(f"staging {staging}: {error}", *path) from None
+
+
+class Binding:
+    def __init__(self, run: Run) -> None:
+        self._job = run.job
+        self._database = database = run.database
+        self._scopes = {
+            name: database.condition(
+                spec.scope.for_dialect(database.dialect), run.resolver(database)
+            )
+            for name, spec in run.job.staging.items()
+            if spec.scope
+        }
+        self.keys: dict[str, Key] = {}
+        for name in self._job.staging:
+            self._key(name)
+
+    def _key(self, name: str) -> Key:
+        if name not in self.keys:
+            spec = self._job.staging[name]
+            with located(spec, name, "table"):
+                base = self._database.catalogue.table(spec.table)
+            with located(spec, name, "key"):
+                columns = {base.column(field): own for field, own in spec.key_fields.items()}
+                parts = tuple(KeyPart(c, self._lookup(base, c, own)) for c, own in columns.items())
+            with located(spec, name, "language_field"):
+                language = self._language(base, spec)
+            scope = self._scopes.get(name)
+            self.keys[name] = Key(self._database, name, spec, base, parts, scope, language)
+        return self.keys[name]
+
+    def _language(self, base: TableInfo, spec: Staging) -> Language | None:
+        if spec.language_field is None or self._job.language is None:
+            return None
+        return Language(
+            base.column(spec.language_field), self._job.language, self._job.default_language
+        )
+
+    def _lookup(self, base: TableInfo, column: ColumnInfo, spec: StagingField) -> Lookup | None:
+        if not spec.lookup:
+            return None
+        key = self._key(spec.lookup)
+        referred = [
+            (foreign.parent_columns or key.base.primary_key)[foreign.columns.index(column.name)]
+            for foreign in base.foreign_keys
+            if column.name in foreign.columns
+            and self._database.catalogue.find(foreign.parent) == key.base
+        ]
+        if not referred and len(key.id_columns) != 1:
+            raise StepError(
+                f"{column.name} looks up {key.base.name}, which needs a primary key of one "
+                "column, or a foreign key that refers to it."
+            )
+        return Lookup(key, key.base.column((referred or key.id_columns)[0]))
+
+    def one_to_one(self, name: str) -> Iterator[Key]:
+        """The keys of the tables that share a staging table's primary key: a lookup of it."""
+        main = self.keys[name]
+        for table, part in main.spec.one_to_one.items():
+            with located(main.spec, name, "one_to_one", table):
+                base = self._database.catalogue.table(table)
+                language = part.language_field and base.column(part.language_field).name
+                shared = [column for column in base.primary_key if column != language]
+                if len(shared) != 1 or len(main.id_columns) != 1:
+                    raise StepError(
+                        f"{base.name} and {main.base.name} must share a primary key of "
+                        "one column, besides the language."
+                    )
+                own = {
+                    "table": table,
+                    "key": shared,
+                    "fields": part.fields,
+                    "language_field": language,
+                }
+                spec = main.spec.model_copy(
+                    update=own | {"scope": None, "match": None, "mode": "upsert"}
+                )
+                spec._raw = part._raw
+                lookup = Lookup(main, main.base.column(main.id_columns[0]))
+                parts = (KeyPart(base.column(shared[0]), lookup),)
+                key = Key(self._database, name, spec, base, parts, None, self._language(base, spec))
+            yield key
+
+    def destinations(self, key: Key, fields: Mapping[str, StagingField]) -> Iterator[Destination]:
+        spec = key.spec
+        for label, field in fields.items():
+            with located(spec, key.name, "fields", label):
+                special = self._handler_column(key, label, field)
+                column = special or key.base.column(label)
+                if column.generated == Generated.ALWAYS and label not in spec.key_fields:
+                    raise StepError(f"the database computes {column.name}: it cannot be written.")
+                lookup = self._lookup(key.base, column, field)
+            wanted = [(column.name, column)]
+            if lookup:
+                wanted = [(f"{column.name}_{leaf.name}", leaf.column) for leaf in lookup.key.leaves]
+            origins: list[str | None] = [None] * len(wanted)
+            if spec.from_ and field.value is None:
+                known = self._job.sources[spec.from_].fields
+                origins = [names.find(origin, known) for origin in field.from_ or [label]]
+            inputs = [(*each, origin) for each, origin in zip(wanted, origins, strict=True)]
+            yield Destination(label, field, column, lookup, inputs, special is not None)
+
+    def _handler_column(self, key: Key, label: str, field: StagingField) -> ColumnInfo | None:
+        if field.unit_type is not None:
+            renames = self._job.organisation
+            texts = self._database.catalogue.table(renames.get("tUnitText", "tUnitText"))
+            return replace(texts.column(column_name(renames, "tUnitText", "Name")), name=label)
+        known = key.spec.handler == "slots" and label.casefold() in _HANDLER_FIELDS
+        own = key.spec.has_own_handler and label.casefold().startswith("dtu")
+        if not (known or own) or key.base.find(label):
+            return None
+        type_ = _HANDLER_FIELDS.get(label.casefold(), TEXT)
+        return ColumnInfo(label, type_, self._database.values.spell(type_))

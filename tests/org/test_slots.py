@@ -1,0 +1,139 @@
+"""Assignments of employees to positions."""
+
+import random
+import shutil
+
+import pytest
+
+from tests.support.organisation import SAMPLE
+from tests.support.project import call
+
+POSITIONS = "p1 p2 p3"
+HISTORY = """SELECT e.GlobalEmpCode, p.GlobalPosCode FROM tWorkHistory h
+    JOIN tEmployee e ON e.PID = h.PID JOIN tPosition p ON p.PosID = h.PosID ORDER BY 1, 2"""
+
+
+def test_sample_company_loads_and_a_repeat_writes_nothing(company, project, database):
+    shutil.copytree(SAMPLE / "inbox", project.folder / "inbox")
+    result = company.run()
+    assert (result.outcome, result.counts("Slot")) == ("clean", {"read": 8, "inserted": 8})
+    company.assert_slots_in_order()
+    company.assert_hierarchy_in_order()
+    assert company.supervisors()["Vacant@P5"] == "E02@P3"
+    assert (
+        database.value("SELECT COUNT(*) FROM tUnitText WHERE Name = 'Planung' AND SysLID = 2") == 2
+    )
+    before = company.everything()
+    assert company.run().counts("Slot") == {"read": 8, "unchanged": 8}
+    assert company.everything() == before
+
+
+def test_latest_row_wins_the_primary_flags(company):
+    company.load("e1,p1,1,1 e2,p1,1, e1,p2,0,1 e3,p3,0,0", POSITIONS)
+    assert company.slots() == {"e1@p1": (0, 0), "e2@p1": (1, 1), "e1@p2": (1, 1), "e3@p3": (1, 1)}
+    result = company.load("e2,p1,1, e1,p1,1,1 e1,p2 e3,p3,0,0")
+    assert result.counts("Slot") == {"read": 4, "updated": 3, "unchanged": 1}
+    assert company.slots() == {"e1@p1": (1, 1), "e2@p1": (0, 1), "e1@p2": (1, 0), "e3@p3": (1, 1)}
+
+
+def test_move_ends_the_old_assignment_and_records_it(company, database):
+    company.load("e1,p1 e2,p2 e3,p3", POSITIONS)
+    company.load("e1,p2 ,p3")
+    assert company.slots() == {"e1@p2": (0, 1), "e2@p2": (1, 1)}
+    assert database.rows(HISTORY) == [("e1", "p1"), ("e3", "p3")]
+    company.assert_slots_in_order()
+
+
+def test_without_unassign_a_vacancy_that_is_none_warns(company, project):
+    project.edit("DTUUnassign: {value: true}", "")
+    company.load("e1,p1", POSITIONS)
+    assert company.load("e1,p2 ,p1").warnings[0][0] == 3
+    assert set(company.slots()) == {"e1@p1", "e1@p2"}
+
+
+@pytest.mark.parametrize("bad", ["e1,p1,maybe,", "e1,nowhere", "e1,p1,1,1,extra"])
+def test_rejected_row_never_costs_its_employee_an_assignment(company, bad):
+    company.load("e1,p1 e2,p1", POSITIONS)
+    assert company.load(f"e1,p2 {bad} e2,p3").counts("Slot")["rejected"] == 1
+    assert {"e1@p1", "e1@p2", "e2@p3"} <= set(company.slots())
+    assert ("e2@p1" in company.slots()) == bad.endswith("extra")  # that row could be anyone's
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_constraints_hold_after_any_series_of_imports(company, seed):
+    chance = random.Random(seed)
+    people, codes = [f"e{n}" for n in range(8)], [f"p{n}" for n in range(7)]
+    for _ in range(4):
+        flags = [",".join(chance.choices(["", "0", "1"], k=2)) for _ in range(10)]
+        rows = [
+            f"{chance.choice([*people, ''])},{chance.choice([*codes, '', 'x'])},{f}" for f in flags
+        ]
+        positions = [f"{code},{chance.choice([*codes, ''])}" for code in chance.sample(codes, 7)]
+        company.load(" ".join(rows), " ".join(positions), " ".join(people))
+        company.assert_slots_in_order()
+        company.assert_hierarchy_in_order()
+        before = company.everything()
+        changes = company.run().report["base_tables"].values()
+        assert sum(c["inserted"] + c["updated"] + c["deleted"] for c in changes) == 0
+        assert company.everything() == before
+
+
+def test_finalize_tidies_and_runs_finally_steps_after_a_failure(company, project, database):
+    database.execute("CREATE TABLE tally (n INT)")
+    steps = "steps: [apply: Employee, apply: Position, sql: DELETE FROM gone, apply: Slot]"
+    project.edit("\nsources:", f"\n{steps}\nfinally: [sql: INSERT INTO tally VALUES (1)]\nsources:")
+    shutil.copytree(SAMPLE / "inbox", project.folder / "inbox")
+    assert project.run().status == 1
+    company.assert_slots_in_order()
+    assert (company.slots(), database.column("SELECT n FROM tally")) == ({}, [1])
+    project.edit("DELETE FROM gone", "SELECT 1")
+    assert project.resume().status == 0
+    assert database.column("SELECT n FROM tally") == [1, 1]
+
+
+def test_failing_finally_step_turns_the_run_red(company, project):
+    project.edit("\nsources:", "\nfinally: [sql: DELETE FROM gone]\nsources:")
+    shutil.copytree(SAMPLE / "inbox", project.folder / "inbox")
+    assert project.run().error.startswith("sql_DELETE_gone:")
+
+
+def test_triggers_are_off_only_while_the_handler_or_the_transaction_works(
+    company, project, database
+):
+    database.watch("tSlot", "tEmployee", "tPosition")
+    applies = "[apply: Employee, apply: Position, apply: Slot]"
+    steps = f"steps: [{{transaction: T, disable_triggers: tPosition, steps: {applies}}}]"
+    project.edit("\nsources:", f"\n{steps}\nsources:")
+    company.load("e1,p1", "p1", "e1")
+    assert database.writes() == [("tEmployee", "insert")]
+    database.execute(
+        "UPDATE tSlot SET PID = PID WHERE SlotID = -1;\nUPDATE tPosition SET Title = 'x' "
+        "WHERE PosID = -1"
+    )
+    assert database.writes() == [("tPosition", "update"), ("tSlot", "update")]
+
+
+@pytest.mark.only_on("sqlite")
+def test_tables_and_columns_can_be_renamed(company, project, database):
+    database.execute(
+        "ALTER TABLE tWorkHistory RENAME TO Past;\nALTER TABLE tSlot RENAME IsPrimaryEmp TO Main"
+    )
+    project.edit("IsPrimaryEmp:", "Main:")
+    project.edit(
+        "\nsources:", "\norganisation: {tWorkHistory: Past, tSlot.IsPrimaryEmp: Main}\nsources:"
+    )
+    company.load("e1,p1", POSITIONS)
+    company.load("e1,p2")
+    assert database.value("SELECT COUNT(*) FROM Past") == 1
+    assert database.column("SELECT Main FROM tSlot WHERE PID >= 0 AND PosID >= 0") == [1]
+
+
+@pytest.mark.only_on("sqlite")
+def test_old_command_line_runs_the_job_with_that_id(company, project, monkeypatch):
+    shutil.copytree(SAMPLE / "inbox", project.folder / "inbox")
+    project.edit("\nsources:", "\nid: 7\nsources:")
+    monkeypatch.setenv("DTU_JOBS_FOLDER", str(project.folder))
+    assert "no job in" in call("/DTUCfgID=1", "/build").stderr
+    assert (call("/dtucfgid=7", "/BUILD", "/Import").status, company.slots()) == (0, {})
+    assert (call("/execute", "/DTUCfgID=7").status, len(company.slots())) == (0, 6)
+    assert "secret" not in call("/DTUCfgID=7", "/pwd=secret").text
