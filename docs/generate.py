@@ -43,7 +43,9 @@ def _section(title: str, model: type[Model], path: str, told: set[Any]) -> Itera
     yield "| Key | Default | Meaning |\n|---|---|---|"
     for key, field in sorted(fields.items(), key=lambda item: not item[1].is_required()):
         choices = [f"`{c}`" for c in get_args(field.annotation) if isinstance(c, str) and c]
-        meaning = " ".join([*field.description.split(), *([f"({', '.join(choices)})"] * bool(choices))])
+        meaning = " ".join(
+            [*field.description.split(), *([f"({', '.join(choices)})"] * bool(choices))]
+        )
         yield f"| `{key}` | {_default(field)} | {meaning} |"
     yield ""
     for key, field in fields.items():
@@ -59,7 +61,8 @@ def job_reference() -> str:
         "# Job reference\n",
         "Every key of a job file. Paths are relative to that file. Wherever SQL is expected, the",
         "path of a `.sql` file serves too, and so does a map by database:",
-        "`{mssql: ..., postgresql: ..., sqlite: ...}`. Values stay as typed: `NO` and `0012` are text.",
+        "`{mssql: ..., postgresql: ..., sqlite: ...}`. Values stay as typed:",
+        "`NO` and `0012` are text.",
         "For completion in an editor, point it at [job.schema.json](job.schema.json), which",
         "`dtu schema` also prints.\n",
         *_section("The job", Job, "", told),

@@ -6,17 +6,19 @@ from contextlib import closing
 from pathlib import Path
 
 from airflow_dtu.cli import setting_up
+from airflow_dtu.definition.freezing import locked_path
 from airflow_dtu.definition.settings import settings_for
 from airflow_dtu.definition.steps import ApplySpec
 from airflow_dtu.errors import DtuError
 from airflow_dtu.plan.tree import FINALIZE, Group, Task
 from airflow_dtu.report.terminal import printable
 from airflow_dtu.run.inspection import Inspector
+from airflow_dtu.run.promotion import drift
 from airflow_dtu.staging.transaction import Transaction, spec_of
 
 
 def check(path: Path, milestone: str | None, variables: list[str]) -> int:
-    plan = setting_up.load_plan(path)
+    plan = setting_up.load_plan(path, milestone)
     settings = settings_for(plan.job, milestone, setting_up.parse_variables(plan.job, variables))
     output, errors, warnings = setting_up.console(), 0, 0
     with closing(Inspector(plan, settings, setting_up.environment())) as inspector:
@@ -25,6 +27,17 @@ def check(path: Path, milestone: str | None, variables: list[str]) -> int:
             level, colour = ("error", "red") if remark.is_error else ("warning", "yellow")
             line = f"{level}: {remark.step_id}: {printable(remark.message)}"
             output.print(line, style=colour, soft_wrap=True)
+    for name in [milestone] if milestone else plan.job.milestone_names:
+        if locked_path(path, name).exists():
+            lines = list(
+                drift(
+                    setting_up.load_plan(path),
+                    setting_up.load_plan(path, name),
+                    setting_up.environment(),
+                )
+            )
+            for line in lines or ["it is the same as the job"]:
+                output.print(f"frozen {name}: {printable(line)}", style="cyan", soft_wrap=True)
     found = (
         f"{errors} error(s), {warnings} warning(s)" if errors or warnings else "no mistakes found"
     )
@@ -33,7 +46,7 @@ def check(path: Path, milestone: str | None, variables: list[str]) -> int:
 
 
 def plan(path: Path, milestone: str | None, *, with_sql: bool) -> None:
-    planned = setting_up.load_plan(path)
+    planned = setting_up.load_plan(path, milestone)
     settings = settings_for(planned.job, milestone)
     output = setting_up.console()
     with closing(Inspector(planned, settings, setting_up.environment())) as inspector:

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -27,6 +27,10 @@ Variables = Annotated[
     list[str] | None, typer.Option("--var", metavar="K=V", help="Set a variable. Repeatable.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print only the report, as JSON.")]
+
+
+def _file(text: str, metavar: str = "PATH.xlsx") -> Any:
+    return typer.Option(metavar=metavar, help=text)
 
 
 @app.command()
@@ -108,12 +112,37 @@ def report(
     job: JobFile,
     run: Annotated[int | None, typer.Option(metavar="N", help="By default the last.")] = None,
     milestone: RunMilestone = None,
+    results: Annotated[Path | None, _file("Write the reconciliation and the reports.")] = None,
+    missing: Annotated[
+        Path | None, _file("Write the value maps, with the values they lack.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Show what a run did."""
     from airflow_dtu.cli import reporting
 
-    raise typer.Exit(reporting.report(job, milestone, run, as_json=as_json))
+    files = reporting.Files(results, missing)
+    raise typer.Exit(reporting.report(job, milestone, run, as_json=as_json, files=files))
+
+
+@app.command()
+def scaffold(job: JobFile) -> None:
+    """Draft the mapping workbooks and the rules' views that the job names and lacks."""
+    from airflow_dtu.cli import migrating
+
+    migrating.scaffold(job)
+
+
+@app.command()
+def promote(
+    job: JobFile,
+    from_: Annotated[str, typer.Argument(metavar="FROM", help="The milestone to copy.")],
+    to: Annotated[str, typer.Argument(metavar="TO", help="The milestone to freeze.")],
+) -> None:
+    """Freeze one milestone's job and views for another."""
+    from airflow_dtu.cli import migrating
+
+    migrating.promote(job, from_, to)
 
 
 @app.command()

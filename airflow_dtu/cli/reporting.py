@@ -2,14 +2,20 @@
 
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from airflow_dtu.cli import setting_up
 from airflow_dtu.definition.job import Job
-from airflow_dtu.journal.runs import Outcome
+from airflow_dtu.errors import DtuError
+from airflow_dtu.journal.runs import Outcome, RunRow
+from airflow_dtu.journal.store import Journal
 from airflow_dtu.report.as_json import write_json
+from airflow_dtu.report.migration import write_missing, write_results
 from airflow_dtu.report.reading import RunReport, read_problems, read_report
-from airflow_dtu.report.terminal import print_summary, summary_text
+from airflow_dtu.report.terminal import comparison, print_summary, summary_text
 from airflow_dtu.run.history import find_run, open_journal
 
 EXIT_STATUS = {
@@ -40,13 +46,53 @@ def log_summary(job: Job, report: RunReport) -> None:
             logging.getLogger(setting_up.SUMMARY_LOG).log(level, "%s", summary_text(report))
 
 
-def report(path: Path, milestone: str | None, run_id: int | None, *, as_json: bool) -> int:
-    job, environment = setting_up.load_plan(path).job, setting_up.environment()
-    run = find_run(job, milestone, environment, run_id)
+@dataclass(frozen=True)
+class Files:
+    """Where to write the report's files."""
+
+    results: Path | None = None
+    missing: Path | None = None
+
+
+@contextmanager
+def _reading(job: Job, run: RunRow) -> Iterator[tuple[Journal, RunReport]]:
     with (
-        open_journal(job, run.Milestone, environment) as journal,
+        open_journal(job, run.Milestone, setting_up.environment()) as journal,
         journal.database.transaction(writes=False),
     ):
-        found = read_report(journal, job, run)
+        yield journal, read_report(journal, job, run)
+
+
+def report(
+    path: Path,
+    milestone: str | None,
+    run_id: int | None,
+    *,
+    as_json: bool,
+    files: Files | None = None,
+) -> int:
+    job, files = setting_up.load_plan(path, milestone).job, files or Files()
+    with _reading(job, find_run(job, milestone, setting_up.environment(), run_id)) as (
+        journal,
+        found,
+    ):
+        if files.results:
+            write_results(journal, found.run, found.reconciliation, files.results)
+        if files.missing:
+            write_missing(journal, found.run, files.missing)
+    if not (as_json or milestone or run_id):
+        _compare_milestones(job)
     show(job, found, as_json=as_json, with_steps=True)
     return 0
+
+
+def _compare_milestones(job: Job) -> None:
+    reports = []
+    for milestone in job.milestones:
+        with (
+            suppress(DtuError),
+            _reading(job, find_run(job, milestone, setting_up.environment())) as (_, last),
+        ):
+            reports.append(last)
+    if len(reports) > 1:
+        setting_up.console().print(comparison(reports))

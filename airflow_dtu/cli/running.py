@@ -72,7 +72,7 @@ def _runner(plan: Plan, milestone: str | None) -> Iterator[tuple[Runner, Progres
 
 
 def run(path: Path, call: Call, *, as_json: bool) -> int:
-    plan = setting_up.load_plan(path)
+    plan = setting_up.load_plan(path, call.milestone)
     phases = call.phases or ALL_PHASES
     request = Request(
         setting_up.parse_variables(plan.job, call.variables),
@@ -110,9 +110,9 @@ def _take_up_open_run(runner: Runner, request: Request, phases: Phases) -> None:
 def continue_run(
     path: Path, milestone: str | None, *, skip: bool, start: str | None, as_json: bool
 ) -> int:
-    plan = setting_up.load_plan(path)
+    last = find_run(setting_up.load_plan(path, milestone).job, milestone, setting_up.environment())
+    plan = setting_up.load_plan(path, last.Milestone)
     restarted = tasks_of(plan.find(start)) if start else []
-    last = find_run(plan.job, milestone, setting_up.environment())
     if last.Outcome not in (None, Outcome.FAILED) and not start:
         raise RefusedError(f"{describe(last)} has finished: there is nothing to continue.")
     with _runner(plan, last.Milestone) as (runner, bar):
@@ -157,7 +157,7 @@ def _close(path: Path, plan: Plan, report: RunReport, *, as_json: bool) -> int:
 
 
 def abandon(path: Path, milestone: str | None) -> None:
-    job, environment = setting_up.load_plan(path).job, setting_up.environment()
+    job, environment = setting_up.load_plan(path, milestone).job, setting_up.environment()
     last = find_run(job, milestone, environment)
     if last.Outcome not in (None, Outcome.FAILED):
         raise RefusedError(f"{describe(last)} has finished: there is nothing to abandon.")

@@ -10,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 from rich.console import Console
 
+from airflow_dtu.definition.freezing import locked_path
 from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.loading import load_job
 from airflow_dtu.definition.model import Scalar
@@ -31,8 +32,10 @@ def console(*, stderr: bool = False) -> Console:
     return Console(file=stream, width=width, markup=False, highlight=False, emoji=False)
 
 
-def load_plan(path: Path) -> Plan:
-    return plan_job(load_job(path))
+def load_plan(path: Path, milestone: str | None = None) -> Plan:
+    """A milestone that has a frozen copy gets that copy, even while the job itself is broken."""
+    frozen = locked_path(path, milestone) if milestone else path
+    return plan_job(load_job(frozen if frozen.exists() else path))
 
 
 def parse_variables(job: Job, pairs: list[str]) -> dict[str, Scalar]:

@@ -18,7 +18,7 @@ class DtuDag(DAG):
         plan = plan_of(job)
         params = {**job_params(plan), **(kwargs.pop("params", None) or {})}
         settings: dict[str, Any] = {
-            "dag_id": plan.job.job,
+            "dag_id": plan.job.dag_id,
             "description": plan.job.description,
             "tags": plan.job.tags,
             "schedule": schedule_of(plan.job),

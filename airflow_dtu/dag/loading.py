@@ -34,6 +34,8 @@ class _JobFile:
         except Exception as error:
             self.error = error
         self.name = str(self.document.get("job") or "")
+        if isinstance(lock := self.document.get("locked"), dict):
+            self.name += f".{lock.get('milestone')}"
 
 
 def load_dags(folder: str | Path, namespace: MutableMapping[str, Any], **dag_options: Any) -> None:

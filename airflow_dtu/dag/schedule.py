@@ -8,6 +8,8 @@ from airflow_dtu.definition.job import Job
 
 def schedule_of(job: Job) -> CronTriggerTimetable | str | None:
     """Checked here, since Airflow's own refusal would disable every DAG of the loader file."""
+    if job.scheduled_milestone not in (None, *job.runnable_milestones):
+        return None  # the DAG of the frozen copy has the schedule
     if job.schedule in (None, "@once"):
         return job.schedule
     timetable = CronTriggerTimetable(str(job.schedule), timezone=job.timezone)

@@ -157,13 +157,16 @@ class Catalogue(ABC):
         hint = nearest(parts[-1], self.names(tuple(parts[:-1])))
         raise StepError(f'there is no {what} "{".".join(parts)}".{hint}')
 
-    def reach(self, words: set[str]) -> set[str]:
-        """The words, with those of each view and procedure that they lead to."""
+    def definitions(self) -> Mapping[str, str]:
         if self._definitions is None:
             self._definitions = self._read_definitions()
+        return self._definitions
+
+    def reach(self, words: set[str]) -> set[str]:
+        """The words, with those of each view and procedure that they lead to."""
         reached, todo = set(words), list(words)
         while todo:
-            new = lexer.words(self._definitions.get(todo.pop(), "")) - reached
+            new = lexer.words(self.definitions().get(todo.pop(), "")) - reached
             reached |= new
             todo.extend(new)
         return reached

@@ -69,7 +69,7 @@ class MssqlTables(Tables):
         self._scratch.append(sa.Table(name, sa.MetaData()))
         return TableInfo((name,), tuple(replace(column, nullable=True) for column in columns))
 
-    def reshape(self, table: sa.Table, old: Shape) -> None:
+    def reshape(self, table: sa.Table, old: Shape, key: Sequence[str] = ()) -> None:
         """A view's `*` keeps its columns by position: after a drop it would mix them up."""
         super().reshape(table, old)
         if any(
@@ -78,10 +78,8 @@ class MssqlTables(Tables):
             for (view,) in self._database.rows(sa.text(_READERS).bindparams(name=table.name)):
                 self._database.ddl(f"EXEC sp_refreshview {literal(view)}")
 
-    def create_or_extend(self, path: Sequence[str], shape: Shape, key: Sequence[str]) -> None:
-        """A column of unlimited length cannot be in a key."""
-        can_index = not any("(max)" in shape[name] for name in key)
-        super().create_or_extend(path, shape, key if can_index else ())
+    def can_index(self, shape: Shape, columns: Sequence[str]) -> bool:
+        return not any("(max)" in shape[name] for name in columns)
 
     def copy(self, name: str, copy: str) -> None:
         source, target = (self._database.quote(self._checked(each)) for each in (name, copy))
@@ -96,7 +94,7 @@ class MssqlTables(Tables):
     def unblocked(self, query: sa.Select[Any], table: sa.Table) -> sa.Select[Any]:
         return query.with_hint(table, "WITH (READPAST, READCOMMITTEDLOCK)")
 
-    def reading(self, info: TableInfo, columns: Sequence[str]) -> Statement:
+    def exactly(self, info: TableInfo, columns: Sequence[str]) -> sa.Select[*tuple[Any, ...]]:
         """As text where the driver would drop the seventh digit of a second."""
         table, selected = self.of(info), []
         for column in map(info.column, columns):
@@ -104,7 +102,7 @@ class MssqlTables(Tables):
             if column.native in _READ_AS and column.second_digits == 7:
                 value = Fragment(f"CONVERT({_READ_AS[column.native]}, ", value, ", 121)")
             selected.append(value.label(sa.quoted_name(column.name, True)))
-        return Statement(sa.select(*selected))
+        return sa.select(*selected)
 
     def inserting(
         self, info: TableInfo, columns: Sequence[str], rows: sa.Select[Any]

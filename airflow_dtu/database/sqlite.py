@@ -31,9 +31,9 @@ class SqliteTables(Tables):
     row_key = "INTEGER PRIMARY KEY"
     has_truncate = False
 
-    def reshape(self, table: sa.Table, old: Shape) -> None:
+    def reshape(self, table: sa.Table, old: Shape, key: Sequence[str] = ()) -> None:
         self.drop(table.name)  # views stay all the same
-        self.create(table)
+        self.create(table, key)
 
     def empty(self, table: sa.Table) -> None:
         self._database.execute(sa.delete(table))

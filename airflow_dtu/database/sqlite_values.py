@@ -185,7 +185,7 @@ class SqliteValues(Values):
             yield sa.and_(value != number(0), value != number(1)), "is neither 0 nor 1"
         elif carrier.kind in _PARSERS:
             is_iso = sa.func.dtu_is_iso(_text(carrier.kind), value)
-            reason = f"is not a {carrier.kind} in ISO form"
+            reason = f"is not a {'time' if carrier.kind == Kind.TIME else 'date'} in ISO form"
             yield sa.and_(value.is_not(None), is_iso == number(0)), reason
 
     def misfits(self, value: Expression, carrier: FieldType, column: ColumnInfo) -> Misfits:

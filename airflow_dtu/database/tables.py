@@ -93,6 +93,9 @@ class Tables(ABC):
     def _list(self, table: sa.Table, columns: Sequence[str]) -> str:
         return ", ".join(self._database.quote(table.c[column].name) for column in columns)
 
+    def can_index(self, shape: Shape, columns: Sequence[str]) -> bool:
+        return True
+
     def index(self, table: sa.Table, columns: Sequence[str]) -> None:
         name = self._database.quote(self.fold(f"ix_{table.name.lstrip('#')}_{columns[-1]}"[:60]))
         listed = self._list(table, columns)
@@ -107,7 +110,7 @@ class Tables(ABC):
     def drop(self, name: str) -> None:
         self._database.ddl(f"DROP TABLE IF EXISTS {self._database.quote(self.fold(name))}")
 
-    def reshape(self, table: sa.Table, old: Shape) -> None:
+    def reshape(self, table: sa.Table, old: Shape, key: Sequence[str] = ()) -> None:
         """Give an empty work table a new shape, column by column, so that views on it stay."""
         new = {column.name: spelling(column) for column in table.c}
         kept = {n.casefold() for n, spelt in old.items() if new.get(self.fold(n)) == spelt}
@@ -147,9 +150,12 @@ class Tables(ABC):
     # The user's tables
 
     def reading(self, info: TableInfo, columns: Sequence[str]) -> Statement:
+        return Statement(self.exactly(info, columns))
+
+    def exactly(self, info: TableInfo, columns: Sequence[str]) -> sa.Select[*tuple[Any, ...]]:
         """The query that gives these columns without loss."""
         table = self.of(info)
-        return Statement(sa.select(*(table.c[name] for name in columns)))
+        return sa.select(*(table.c[name] for name in columns))
 
     def inserting(
         self, info: TableInfo, columns: Sequence[str], rows: sa.Select[Any]
@@ -189,7 +195,7 @@ class Tables(ABC):
         table = self.describe(path[-1], shape)
         table.info["path"] = existing.path if existing else [*map(self.fold, path)]
         if existing is None:
-            self.create(table, key)
+            self.create(table, key if self.can_index(shape, key) else ())
         for name in shape if existing else ():
             self.add_column(table, name)
 

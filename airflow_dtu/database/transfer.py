@@ -29,8 +29,14 @@ class Conversion:
         self._values = values
         self._column = column
         kind = column.type.kind
-        self._convert: Callable[[Any], Any] = getattr(self, f"_to_{kind}")
-        as_they_are = {Kind.FLOAT: float, Kind.BOOLEAN: bool, Kind.DATE: date}
+        self.one: Callable[[Any], Any] = getattr(self, f"_to_{kind}")
+        """Raises ValueError with the reason."""
+        as_they_are = {
+            Kind.TEXT: None if column.is_binary else str,
+            Kind.FLOAT: float,
+            Kind.BOOLEAN: bool,
+            Kind.DATE: date,
+        }
         self._plain = {type(None), as_they_are.get(kind)}
 
     def __call__(self, values: Sequence[Any]) -> Sequence[Any]:
@@ -39,7 +45,7 @@ class Conversion:
         converted = []
         for value in values:
             try:
-                converted.append(None if value is None else self._convert(value))
+                converted.append(None if value is None else self.one(value))
             except ValueError as error:
                 shown = str(value)[:60]
                 raise StepError(f'{self._column.name}: the value "{shown}" {error}.') from None

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr
 
+from airflow_dtu.definition.mappings import Dataset, Locked, ValueMap
 from airflow_dtu.definition.model import Model, Name, Text, Texts, Value
 from airflow_dtu.definition.organisation import HANDLED, Renames
 from airflow_dtu.definition.rejects import Rejects
@@ -97,10 +98,16 @@ class Job(Model):
     """The files and queries to read."""
     staging: dict[Name, Staging] = Field(default_factory=dict)
     """The base tables to load or to look up."""
+    value_maps: dict[Name, ValueMap] = Field(default_factory=dict)
+    """Translations of legacy values, for `xref`."""
+    datasets: dict[Name, Dataset] = Field(default_factory=dict)
+    """Field mappings, from which rules are generated."""
+    locked: Locked | None = None
+    """Marks a frozen copy. `dtu promote` writes it."""
     views: Views = Field(default_factory=list)
     """The .sql files, or patterns, of the views that build creates or replaces."""
     steps: Steps | None = None
-    """The steps in order. By default one transaction applies every staging table."""
+    """The steps in order. By default a transaction of all staging tables, then the datasets."""
     finally_: Steps = Field(default_factory=list, alias="finally")
     """Steps that finalize runs, also after a failure."""
     keep_runs: Annotated[int, Field(ge=1)] = 30
@@ -117,10 +124,22 @@ class Job(Model):
     """The file that the command line appends its log to."""
 
     _folder: Path = PrivateAttr(default=Path())
+    _frozen: list[str] = PrivateAttr(default_factory=list)
 
     @property
     def folder(self) -> Path:
         return self._folder
+
+    @property
+    def dag_id(self) -> str:
+        return f"{self.job}.{self.locked.milestone}" if self.locked else self.job
+
+    @property
+    def runnable_milestones(self) -> list[str]:
+        """A milestone with a frozen copy runs only that copy."""
+        if self.locked:
+            return [self.locked.milestone]
+        return [name for name in self.milestone_names if name not in self._frozen]
 
     @property
     def own_datasource(self) -> str:
@@ -131,7 +150,10 @@ class Job(Model):
         return list(self.milestones) or [DEFAULT_MILESTONE]
 
     def all_steps(self) -> Iterator[StepSpec]:
-        return descend([*(self.steps or []), *self.finally_])
+        targets = [target for each in self.datasets.values() for target in each.targets.values()]
+        owners = [*targets, *(source for target in targets for source in target.sources.values())]
+        manual = [rule for owner in owners for rule in owner.rules]  # type: ignore[attr-defined]
+        return descend([*(self.steps or []), *manual, *self.finally_])
 
     def handled_by(self, handler: str) -> list[str]:
         return [name for name, staging in self.staging.items() if staging.handler == handler]

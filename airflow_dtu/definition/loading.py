@@ -7,10 +7,11 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from airflow_dtu.definition.freezing import locked_path
 from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.model import UnknownKeyError
 from airflow_dtu.definition.references import check_references
-from airflow_dtu.definition.yaml_file import locate, read_yaml
+from airflow_dtu.definition.yaml_file import LocatedDict, locate, read_yaml
 from airflow_dtu.errors import JobError
 
 MOST_ERRORS = 10
@@ -28,18 +29,21 @@ _EXPECTED = {
 }
 
 
-def load_job(path: Path | str) -> Job:
+def load_job(path: Path | str, *, drafting: bool = False) -> Job:
+    """With `drafting`, the files that `dtu scaffold` writes may be missing."""
     path = Path(path)
-    return parse_job(read_yaml(path), path.absolute().parent)
+    return parse_job(read_yaml(path), path.absolute().parent, drafting=drafting)
 
 
-def parse_job(document: Mapping[str, Any], folder: Path) -> Job:
+def parse_job(document: Mapping[str, Any], folder: Path, *, drafting: bool = False) -> Job:
     try:
-        job = Job.model_validate(document, context={"folder": folder})
+        job = Job.model_validate(document, context={"folder": folder, "drafting": drafting})
     except ValidationError as error:
         by_place = dict(reversed([_describe(document, detail) for detail in error.errors()]))
         raise JobError("\n".join(list(reversed(by_place.values()))[:MOST_ERRORS])) from None
-    job._folder = folder
+    job._folder = folder.parent if job.locked else folder  # a frozen copy keeps the job's paths
+    if isinstance(document, LocatedDict) and not job.locked:
+        job._frozen = [m for m in job.milestone_names[1:] if locked_path(document.file, m).exists()]
     check_references(job)
     return job
 

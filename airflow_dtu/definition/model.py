@@ -67,6 +67,10 @@ class Model(BaseModel):
             handler.resolve_ref_schema(schema)["type"] = ["object", "string", "array", "null"]
         return schema
 
+    def given(self, key: str) -> Any:
+        """A setting as the job file has it."""
+        return self._raw.get(key) if isinstance(self._raw, dict) else None
+
     @property
     def is_located(self) -> bool:
         return bool(locate(self._raw))

@@ -6,6 +6,7 @@ from typing import Any
 from airflow_dtu import names
 from airflow_dtu.definition import work_names
 from airflow_dtu.definition.job import Job
+from airflow_dtu.definition.mapping_references import check_datasets
 from airflow_dtu.definition.model import Model
 from airflow_dtu.definition.org_references import check_organisation
 from airflow_dtu.definition.sql import PLACEHOLDER, SqlText
@@ -32,6 +33,7 @@ def check_references(job: Job) -> None:
         if view.datasource:
             _require(job, "datasource", view.datasource, job.datasources, "views")
     check_organisation(job)
+    check_datasets(job)
     check_steps(job)
     _check_placeholders(job)
 

@@ -11,8 +11,8 @@ from airflow_dtu.definition.steps import StepSpec
 
 
 class RuleSpec(StepSpec):
-    table: Text
-    """The affected table, with its schema if that is not the default one."""
+    table: Text = ""
+    """The affected table, with its schema if need be. Under a dataset, by default its own."""
     query: Sql | None = None
     """In place of a view. The rule's subject is then only its name."""
     key: Texts = Field(default_factory=list)
@@ -122,7 +122,7 @@ def _views(raw: Any, info: ValidationInfo) -> Any:
             entries.append(entry)
         elif paths := sorted(job_folder(info).glob(pattern)):
             entries += [entry | {"sql": str(path)} for path in paths]
-        else:
+        elif not (info.context or {}).get("drafting"):
             raise ValueError(f"no file matches {pattern}.")
     return entries
 

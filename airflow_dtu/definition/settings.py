@@ -30,7 +30,7 @@ def settings_for(
     job: Job, milestone: str | None = None, variables: Mapping[str, Scalar] | None = None
 ) -> Settings:
     default = job.milestone_names[0]
-    name = milestone or default
+    name = milestone or (job.locked.milestone if job.locked else default)
     if name not in job.milestone_names:
         raise JobError(f'unknown milestone "{name}".{nearest(name, job.milestone_names)}')
     for variable in variables or {}:

@@ -46,6 +46,7 @@ def _date_format(text: str) -> str:
     return text
 
 
+Encoding = Annotated[str, AfterValidator(_encoding)]
 Character = Annotated[Text, AfterValidator(_character)]
 
 
@@ -65,7 +66,7 @@ class ValueFormat(Model):
 
 
 class FileFormat(ValueFormat):
-    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
+    encoding: Encoding = "utf-8"
     """The encoding of a text file."""
     delimiter: Character | None = None
     """The field separator. By default the one that splits the header into the job's columns."""

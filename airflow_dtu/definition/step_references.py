@@ -1,6 +1,7 @@
 """Check the list of steps against the rest of the job."""
 
 from airflow_dtu.definition.job import Job
+from airflow_dtu.definition.mappings import DatasetSpec
 from airflow_dtu.definition.steps import (
     ApplySpec,
     GroupSpec,
@@ -21,11 +22,16 @@ def check_steps(job: Job) -> None:
                 _check_inside_transaction(job, inner)
     for step in job.finally_:
         if (
-            isinstance(step, GroupSpec | TransactionSpec | ApplySpec | ValidateSpec)
+            isinstance(step, GroupSpec | DatasetSpec | TransactionSpec | ApplySpec | ValidateSpec)
             or step.breakpoint
         ):
             raise step.error("`finally` takes SQL, procedures and rules, without breakpoints.")
-    if not (job.steps or job.sources or any(spec.is_filled for spec in job.staging.values())):
+    if not (
+        job.steps
+        or job.datasets
+        or job.sources
+        or any(spec.is_filled for spec in job.staging.values())
+    ):
         raise job.error("the job has nothing to do. Give it `sources` and `staging`, or `steps`.")
 
 
@@ -37,7 +43,7 @@ def _check_names(job: Job, step: StepSpec) -> None:
     for key, name in step.datasources().items():
         if name not in job.datasources:
             raise step.error(f'unknown datasource "{name}".{nearest(name, job.datasources)}', key)
-    imports = isinstance(step, ApplySpec | ValidateSpec | TransactionSpec)
+    imports = isinstance(step, ApplySpec | ValidateSpec | TransactionSpec | DatasetSpec)
     if imports and step.datasource not in (None, job.own_datasource):
         raise step.error(
             f"`{step.kind}` runs in the job's own datasource, {job.own_datasource}, "
@@ -55,7 +61,7 @@ def _check_staging(job: Job, step: ApplySpec | ValidateSpec) -> None:
 
 
 def _check_inside_transaction(job: Job, step: StepSpec) -> None:
-    if isinstance(step, GroupSpec | TransactionSpec):
+    if isinstance(step, GroupSpec | TransactionSpec | DatasetSpec):
         raise step.error(f"a transaction cannot hold a {step.kind}.")
     if step.breakpoint or step.retries is not None:
         raise step.error(

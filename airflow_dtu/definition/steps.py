@@ -25,6 +25,10 @@ class StepSpec(Model):
     """The milestones in which the step runs. By default all."""
     breakpoint: bool = False
     """Pause before the step."""
+    before: Text | None = None
+    """The id of the step, such as a generated one, that this step moves in front of."""
+    after: Text | None = None
+    """The id of the step that this step moves behind."""
     datasource: str | None = None
     """Where the step runs. By default the job's own datasource."""
     retries: Annotated[int, Field(ge=0)] | None = None

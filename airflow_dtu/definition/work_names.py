@@ -38,3 +38,13 @@ def work_tables(job: Job) -> list[str]:
 def first_row(job: Job, source: str) -> int:
     """DTURow is this, plus ROWS_PER_FILE for each earlier file, plus the line."""
     return list(job.sources).index(source) * ROWS_PER_SOURCE
+
+
+def generated_tables(job: Job) -> list[str]:
+    """The target tables and working tables of the job's mappings."""
+    targets = [item for dataset in job.datasets.values() for item in dataset.targets.items()]
+    return [
+        table
+        for name, target in targets
+        for table in (name, *(f"{name}_{s}" for s in target.sources))
+    ]

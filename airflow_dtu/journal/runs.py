@@ -12,7 +12,7 @@ from typing import Any
 from airflow_dtu.database.base import Row
 from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.model import Scalar
-from airflow_dtu.definition.work_names import work_tables
+from airflow_dtu.definition.work_names import generated_tables, work_tables
 from airflow_dtu.errors import RefusedError
 from airflow_dtu.journal import schema
 from airflow_dtu.journal.schema import LEASE, LOG, STEP
@@ -165,7 +165,10 @@ class Runs:
 
     def _take_lease(self, run_id: int) -> None:
         names = {f"job {self._job.job}".casefold(): "this job"}
-        names |= {table.casefold(): f"the work table {table}" for table in work_tables(self._job)}
+        names |= {
+            table.casefold(): f"the work table {table}"
+            for table in (*work_tables(self._job), *generated_tables(self._job))
+        }
         held = {lease.Name: lease.RunID for lease in self._journal.select(LEASE)}
         for name, what in names.items():
             if name not in held:

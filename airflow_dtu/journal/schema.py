@@ -77,7 +77,14 @@ LEASE = TableSpec("tzDTULease", {"Name": NAME, "RunID": INTEGER}, key=("Name",))
 
 WORK_TABLE = TableSpec(
     "tzDTUWorkTable",
-    {"Name": NAME, "Shape": TEXT, "RunID": INTEGER, "RowsHeld": INTEGER, "CopyOf": NAME},
+    {
+        "Name": NAME,
+        "Shape": TEXT,
+        "RunID": INTEGER,
+        "RowsHeld": INTEGER,
+        "CopyOf": NAME,
+        "RowsInTarget": INTEGER,
+    },
     key=("Name",),
 )
 
@@ -127,6 +134,7 @@ STAGING_AUDIT = TableSpec(
     {
         **_OF_STEP,
         "Staging": NAME,
+        "WorkTable": NAME,
         **_counts("Applied", "RowsRead", "Staged", "LeftOut", "Rejected"),
         **_counts("Inserted", "Updated", "Unchanged"),
     },
@@ -150,7 +158,25 @@ VIEW = TableSpec(
     index=("RunID", "Name"),
 )
 
-FINDINGS = (FILE, PROBLEM, SOURCE_AUDIT, STAGING_AUDIT)
+FLOW = TableSpec(
+    "tzDTUFlow",
+    {**_OF_STEP, "Target": NAME, "Source": NAME, "Stage": NAME, "RowsCounted": INTEGER},
+    index=("RunID", "StepID"),
+)
+
+RESULT = TableSpec(
+    "tzDTUResult",
+    {**_OF_STEP, "Name": NAME, "Level": NAME, "RowsFound": INTEGER, "Header": TEXT},
+    index=("RunID", "StepID"),
+)
+
+RESULT_ROW = TableSpec(
+    "tzDTUResultRow",
+    {**_OF_STEP, "Name": NAME, "Place": INTEGER, "Cells": TEXT},  # a JSON list
+    index=("RunID", "StepID"),
+)
+
+FINDINGS = (FILE, PROBLEM, SOURCE_AUDIT, STAGING_AUDIT, FLOW, RESULT, RESULT_ROW)
 """What a step found. A new attempt replaces it; what a step changed stays on record."""
 
 OF_RUN = (*FINDINGS, TABLE_AUDIT, VIEW, STEP, LOG)

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from airflow_dtu.database.values import any_of
 from airflow_dtu.definition.rejects import Rejects, Threshold
-from airflow_dtu.definition.work_names import ROWS_PER_SOURCE, staging_table
+from airflow_dtu.definition.work_names import ROWS_PER_SOURCE
 from airflow_dtu.journal.findings import ERROR
 from airflow_dtu.journal.schema import PROBLEM, SOURCE_AUDIT, STAGING_AUDIT
 from airflow_dtu.journal.store import Journal
@@ -18,7 +18,7 @@ class Share:
     rejected: int
     rows: int
     may_be_partial: bool = False
-    """A fill has made several rows of one, and some of its rows are good."""
+    """Even if all its rows count as rejected, the step goes on."""
 
     def __str__(self) -> str:
         return f"{self.rejected:,} of {self.rows:,} rows of {self.subject} are rejected"
@@ -41,10 +41,8 @@ def rejected_rows(journal: Journal, run_id: int) -> list[Share]:
     audits = {row.Staging: row for row in journal.select(STAGING_AUDIT, RunID=run_id)}
     fans_out = any(
         row.Staged
-        > max(
-            row.RowsRead, distinct(problems.c.WorkRow, problems.c.WorkTable == staging_table(name))
-        )
-        for name, row in audits.items()
+        > max(row.RowsRead, distinct(problems.c.WorkRow, problems.c.WorkTable == row.WorkTable))
+        for row in audits.values()
         if row.LeftOut is None
     )
     shares, traced = [], []
@@ -56,8 +54,9 @@ def rejected_rows(journal: Journal, run_id: int) -> list[Share]:
         shares.append(Share(f"source {source.Source}", count, source.RowsRead, fans_out))
     untraced = sa.or_(problems.c.DTURow.is_(None), sa.not_(any_of(traced)))
     for name, row in audits.items():
-        count = distinct(problems.c.WorkRow, untraced, problems.c.WorkTable == staging_table(name))
-        shares.append(Share(f"staging {name}", count, row.Staged))
+        count = distinct(problems.c.WorkRow, untraced, problems.c.WorkTable == row.WorkTable)
+        is_mapped = row.WorkTable == name  # holding rows back is how a migration finds its gaps
+        shares.append(Share(f"staging {name}", count, row.Staged, is_mapped))
     return [share for share in shares if share.rejected]
 
 

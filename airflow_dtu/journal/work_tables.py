@@ -43,6 +43,36 @@ class WorkTableLog:
         self._journal.delete(WORK_TABLE, Name=name.casefold())
         self._journal.insert(WORK_TABLE, Name=name.casefold(), Shape=json.dumps(shape))
 
+    def remake(self, name: str, shape: Shape, key: list[str]) -> None:
+        """A working or target table: empty, in this shape, and safe from crashes."""
+        tables, old = self._database.tables, self._shape(name)
+        table, existing = tables.describe(name, shape), self._database.catalogue.find([name])
+        if existing and old is None:
+            raise StepError(
+                f"the table {existing.name} exists, and was not made from mappings. "
+                "Drop it, or give the target another name."
+            )
+        key = key if tables.can_index(shape, key) else []
+        keeps_key = existing and [c.casefold() for c in existing.primary_key] == [
+            c.casefold() for c in key
+        ]
+        if old and keeps_key and all(old.get(column) == shape[column] for column in key):
+            tables.empty(table)
+            tables.reshape(table, old, key)
+        else:
+            tables.drop(name)
+            tables.create(table, key)
+        self._journal.delete(WORK_TABLE, Name=name.casefold())
+        self._journal.insert(WORK_TABLE, Name=name.casefold(), Shape=json.dumps(shape))
+
+    def record_in_target(self, working_table: str, rows: int | None) -> None:
+        self._journal.update(WORK_TABLE, {"RowsInTarget": rows}, Name=working_table.casefold())
+
+    def rows_in_target(self, working_table: str) -> int | None:
+        """None unless the target, in its present shape, has been loaded from this table."""
+        row = self._journal.first(WORK_TABLE, Name=working_table.casefold())
+        return row.RowsInTarget if row else None
+
     def empty(self, name: str, copies: int) -> None:
         """Keep a copy first, and drop the copies of all but the last `copies` runs."""
         tables = self._database.tables

@@ -69,7 +69,7 @@ class BuildOperator(DtuOperator):
         scheduled = job.scheduled_milestone if dag_run.run_type in _UNATTENDED else None
         chosen = (dag_run.conf or {}).get("milestone")
         param = context["params"].get("milestone")
-        return self.milestone or chosen or scheduled or param or job.milestone_names[0]
+        return self.milestone or chosen or scheduled or param or job.runnable_milestones[0]
 
     def _request(self, params: Mapping[str, Any]) -> Request:
         variables = variables_from(self.plan.job, params)

@@ -17,9 +17,9 @@ def job_params(plan: Plan) -> dict[str, Param]:
     job, steps = plan.job, list(plan.nodes)
     params = {
         "milestone": Param(
-            job.milestone_names[0],
+            job.runnable_milestones[0],
             type="string",
-            enum=job.milestone_names,
+            enum=job.runnable_milestones,
             title="Milestone",
             description="Picks the datasources, the variables and the steps that apply.",
         ),
@@ -46,9 +46,11 @@ def job_params(plan: Plan) -> dict[str, Param]:
 
 
 def _if_empty(job: Job, variable: str) -> str:
-    values = {m: as_typed(settings_for(job, m).variables[variable]) for m in job.milestone_names}
+    values = {
+        m: as_typed(settings_for(job, m).variables[variable]) for m in job.runnable_milestones
+    }
     if len(set(values.values())) == 1:
-        return f"If empty: {values[job.milestone_names[0]]}"
+        return f"If empty: {values[job.runnable_milestones[0]]}"
     return "If empty: " + ", ".join(f"{value} in {name}" for name, value in values.items())
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from airflow_dtu.definition.steps import ApplySpec, GroupSpec
-from airflow_dtu.plan.tree import BUILD, Plan
+from airflow_dtu.mapping.steps import unfinished_mappings
+from airflow_dtu.plan.tree import BUILD, Plan, tasks_of
 from airflow_dtu.rules.views import JobViews
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.transaction import Transaction
@@ -25,6 +26,12 @@ class Build(Step):
         for work in works:
             run.work_log.prepare(work.name, work.shape, run.job.archive_runs)
         return 0
+
+    def question(self, run: Run) -> str | None:
+        tasks = tasks_of(self.plan.find(run.only)) if run.only else self.plan.tasks.values()
+        return unfinished_mappings(
+            task.step for task in tasks if task.applies(run.settings.milestone)
+        )
 
     def check(self, run: Run) -> Iterator[str]:
         """Only what no step can mend: views and rules are looked at when their turn comes."""

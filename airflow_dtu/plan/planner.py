@@ -6,6 +6,7 @@ from typing import Any
 
 from airflow_dtu.definition import work_names
 from airflow_dtu.definition.job import Job
+from airflow_dtu.definition.mappings import DatasetSpec
 from airflow_dtu.definition.steps import (
     ApplySpec,
     GroupSpec,
@@ -14,6 +15,8 @@ from airflow_dtu.definition.steps import (
     TransactionSpec,
     ValidateSpec,
 )
+from airflow_dtu.mapping.generating import expand
+from airflow_dtu.mapping.steps import generated_step
 from airflow_dtu.org.handlers import Tidy, application_for
 from airflow_dtu.org.relations import Rebuild
 from airflow_dtu.plan.build import Build, Gate
@@ -39,6 +42,7 @@ _STEPS: dict[str, Callable[[Any], Step]] = {
     "sql": Script,
     "validate": Validation,
     "truncate": Truncate,
+    "generated": generated_step,
     "rebuild_hierarchy": Rebuild,
     "procedure": ProcedureCall,
     "refresh_snapshot": Snapshot,
@@ -69,15 +73,18 @@ class _Planner:
         children: list[Task | Group] = [Task(build)]
         children += [Group(early, parallel=True)] if early else []
         children += [imports[name] for name in late]
-        if job.steps is not None:
-            children += [self._node(spec, ()) for spec in job.steps]
-        elif parts := [ApplySpec(apply=name) for name in lookup_order(job)]:
+        parts = [ApplySpec(apply=name) for name in lookup_order(job)]
+        if job.steps is None and parts:
             children.append(
                 self._transaction(Transaction(job, DEFAULT_TRANSACTION, parts, application_for), ())
             )
+        given = (
+            [DatasetSpec(dataset=name) for name in job.datasets] if job.steps is None else job.steps
+        )
+        children += [self._node(spec, ()) for spec in expand(job, given)]
         root = Group(children)
         closing = [Task(Tidy())] if Tidy.is_needed(job) else []
-        closing += [Task(self._step(spec), [[spec]], [spec]) for spec in job.finally_]
+        closing += [Task(self._step(spec), [[spec]], [spec]) for spec in expand(job, job.finally_)]
         _tell_apart(Group([root, *closing]))
         build.plan = Plan(job, root, closing)
         return build.plan

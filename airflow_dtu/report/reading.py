@@ -8,12 +8,14 @@ from typing import Any
 import sqlalchemy as sa
 
 from airflow_dtu.definition.job import Job
-from airflow_dtu.definition.work_names import ROWS_PER_FILE, staging_table
+from airflow_dtu.definition.work_names import ROWS_PER_FILE
 from airflow_dtu.journal import schema
 from airflow_dtu.journal.findings import ERROR
+from airflow_dtu.journal.results import MISSING, Result, read_results
 from airflow_dtu.journal.runs import Outcome, RunRow, Runs
 from airflow_dtu.journal.steps import State, StepLog
 from airflow_dtu.journal.store import Journal, moment
+from airflow_dtu.report.migration import Reconciliation, reconcile
 
 FIRST_PROBLEMS = 10
 MOST_REASONS = 15
@@ -92,6 +94,8 @@ class RunReport:
     ended: datetime | None
     tables: dict[str, StagingCounts]
     base_tables: dict[str, TableCounts]
+    reconciliation: list[Reconciliation]
+    reports: list[Result]
     files: list[FileRead]
     steps: list[StepResult]
     problem_count: int
@@ -134,6 +138,8 @@ def read_report(journal: Journal, job: Job, run: RunRow) -> RunReport:
         ended=moment(run.Ended),
         tables=_staging_counts(journal, run.RunID, [step.id for step in steps]),
         base_tables=_table_counts(journal, run.RunID),
+        reconciliation=reconcile(journal, run.RunID, [step.id for step in steps]),
+        reports=[each for each in read_results(journal, run.RunID) if each.level != MISSING],
         files=[
             FileRead(f.Source, f.Path, f.RowsRead, f.Bytes, moment(f.Modified), f.Checksum)
             for f in files
@@ -174,7 +180,7 @@ def _staging_counts(journal: Journal, run_id: int, order: list[str]) -> dict[str
         if not row.Applied:
             # What a transaction rejected before it was rolled back.
             later = _of_run(journal, run_id, sa.func.count(problems.c.WorkRow.distinct())).where(
-                problems.c.WorkTable == staging_table(row.Staging),
+                problems.c.WorkTable == row.WorkTable,
                 problems.c.Severity == ERROR,
                 problems.c.StepID != row.StepID,
             )

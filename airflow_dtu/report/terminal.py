@@ -69,7 +69,7 @@ def _blocks(report: RunReport, *, with_steps: bool) -> Iterator[RenderableType]:
         yield Text(
             "\n".join(printable(f"{f.source}: {f.rows:,} rows from {f.path}") for f in report.files)
         )
-    if report.tables:
+    if len(report.tables) > len(report.reconciliation):
         table = _table(
             "Staging", "Read", "Inserted", "Updated", "Unchanged", "Rejected", "Left out"
         )
@@ -83,9 +83,12 @@ def _blocks(report: RunReport, *, with_steps: bool) -> Iterator[RenderableType]:
         for name, counts in report.base_tables.items():
             table.add_row(*_counts(name, counts.inserted, counts.updated, counts.deleted))
         yield table
+    yield from _migration(report)
     if report.first_problems:
         yield Text("\n".join(map(describe, report.first_problems)))
-    if report.problem_count > len(report.first_problems):
+    if report.problem_count > len(report.first_problems) or (
+        report.reasons and report.reconciliation
+    ):
         table = _table(f"All {report.problem_count:,} problems, by reason", "Rows")
         for reason in report.reasons:
             level = "rejected" if reason.level == "error" else reason.level
@@ -93,6 +96,32 @@ def _blocks(report: RunReport, *, with_steps: bool) -> Iterator[RenderableType]:
             table.add_row(*_counts(printable(said), reason.count))
         yield table
     yield _verdict(report)
+
+
+def _migration(report: RunReport) -> Iterator[RenderableType]:
+    for source in report.reconciliation:
+        table = _table(f"{source.target} from {source.source}", "Rows")
+        for line in source.lines():
+            table.add_row(*_counts(*line))
+        yield table
+    if report.reports:
+        table = _table("Report", "Level", "Rows")
+        for result in report.reports:
+            table.add_row(Text(result.name), result.level, f"{result.rows:,}")
+        yield table
+
+
+def comparison(reports: list[RunReport]) -> Table:
+    """Each step's rows and seconds in the last run of each milestone."""
+    table = _table("Rows and seconds", *(f"{each.milestone}, run {each.run}" for each in reports))
+    done = [{s.id: s for s in each.steps if s.state == State.COMPLETE} for each in reports]
+    for step_id in dict.fromkeys(step_id for steps in done for step_id in steps):
+        cells = [
+            f"{s.rows:,} in {s.seconds:.1f} s" if (s := steps.get(step_id)) else ""
+            for steps in done
+        ]
+        table.add_row(Text(step_id), *cells)
+    return table
 
 
 def _verdict(report: RunReport) -> Text:

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import sqlalchemy as sa
+
 from airflow_dtu.database.base import Database, Rows
-from airflow_dtu.database.user_sql import Statement
 from airflow_dtu.spool import Spool
 
 
 @contextmanager
 def read_rows(
-    database: Database, query: Statement, *, to_the_end: bool
+    database: Database, query: sa.Executable, *, to_the_end: bool
 ) -> Iterator[tuple[list[str], Iterator[Rows]]]:
     """`to_the_end` reads all rows to disk first, which frees the connection for writing."""
     with Spool() as spool:

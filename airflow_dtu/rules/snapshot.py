@@ -20,6 +20,7 @@ from airflow_dtu.steps.context import Run
 
 class Snapshot(Step):
     spec: SnapshotSpec
+    only_copies = True
 
     def __init__(self, spec: SnapshotSpec) -> None:
         self.spec = spec

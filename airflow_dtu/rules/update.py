@@ -11,10 +11,16 @@ from airflow_dtu.rules.rule import Join, Match, Rule
 from airflow_dtu.steps.context import Run
 
 SUFFIX = "_new"
+UNFINISHED = "DTU_UNFINISHED"
+"""The column that marks the shell of a view."""
 
 
 class UpdateRule(Rule):
     def _match(self, table: TableInfo, columns: Sequence[str]) -> Match:
+        if names.find(UNFINISHED, columns):
+            raise StepError(
+                f"{self._origin} is an unfinished shell. Write its rule, and delete {UNFINISHED}."
+            )
         key = self._key(table, columns)
         marked = [name for name in columns if name.lower().endswith(SUFFIX) and name not in key]
         # Where the table has a column Is_New of its own, a view may show it beside Is_New_New.

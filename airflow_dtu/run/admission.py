@@ -17,6 +17,7 @@ class Admission:
         self._run = run
         self._request = request
         self._task = task
+        run.only = request.only
         self._log = StepLog(run.journal, run.id)
         self._rows = self._log.read()
         self.row: StepRow
@@ -146,13 +147,16 @@ class Admission:
             return Pause(task.id, UNKNOWN_OUTCOME.format(step=task.id))
         if row.Answer == Choice.CONTINUE:
             return None
+        own = task.step.question(self._run)
         if task.id == BUILD and self._run.settings.approval:
-            question = (
-                f"Milestone {self._run.settings.milestone} needs approval before the first write."
+            milestone = self._run.settings.milestone
+            own = (
+                f"Milestone {milestone} needs approval before the first write. {own or ''}".strip()
             )
-            return Pause(task.id, question, (Choice.CONTINUE, Choice.ABORT))
-        if own := task.step.question(self._run):
-            return Pause(task.id, own)
+        if own:
+            return Pause(
+                task.id, own, (Choice.CONTINUE, Choice.ABORT) if task.id == BUILD else (*Choice,)
+            )
         asked = [tasks_of(self._plan.find(name)) for name in self._breakpoints()]
         milestone = self._run.settings.milestone
         firsts = [

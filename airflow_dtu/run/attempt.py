@@ -63,7 +63,8 @@ class Attempt:
         run, step = self._run, self._task.step
         timeout = self._task.setting("timeout")
         with run.database.transaction():
-            self._log.forget_findings(step.id)
+            if self._number > 1:
+                self._log.forget_findings(step.id)
             with run.time_limit(timeout if isinstance(timeout, timedelta) else None):
                 for work in tables_read(run, step):
                     verify(run, work)

@@ -25,7 +25,9 @@ def find_run(
     job: Job, milestone: str | None, environment: Environment, run_id: int | None = None
 ) -> RunRow:
     """The run with this number, or the last; without a milestone, of any that can be reached."""
-    milestones = [milestone] if milestone else job.milestone_names
+    milestones = (
+        [milestone] if milestone else job.runnable_milestones if job.locked else job.milestone_names
+    )
     found, errors = [], []
     for name in milestones:
         try:

@@ -32,9 +32,9 @@ class Inspector:
         self._datasources.close()
 
     @contextmanager
-    def _looking_at(self, task: Task) -> Iterator[Run]:
+    def looking_at(self, step_id: str) -> Iterator[Run]:
         job = self._plan.job
-        run = Run(job, self._settings, self._datasources, self._environment, 0, now(), task.id)
+        run = Run(job, self._settings, self._datasources, self._environment, 0, now(), step_id)
         try:
             with run.database.transaction(writes=False):
                 yield run
@@ -47,12 +47,14 @@ class Inspector:
             if not task.applies(self._settings.milestone):
                 continue
             try:
-                with self._looking_at(task) as run:
+                with self.looking_at(task.id) as run:
                     if task.id == BUILD:
                         run.journal.version()  # refuses a journal from a newer release
                         promised |= {view.word for view in JobViews(run).views}
                     run.promised = promised
                     promised |= task.step.creates(run)
+                    if task.id == BUILD and (question := task.step.question(run)):
+                        yield Remark(task.id, question, is_error=False)
                     for warning in task.step.check(run):
                         yield Remark(task.id, warning, is_error=False)
             except DtuError as error:
@@ -61,5 +63,5 @@ class Inspector:
                     return  # every later step would only repeat it
 
     def sql(self, task: Task) -> list[str]:
-        with self._looking_at(task) as run:
+        with self.looking_at(task.id) as run:
             return task.step.explain(run)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Self
 
 from airflow_dtu.definition.settings import settings_for
-from airflow_dtu.errors import DtuError, RefusedError
+from airflow_dtu.errors import DtuError, JobError, RefusedError
 from airflow_dtu.journal.runs import Request, RunRow, Runs, presence_name
 from airflow_dtu.journal.steps import DONE, State, StepLog, StepRow
 from airflow_dtu.journal.store import Journal, moment, now
@@ -64,6 +64,11 @@ class Runner:
     def start(self, request: Request, origin: str) -> int:
         """Open a run. In Airflow `origin` names the DAG run, so that a retried build finds it."""
         settings_for(self.plan.job, self.settings.milestone, request.variables)
+        job, milestone = self.plan.job, self.settings.milestone
+        if milestone not in job.runnable_milestones:
+            if job.locked:
+                raise JobError(f"this copy runs only {job.locked.milestone}.")
+            raise JobError(f"{milestone} is frozen: run the DAG {job.job}.{milestone}.")
         only = self.plan.find(request.only).id if request.only else None
         breakpoints = [self.plan.find(name).id or "" for name in request.breakpoints]
         request = replace(request, only=only, breakpoints=breakpoints)
@@ -71,7 +76,6 @@ class Runner:
             self._journal.prepare()
             run_id = None if self._attended else self._unfinished_build(origin)
             if run_id is None:
-                milestone = self.settings.milestone
                 run_id = self._runs.open(milestone, origin, request, attended=self._attended)
                 places = {s: place for s, place in self.plan.places.items() if s != FINALIZE}
                 StepLog(self._journal, run_id).add(places)

@@ -4,6 +4,8 @@ from collections.abc import Collection
 
 from airflow_dtu.definition.work_names import work_tables
 from airflow_dtu.errors import DtuError
+from airflow_dtu.journal.findings import ERROR
+from airflow_dtu.journal.results import read_results
 from airflow_dtu.journal.runs import Outcome, Runs
 from airflow_dtu.journal.schema import PROBLEM
 from airflow_dtu.journal.steps import DONE, State, StepLog, StepRow
@@ -81,6 +83,9 @@ def _judge(
         return Outcome.FAILED, f"{unfinished[0]} is {state}, not complete. Run again from there."
     if reason := reason_not_to_accept(rejected_rows(run.journal, run.id), run.job.rejects):
         return Outcome.REJECTS, reason
+    for result in read_results(run.journal, run.id):
+        if result.level == ERROR and result.rows:
+            return Outcome.REJECTS, f"the error report {result.name} has {result.rows:,} row(s)."
     problems = run.journal.table(PROBLEM)
     noted = run.database.count(problems, problems.c.RunID == run.id)
     return Outcome.WARNINGS if noted else Outcome.CLEAN, None

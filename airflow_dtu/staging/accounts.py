@@ -22,6 +22,7 @@ def account(run: Run, mapping: Mapping, names_used: set[str]) -> dict[str, str |
     left_out = read - lost - staged
     return {
         "Staging": mapping.name,
+        "WorkTable": work.name,
         "RowsRead": read,
         "Staged": staged,
         "Rejected": lost + (rejected or 0),

@@ -2,15 +2,13 @@
 
 from airflow_dtu.database.values import Expression
 from airflow_dtu.definition.model import Model, Scalar
-from airflow_dtu.definition.types import FieldType, Kind
+from airflow_dtu.definition.types import FieldType
 from airflow_dtu.sources.literals import parse_literal
 from airflow_dtu.steps.context import Run
 
 
 def constant_of(run: Run, owner: Model, field: str, given: Scalar, type_: FieldType) -> Expression:
-    value = run.constant(given)
-    if not isinstance(value, Scalar):
-        value = str(value.date() if type_.kind == Kind.DATE else value)  # {{RunStart}}
+    value = run.scalar(run.constant(given), type_)
     try:
         return run.database.values.constant(parse_literal(value, type_), type_)
     except ValueError as error:

@@ -43,6 +43,7 @@ class Import(Step):
         self.source = job.sources[name]
         self.id = f"import_{name}"
         self.reads_from = self.source.datasource
+        self.only_copies = bool(self.source.datasource)
         self.first_row = work_names.first_row(job, name)
         paths = ", ".join(entry.path for entry in self.source.file)
         self.label = f"read {paths or ('a query' if self.source.query else 'by SQL')}"

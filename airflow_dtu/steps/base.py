@@ -22,6 +22,10 @@ class Step(ABC):
     """The part of the job that, once edited, outdates what the step put into them."""
     runs_user_sql: bool = True
     """Its SQL may change the work tables that it names."""
+    can_roll_back: bool = True
+    """False if it leaves something outside the databases, such as a file."""
+    only_copies: bool = False
+    """It reads a system whose views are not ours."""
     only_judges: bool = False
     """It rejects or warns of rows, and changes nothing else."""
     reads_from: str | None = None

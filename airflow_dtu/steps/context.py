@@ -13,9 +13,10 @@ from airflow_dtu.database.base import Database
 from airflow_dtu.database.catalogue import TableInfo
 from airflow_dtu.database.user_sql import Identifier, Resolve
 from airflow_dtu.definition.job import Job
-from airflow_dtu.definition.model import as_typed
+from airflow_dtu.definition.model import Scalar, as_typed
 from airflow_dtu.definition.settings import Settings
 from airflow_dtu.definition.sql import PLACEHOLDER
+from airflow_dtu.definition.types import FieldType, Kind
 from airflow_dtu.errors import JobError, nearest
 from airflow_dtu.journal.findings import Findings
 from airflow_dtu.journal.schema import TABLE_AUDIT
@@ -46,6 +47,7 @@ class Run:
         self.id = run_id
         self.step_id = step_id
         self.attempt = 0
+        self.only: str | None = None
         self.database = datasources.own
         self.journal = Journal(self.database)
         self.findings = Findings(self.journal, run_id, step_id)
@@ -184,6 +186,12 @@ class Run:
             return given
         whole = PLACEHOLDER.fullmatch(given)
         return self.value(whole[1]) if whole else self.expand(given)
+
+    def scalar(self, value: Any, type_: FieldType) -> Scalar:
+        """{{RunStart}} as text for a field of this type; other constants as they are."""
+        if isinstance(value, Scalar):
+            return value
+        return str(value.date() if type_.kind == Kind.DATE else value)
 
     def resolver(self, database: Database, staging_table: str | None = None) -> Resolve:
         def resolve(name: str) -> Any:

@@ -8,7 +8,6 @@ import sqlalchemy as sa
 from airflow_dtu.database import mssql_catalogue
 from airflow_dtu.database.catalogue import Parameter, Procedure
 from airflow_dtu.database.mssql_catalogue import column_info
-from airflow_dtu.database.values import Values
 from airflow_dtu.definition.types import FieldType, Kind
 from tests.conftest import require
 from tests.support import oracle_hr, scriptdom
@@ -62,8 +61,11 @@ def test_fault_in_the_adapter_fails_an_ordinary_test(tmp_path, new_database, mon
     oracle_hr.OracleHr(project)
     assert project.run().outcome == "clean"
     assert any(sql.startswith("INSERT INTO [dbo].[employee]") for sql in project.tsql)
-    monkeypatch.setattr("airflow_dtu.database.mssql_values.MssqlValues.length", Values.length)
-    with pytest.raises(AssertionError, match="no function length"):
+    monkeypatch.setattr(
+        "airflow_dtu.database.mssql_values.MssqlValues.length",
+        lambda self, text, column: sa.func.octet_length(text),
+    )
+    with pytest.raises(AssertionError, match="no function octet_length"):
         project.run()
 
 

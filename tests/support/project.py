@@ -120,9 +120,7 @@ class Project:
                 result = call(command, self.path, *options)
             if replay.is_possible:
                 twinned = [str(option).replace(str(self.folder), twin) for option in options]
-                with replay.replaying():
-                    again = call(command, Path(twin, self.path.name), *twinned)
-                assert again.status == result.status, f"the replay went another way: {again.text}"
+                replay.repeat(result, lambda: call(command, Path(twin, self.path.name), *twinned))
         assert {sql: f for sql in replay.statements if (f := scriptdom.faults(sql))} == {}
         self.tsql += replay.statements
         return result

@@ -21,6 +21,7 @@ from airflow_dtu.database.mssql import Mssql
 from airflow_dtu.database.mssql_catalogue import column_info
 from airflow_dtu.errors import DtuError
 from airflow_dtu.journal.work_tables import WorkTableLog
+from airflow_dtu.mapping.target_steps import InsertIntoTarget
 from airflow_dtu.rules.rule_rows import RuleRows
 from airflow_dtu.staging.flags import Flags
 from airflow_dtu.steps import datasources
@@ -28,7 +29,7 @@ from airflow_dtu.steps import datasources
 ADAPTERS = str(Path(database_package.__file__).parent)
 QUESTIONS = {
     "": ("rows", "scalar", "count", "write", "change", "run", "is_present", "advised"),
-    "catalogue": ("find", "table", "reach", "describe", "referrers", "names"),
+    "catalogue": ("find", "table", "reach", "describe", "referrers", "names", "definitions"),
     "tables": ("scratch_from", "truncate", "create_view", "replace_view"),
 }
 # These ask a different number of questions on each database. They are answered as a whole, and
@@ -37,6 +38,7 @@ WHOLE = (
     (Flags, "reject_any"),
     (Flags, "record"),
     (RuleRows, "_check"),
+    (InsertIntoTarget, "_hold_unfit"),
     (RuleRows, "_refuse"),
     (WorkTableLog, "has_shape"),
 )
@@ -112,6 +114,8 @@ class Replay:
         self.statements = []
         self.is_possible = True
         self._answers = defaultdict(deque)
+        self.has_diverged = False
+        self._decisions = {}
         self._tables = {}
         self._is_replaying = False
         self._inside_whole = False
@@ -121,11 +125,15 @@ class Replay:
         with self._intercepted():
             yield
 
-    @contextmanager
-    def replaying(self):
+    def repeat(self, original, call):
         self._is_replaying = True
-        with self._intercepted():
-            yield
+        try:
+            with self._intercepted():
+                again = call()
+            assert again.status == original.status, f"the replay went another way: {again.text}"
+        except Exception:
+            if not self.has_diverged:
+                raise
 
     @contextmanager
     def _intercepted(self):
@@ -149,6 +157,7 @@ class Replay:
             owner = getattr(database, part) if part else database
             for name in names:
                 setattr(owner, name, self._answered(getattr(owner, name)))
+        database.values.moves_in_sql = self._compared(database.values.moves_in_sql)
         database.stream = self._streamed(database.stream)
         return database
 
@@ -176,7 +185,7 @@ class Replay:
         return answer
 
     def _inside(self, method, arguments, options):
-        if not self._is_replaying or method.__name__ not in ("rows", "count", "write"):
+        if not self._is_replaying or method.__name__ not in ("rows", "count", "write", "scalar"):
             return method(*arguments, **options)
         with suppress(TypeError):
             method(*arguments, **options)
@@ -200,6 +209,16 @@ class Replay:
         if isinstance(answer, TableInfo):
             self._tables[answer.name.casefold()] = as_mssql(answer)
         return as_mssql(answer)
+
+    def _compared(self, decide):
+        """SQLite's views declare too few types for SQL Server to always decide alike."""
+
+        def decision(source, column):
+            noted, answer = self._decisions, decide(source, column)
+            self.has_diverged |= noted.setdefault((source.name, column.name), answer) != answer
+            return answer
+
+        return decision
 
     def _streamed(self, stream):
         @contextmanager

@@ -1,0 +1,246 @@
+"""Field mappings: datasets, their targets, and each target's legacy sources."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+
+from airflow_dtu.definition.mapping_workbook import read_mappings
+from airflow_dtu.definition.model import Model, Name, Text, Texts, Value, job_folder
+from airflow_dtu.definition.source import Character, Encoding, FileFormat
+from airflow_dtu.definition.sql import Sql
+from airflow_dtu.definition.steps import Steps, StepSpec
+from airflow_dtu.definition.types import TEXT, DeclaredType
+
+ACTIONS = ("copy", "default", "xref", "rule", "construct", "internal", "not_used")
+
+
+class Supplied(FileFormat):
+    """Rows that people keep in a file or in a table."""
+
+    shorthand = "file"
+
+    file: Text | None = None
+    """A workbook or a CSV file."""
+    table: Text | None = None
+    """In place of `file`: a table in the job's own datasource."""
+
+
+class ValueMap(Supplied):
+    values: dict[str, Text | None] | None = None
+    """In place of `file`: the target value for each legacy value."""
+    from_: Text = Field(default="Legacy", alias="from")
+    """The column with the legacy values."""
+    to: Text = "Target"
+    """The column with the target values. In a file, `<empty>` maps to nothing."""
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if [self.values is not None, bool(self.file), bool(self.table)].count(True) != 1:
+            raise ValueError("give exactly one of `values`, `file` and `table`.")
+        return self
+
+
+class Construction(Supplied):
+    column: Text | None = None
+    """The column with the values, if it is not named as the field. The source's key finds a row."""
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if bool(self.file) == bool(self.table):
+            raise ValueError("give exactly one of `file` and `table`.")
+        return self
+
+
+class FieldMapping(Model):
+    copy_: Text | None = Field(default=None, alias="copy")
+    """The legacy column to copy; of a joined table, as alias.column."""
+    default: Value | None = None
+    """A constant. Beside `copy`, it is used where the legacy value is empty."""
+    xref: str | None = None
+    """The value map that translates `from`, or the result of the rule."""
+    from_: Text | None = Field(default=None, alias="from")
+    """The legacy column that `xref` translates."""
+    rule: Sql | None = None
+    """An expression over the working table."""
+    view: Text | None = None
+    """In place of `rule`: the view of an update rule. `true` stands for its usual name."""
+    procedure: Text | None = None
+    """In place of `rule`: a procedure that updates the working table."""
+    construct_: Construction | None = Field(default=None, alias="construct")
+    """The values that people supply, by legacy key."""
+    internal: bool = False
+    """The target system makes the value."""
+    not_used: bool = False
+    """The field stays empty."""
+    status: Text = "complete"
+    """Any other status makes the run ask before it goes on."""
+    active: bool = True
+    """False skips the steps that the mapping generates."""
+    description: Text | None = None
+    """A note for people."""
+
+    @model_validator(mode="after")
+    def _has_one_action(self) -> Self:
+        rules = [self.rule, self.view, self.procedure]
+        given = self.copy_ or self.default is not None
+        others = [given, self.from_, self.construct_, self.internal, self.not_used]
+        if sum(map(bool, [*rules, *others])) != 1 or bool(self.xref) != bool(
+            self.from_ or (self.xref and any(rules))
+        ):
+            raise ValueError(
+                f"give one of {', '.join(ACTIONS)}. `xref` goes with `from`, or with a rule."
+            )
+        return self
+
+    @property
+    def has_rule(self) -> bool:
+        return bool(self.rule or self.view or self.procedure)
+
+
+def _mapping(raw: Any) -> Any:
+    """`internal` and `not_used` stand alone, and a rule may be a view or a procedure."""
+    if raw in ("internal", "not_used"):
+        return {raw: True}
+    rule = raw.get("rule") if isinstance(raw, dict) else None
+    if rule == "view" or (isinstance(rule, dict) and rule.keys() & {"view", "procedure"}):
+        return {k: v for k, v in raw.items() if k != "rule"} | (
+            {"view": True} if rule == "view" else rule
+        )
+    return raw
+
+
+def _mappings(raw: Any, info: ValidationInfo) -> Any:
+    if not isinstance(raw, str):
+        return raw
+    path = job_folder(info) / raw.replace("\\", "/")
+    return {} if (info.context or {}).get("drafting") and not path.exists() else read_mappings(path)
+
+
+Mappings = Annotated[
+    dict[
+        Name,
+        Annotated[
+            FieldMapping,
+            BeforeValidator(_mapping, json_schema_input_type=FieldMapping | dict[str, Any] | str),
+        ],
+    ],
+    BeforeValidator(
+        _mappings, json_schema_input_type=dict[str, FieldMapping | dict[str, Any] | str] | str
+    ),
+]
+
+
+class Joined(Model):
+    table: Text
+    """A further legacy table or view."""
+    on: Sql
+    """The condition. It must find at most one row for each row of the source."""
+
+
+class TargetSource(Model):
+    table: Text
+    """The legacy table or view, in the job's own datasource."""
+    key: Annotated[Texts, Field(min_length=1)]
+    """The legacy columns that identify a row."""
+    where: Sql | None = None
+    """A condition on the legacy rows. The others count as left out."""
+    joins: dict[Name, Joined] = Field(default_factory=dict)
+    """Further tables, by their aliases."""
+    mappings: Mappings = Field(default_factory=dict)
+    """The mapping of each target field, or the path of a workbook that holds them."""
+    rules: Steps = Field(default_factory=list)
+    """Manual rules. Each follows the steps of its `mapping_field`, or else all the mappings."""
+    inactive: Texts = Field(default_factory=list)
+    """The ids of generated steps to skip."""
+
+
+class CheckTable(Model):
+    shorthand = "table"
+
+    table: Text
+    """The table of allowed values."""
+    column: Text | None = None
+    """Its column. By default its primary key."""
+    datasource: str | None = None
+    """Where it is. By default the job's own datasource."""
+
+
+class TargetField(Model):
+    shorthand = "type"
+
+    type: DeclaredType = TEXT
+    """As for a source's field."""
+    required: bool = False
+    """A row where the field is empty is held back."""
+    check_table: CheckTable | None = None
+    """Generates a report of the values that this table lacks."""
+
+
+class Report(Model):
+    query: Sql | None = None
+    """The rows to report."""
+    view: Text | None = None
+    """In place of `query`."""
+    phase: Literal["readiness", "post_load"] = "readiness"
+    """Before the export, or after the load."""
+    level: Literal["error", "information"] = "error"
+    """An error report that has rows turns the run red."""
+    datasource: str | None = None
+    """Where it runs. By default the job's own datasource."""
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if bool(self.query) == bool(self.view):
+            raise ValueError("give exactly one of `query` and `view`.")
+        return self
+
+
+class Export(Model):
+    shorthand = "file"
+
+    file: Annotated[Text, Field(pattern=r"(?i)\.(csv|tsv|txt|xlsx)$")]
+    """The load file: .csv, .tsv, .txt or .xlsx. The path may hold {{variables}}."""
+    delimiter: Character | None = None
+    """By default a comma, or a tab in .tsv."""
+    encoding: Encoding = "utf-8"
+    """A character that it lacks fails the step."""
+
+
+class Target(Model):
+    key: Annotated[Texts, Field(min_length=1)]
+    """The fields that identify a row."""
+    fields: Annotated[dict[Name, TargetField], Field(min_length=1)]
+    """The target's fields, in the order of the load file."""
+    sources: Annotated[dict[Name, TargetSource], Field(min_length=1)]
+    """The legacy sources. Of two that yield one key, the one loaded first keeps it."""
+    rules: Steps = Field(default_factory=list)
+    """Manual rules on the target table, after all its sources."""
+    reports: dict[Name, Report] = Field(default_factory=dict)
+    """Queries or views whose rows are stored with the run."""
+    export: Export | None = None
+    """The load file."""
+
+
+class Dataset(Model):
+    targets: Annotated[dict[Name, Target], Field(min_length=1)]
+    """The target tables, which are created from their fields."""
+
+
+class DatasetSpec(StepSpec):
+    kind = "dataset"
+
+    dataset: str
+    """The dataset whose generated groups and rules stand here."""
+    phase: Literal["transform", "export", "post_load"] | None = None
+    """By default transform, then export with the readiness reports."""
+
+
+class Locked(Model):
+    """Written by `dtu promote`."""
+
+    milestone: str
+    """The only milestone that this copy runs."""
+    promoted_from: str
+    """The milestone that it was copied from."""
+    procedures: dict[str, str] = Field(default_factory=dict)
+    """The checksums of its procedures at that time."""

@@ -1,0 +1,82 @@
+"""The rows that a run's reports have found, and the counts of its reconciliation."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import sqlalchemy as sa
+
+from airflow_dtu.journal.findings import Findings
+from airflow_dtu.journal.schema import RESULT, RESULT_ROW
+from airflow_dtu.journal.store import Journal
+
+MOST_ROWS = 100_000
+MISSING = "missing values"
+"""The level of a value map's entries, stored with the values that it lacks."""
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    level: str
+    rows: int
+    step: str
+    columns: list[str]
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, Decimal):
+        return {"decimal": str(value)}
+    return value.hex() if isinstance(value, bytes) else str(value)
+
+
+def store_result(
+    journal: Journal,
+    findings: Findings,
+    name: str,
+    level: str,
+    columns: Sequence[str],
+    rows: Iterable[Sequence[Any]],
+) -> int:
+    """Counts all the rows, and keeps the first `MOST_ROWS`."""
+    import pyarrow as pa
+
+    count, kept = 0, []
+    for count, row in enumerate(rows, start=1):
+        if count <= MOST_ROWS:
+            kept.append(json.dumps(list(row), default=_cell))
+    if kept:
+        constants = {
+            key: [value] * len(kept) for key, value in (findings.owner | {"Name": name}).items()
+        }
+        batch = pa.record_batch({**constants, "Place": range(len(kept)), "Cells": kept})
+        journal.database.tables.load(journal.table(RESULT_ROW), batch)
+    journal.insert(
+        RESULT,
+        Name=name,
+        Level=level,
+        RowsFound=count,
+        Header=json.dumps(columns),
+        **findings.owner,
+    )
+    return count
+
+
+def read_results(journal: Journal, run_id: int) -> list[Result]:
+    rows = journal.select(RESULT, RunID=run_id)
+    found = [Result(r.Name, r.Level, r.RowsFound, r.StepID, json.loads(r.Header)) for r in rows]
+    return sorted(found, key=lambda result: (result.name, result.step))
+
+
+def result_rows(journal: Journal, run_id: int, result: Result) -> Iterator[list[Any]]:
+    c = journal.table(RESULT_ROW).c
+    query = sa.select(c.Cells).where(
+        c.RunID == run_id, c.StepID == result.step, c.Name == result.name
+    )
+    for (cells,) in journal.database.rows(query.order_by(c.Place)):
+        yield json.loads(
+            cells,
+            object_hook=lambda cell: Decimal(cell["decimal"]) if "decimal" in cell else str(cell),
+        )

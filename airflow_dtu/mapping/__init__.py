@@ -1,0 +1,1 @@
+"""Field mappings: the steps that they generate, reports and load files."""

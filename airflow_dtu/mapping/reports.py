@@ -1,0 +1,107 @@
+"""Reports on a target. Their rows are stored with the run."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from airflow_dtu.database import lexer
+from airflow_dtu.database.user_sql import Statement
+from airflow_dtu.errors import StepError
+from airflow_dtu.journal.results import store_result
+from airflow_dtu.mapping.generating import GeneratedSpec
+from airflow_dtu.mapping.supplied import as_key
+from airflow_dtu.mapping.tables import TargetTable
+from airflow_dtu.rules.reading import read_rows
+from airflow_dtu.steps.base import Step, names_in
+from airflow_dtu.steps.context import Run
+
+
+class _Reporting(Step):
+    spec: GeneratedSpec
+    level = "error"
+
+    def __init__(self, spec: GeneratedSpec) -> None:
+        self.spec = spec
+        self.id = spec.id
+        self.reads_from = spec.datasource
+        self.name = f"{spec.target_name} {spec.field}"
+        self.label = f"REPORT {self.name}"
+
+    def _store(self, run: Run, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> int:
+        return store_result(run.journal, run.findings, self.name, self.level, columns, rows)
+
+
+class RunReport(_Reporting):
+    def __init__(self, spec: GeneratedSpec) -> None:
+        super().__init__(spec)
+        assert spec.report
+        self._report = spec.report
+        self.level = spec.report.level
+
+    def _query(self, run: Run) -> Statement:
+        database = run.open(self.reads_from)
+        if self._report.query:
+            return database.query(
+                self._report.query.for_dialect(database.dialect), run.resolver(database)
+            )
+        view = run.table(self.reads_from, self._report.view or "", "view")
+        return database.tables.reading(view, view.column_names)
+
+    def run(self, run: Run) -> int:
+        if self._report.phase == "readiness":
+            TargetTable(run, self.spec.target_name, self.spec.target).require(
+                list(self.spec.target.sources)
+            )
+        with read_rows(run.open(self.reads_from), self._query(run), to_the_end=True) as (
+            columns,
+            batches,
+        ):
+            return self._store(run, columns, (row for batch in batches for row in batch))
+
+    def check(self, run: Run) -> Iterator[str]:
+        if not run.is_promised(self._report.view or "-"):
+            self._query(run)
+        yield from ()
+
+    def explain(self, run: Run) -> list[str]:
+        return [run.datasource(self.reads_from).show(self._query(run))]
+
+    def names_used(self, run: Run) -> set[str]:
+        return names_in(run, self._report.query, self.reads_from) or lexer.words(
+            self._report.view or ""
+        )
+
+
+class CheckTableReport(_Reporting):
+    def _allowed(self, run: Run) -> Statement:
+        spec = self.spec.target.fields[self.spec.field].check_table
+        assert spec
+        info = run.table(self.reads_from, spec.table)
+        if not spec.column and len(info.primary_key) != 1:
+            raise StepError(
+                f"{info.name} has no primary key of one column. Name the check table's `column`."
+            )
+        return run.open(self.reads_from).tables.reading(
+            info, [info.column(spec.column or info.primary_key[0]).name]
+        )
+
+    def run(self, run: Run) -> int:
+        target = TargetTable(run, self.spec.target_name, self.spec.target)
+        target.require(list(self.spec.target.sources))
+        allowed = {
+            "",
+            *(as_key(value) for (value,) in run.open(self.reads_from).rows(self._allowed(run))),
+        }
+        field, exact = target.table.c[self.spec.field], run.database.values.exact
+        # Grouped in both forms, or a collation would hide a wrong case behind a right one.
+        counted = sa.select(field, sa.func.count()).group_by(
+            field, exact(field, target.columns[self.spec.field])
+        )
+        with read_rows(run.database, counted.order_by(field), to_the_end=True) as (_, batches):
+            wrong = (row for batch in batches for row in batch if as_key(row[0]) not in allowed)
+            return self._store(run, [self.spec.field, "Rows"], wrong)
+
+    def names_used(self, run: Run) -> set[str]:
+        spec = self.spec.target.fields[self.spec.field].check_table
+        return lexer.words(spec.table if spec else "")

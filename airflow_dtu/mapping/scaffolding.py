@@ -1,0 +1,74 @@
+"""Drafts for people to complete: a source's mapping workbook, and the views of its rules."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from airflow_dtu.definition.mapping_workbook import HEADER
+from airflow_dtu.mapping.generating import GeneratedSpec, rule_column, view_name
+from airflow_dtu.mapping.tables import Working
+from airflow_dtu.report.workbook import Workbook, replacing
+from airflow_dtu.rules.update import UNFINISHED
+from airflow_dtu.rules.views import JobViews
+from airflow_dtu.steps.context import Run
+
+_SHELL = """\
+-- The rule for {field}. Write its expression in place of NULL, then delete the line that says so.
+SELECT
+    {key},
+    NULL AS {column}_New
+    , 1 AS {unfinished} -- delete this line
+FROM {table}
+"""
+
+
+def _loose(name: str) -> str:
+    return name.replace("_", "").replace(" ", "").casefold()
+
+
+def scaffold(run: Run, spec: GeneratedSpec) -> Iterator[Path]:
+    """Yields what it writes. It never overwrites."""
+    working = Working(run, spec)
+    named = working.source.given("mappings")
+    if isinstance(named, str) and not (path := run.job.folder / named).exists():
+        _draft_workbook(working, path)
+        yield path
+    known = {view.word for view in JobViews(run).views}
+    for field, mapping in working.mappings.items():
+        view = view_name(working.name, field, mapping)
+        path = run.job.folder / "views" / f"{view}.sql"
+        if (
+            view
+            and view.casefold() not in known
+            and not run.database.catalogue.find(view)
+            and not path.exists()
+        ):
+            key = ", ".join(
+                name if name.isidentifier() else run.database.quote(working.table.c[name].name)
+                for name in working.key
+            )
+            column = rule_column(field, mapping)
+            with replacing(path) as draft:
+                shell = _SHELL.format(
+                    field=field, key=key, column=column, unfinished=UNFINISHED, table=working.name
+                )
+                draft.write_text(shell, encoding="utf-8")
+            yield path
+
+
+def _draft_workbook(working: Working, path: Path) -> None:
+    legacy = {_loose(column.name): column.name for column in working.origin.columns}
+    rows = []
+    for field, column in working.target.columns.items():
+        alike = legacy.get(_loose(field))
+        rows.append(
+            [field, alike and "copy", alike, None, None, None, "draft", None, str(column.type)]
+        )
+    book = Workbook()
+    book.add(working.name, [*HEADER, "Target type"], rows)
+    book.add(
+        working.origin.name,
+        ["Legacy column", "Type"],
+        [(c.name, c.sql_type) for c in working.origin.columns],
+    )
+    with replacing(path) as draft:
+        book.save(draft)

@@ -1,0 +1,305 @@
+"""The generated steps that fill a source's working table."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import sqlalchemy as sa
+
+from airflow_dtu.database import lexer
+from airflow_dtu.database.transfer import Conversion
+from airflow_dtu.database.values import Expression, number
+from airflow_dtu.definition.types import TEXT, FieldType, Kind
+from airflow_dtu.errors import InputError, StepError
+from airflow_dtu.journal.results import MISSING, store_result
+from airflow_dtu.journal.schema import FLOW
+from airflow_dtu.mapping.generating import GeneratedSpec, rule_column
+from airflow_dtu.mapping.supplied import EMPTY, as_key, read_supplied, read_value_map
+from airflow_dtu.mapping.tables import SOURCE, Working
+from airflow_dtu.mapping.translating import translate
+from airflow_dtu.rules.rule_rows import examples
+from airflow_dtu.sources.literals import parse_literal
+from airflow_dtu.steps.base import Step, names_in
+from airflow_dtu.steps.context import Run
+
+
+class SourceStep(Step):
+    spec: GeneratedSpec
+    verb = ""
+
+    def __init__(self, spec: GeneratedSpec) -> None:
+        self.spec = spec
+        self.id = spec.id
+        self.table = f"{spec.target_name}_{spec.source_name}"
+        self.source = spec.target.sources[spec.source_name]
+        self.label = self.verb.format(
+            table=self.table, field=spec.field, target=spec.target_name, source=spec.source_name
+        )
+
+    def run(self, run: Run) -> int:
+        working = Working(run, self.spec)
+        working.require()
+        return self.work(run, working)
+
+    def work(self, run: Run, working: Working) -> int:
+        raise NotImplementedError
+
+    def working_if_known(self, run: Run) -> Working | None:
+        """For a check: None while an earlier step has yet to make a legacy table."""
+        tables = [self.source.table, *(joined.table for joined in self.source.joins.values())]
+        is_absent = any(
+            run.is_promised(name) and not run.database.catalogue.find(name) for name in tables
+        )
+        return None if is_absent else Working(run, self.spec)
+
+    def count(self, run: Run, **stages: int) -> None:
+        owner = {"Target": self.spec.target_name, "Source": self.spec.source_name}
+        for stage, rows in stages.items():
+            run.journal.insert(FLOW, Stage=stage, RowsCounted=rows, **owner, **run.findings.owner)
+
+    def names_used(self, run: Run) -> set[str]:
+        used = lexer.words(
+            " ".join([self.source.table, *(j.table for j in self.source.joins.values())])
+        )
+        return used | names_in(run, self.source.where)
+
+
+class Prepare(SourceStep):
+    verb = "TRUNCATE {table}, or create it from the mappings"
+
+    def run(self, run: Run) -> int:
+        working = Working(run, self.spec)
+        working.ensure()
+        rows = run.database.count(working.table)
+        run.database.tables.empty(working.table)
+        return rows
+
+    def creates(self, run: Run) -> set[str]:
+        return {self.table.casefold(), self.spec.target_name.casefold()}
+
+
+class InsertLegacy(SourceStep):
+    verb = "INSERT {table}, with copies and defaults"
+
+    def _statement(
+        self, run: Run, working: Working
+    ) -> tuple[sa.Executable, sa.Table, sa.Select[Any]]:
+        database, resolve = run.database, run.resolver(run.database)
+        origin = database.tables.of(working.origin)
+        joined = {
+            alias: database.tables.of(info).alias(database.tables.fold(alias))
+            for alias, info in working.joined.items()
+        }
+        rows: sa.FromClause = origin
+        for alias, table in joined.items():
+            rows = rows.outerjoin(
+                table,
+                database.condition(
+                    self.source.joins[alias].on.for_dialect(database.dialect), resolve
+                ),
+            )
+        columns: dict[str, Expression] = {
+            each.name: (joined[each.alias] if each.alias else origin).c[each.column.name]
+            for each in working.legacy_columns
+        }
+        for field, mapping in working.mappings.items():
+            given = []
+            if mapping.active and mapping.copy_ and not working.is_translated(field):
+                legacy = working.legacy(mapping.copy_)
+                given.append(
+                    self._copied(
+                        run,
+                        columns[legacy.name],
+                        legacy.column,
+                        working.target.columns[field],
+                        mapping.default is not None,
+                    )
+                )
+            if mapping.active and mapping.default is not None:
+                given.append(self._constant(run, working, field))
+            if given:
+                columns[field] = sa.func.coalesce(*given) if len(given) > 1 else given[0]
+        columns[SOURCE] = database.values.constant(self.spec.source_name, TEXT)
+        query = sa.select(*columns.values()).select_from(rows)
+        if self.source.where:
+            query = query.where(
+                database.condition(self.source.where.for_dialect(database.dialect), resolve)
+            )
+        key = query.with_only_columns(*(columns[name] for name in working.key))
+        return sa.insert(working.table).from_select(list(columns), query), origin, key
+
+    def _copied(
+        self, run: Run, value: Expression, source: Any, target: Any, has_default: bool
+    ) -> Expression:
+        copied = run.database.values.adapted(value, source, target)[0]
+        is_text = target.type.kind == Kind.TEXT
+        return (
+            sa.func.nullif(copied, sa.literal_column("''")) if has_default and is_text else copied
+        )
+
+    def _constant(self, run: Run, working: Working, field: str) -> Expression:
+        type_, value = (
+            working.target.columns[field].type,
+            run.constant(working.mappings[field].default),
+        )
+        try:
+            text = parse_literal(run.scalar(value, type_), type_)
+        except ValueError as error:
+            raise self.source.error(
+                f'{field}: the default "{value}": {error}.', "mappings", field
+            ) from None
+        return run.database.values.constant(text, type_)
+
+    def work(self, run: Run, working: Working) -> int:
+        database = run.database
+        if database.count(working.table):
+            raise StepError(f"{self.table} has rows. Run again from {self.table}_truncate.")
+        statement, origin, key = self._statement(run, working)
+        if (
+            self.source.joins
+            or not working.origin.primary_key
+            or set(working.origin.primary_key) - set(working.key)
+        ):
+            self._require_unique(run, key)
+        inserted, read = database.change(statement), database.count(origin)
+        database.tables.analyze(working.table, working.key)
+        for field, mapping in working.mappings.items():
+            if mapping.active and mapping.copy_ and working.is_translated(field):
+                legacy, default = working.legacy(mapping.copy_), run.constant(mapping.default)
+                translate(run, working, field, legacy.name, legacy.column.type, _or(default))
+        self.count(run, read=read, left_out=read - inserted)
+        return inserted
+
+    def _require_unique(self, run: Run, key: sa.Select[Any]) -> None:
+        parts = list(key.subquery().c)
+        faulty = sa.or_(sa.func.count() > number(1), *(part.is_(None) for part in parts))
+        if shown := examples(run.database, sa.select(*parts).group_by(*parts).having(faulty)):
+            cause = ", or a join finds several rows" * bool(self.source.joins)
+            raise StepError(
+                f"the key of {self.source.table} is empty or repeated{cause}, such as {shown}."
+            )
+
+    def check(self, run: Run) -> Iterator[str]:
+        self.explain(run)
+        yield from ()
+
+    def explain(self, run: Run) -> list[str]:
+        working = self.working_if_known(run)
+        return [run.database.show(self._statement(run, working)[0])] if working else []
+
+    def writes(self) -> list[tuple[str | None, str]]:
+        return [(None, self.table)]
+
+
+def _or(default: Any) -> Callable[[str, int], Any]:
+    return lambda text, _: text or default
+
+
+class ApplyExpression(SourceStep):
+    verb = "UPDATE {table}: {field} by its rule"
+
+    def _statement(self, run: Run, working: Working) -> sa.Update:
+        mapping, database = working.mappings[self.spec.field], run.database
+        assert mapping.rule
+        value = database.condition(
+            mapping.rule.for_dialect(database.dialect), run.resolver(database)
+        )
+        return sa.update(working.table).values({rule_column(self.spec.field, mapping): value})
+
+    def work(self, run: Run, working: Working) -> int:
+        return run.database.change(self._statement(run, working))
+
+    def explain(self, run: Run) -> list[str]:
+        working = self.working_if_known(run)
+        return [run.database.show(self._statement(run, working))] if working else []
+
+    def names_used(self, run: Run) -> set[str]:
+        rules = [
+            m.rule
+            for f, m in self.source.mappings.items()
+            if f.casefold() == self.spec.field.casefold()
+        ]
+        return names_in(run, rules[0]) | {self.table.casefold()}
+
+
+class ApplyValueMap(SourceStep):
+    verb = "UPDATE {table}: {field} by its value map"
+
+    def work(self, run: Run, working: Working) -> int:
+        field = self.spec.field
+        mapping = working.mappings[field]
+        name = mapping.xref or ""
+        entries, missing = read_value_map(run, name), dict[str, int]()
+
+        def choose(legacy: str, rows: int) -> str | None:
+            if legacy and legacy not in entries:
+                missing[legacy] = missing.get(legacy, 0) + rows
+                raise ValueError(f'"{legacy[:100]}" is not in value map {name}')
+            return entries.get(legacy)
+
+        column, type_ = rule_column(field, mapping), TEXT
+        if mapping.from_:
+            origin = working.legacy(mapping.from_)
+            column, type_ = origin.name, origin.column.type
+        rows = translate(run, working, field, column, type_, choose)
+        if missing:
+            listed: list[tuple[Any, ...]] = [
+                (legacy, None, count) for legacy, count in missing.items()
+            ]
+            listed += [
+                (legacy, EMPTY if target is None else target, None)
+                for legacy, target in entries.items()
+            ]
+            store_result(
+                run.journal, run.findings, name, MISSING, ["Legacy", "Target", "Rows"], listed
+            )
+        return rows - sum(missing.values())
+
+    def check(self, run: Run) -> Iterator[str]:
+        if working := self.working_if_known(run):
+            name = working.mappings[self.spec.field].xref or ""
+            if not run.is_promised(run.job.value_maps[name].table or "-"):
+                read_value_map(run, name)
+        yield from ()
+
+
+class Construct(SourceStep):
+    verb = "UPDATE {table}: {field} with the values that people supply"
+
+    def work(self, run: Run, working: Working) -> int:
+        database, field = run.database, self.spec.field
+        spec, target = working.mappings[field].construct_, working.target.columns[field]
+        assert spec
+        key = [working.legacy(name) for name in self.source.key]
+        wanted = [*(each.column for each in key), target]
+        types = {each.column.name: FieldType(each.column.type.kind) for each in key}
+        types[spec.column or field] = TEXT if target.type.kind == Kind.TEXT else target.type
+        supplied: dict[tuple[str, ...], list[Any]] = {}
+        for place, row in read_supplied(run, spec, types, field):
+            if as_key(row[-1]) and supplied.setdefault(tuple(map(as_key, row[:-1])), row) != row:
+                raise InputError(
+                    f"{place}: the key {', '.join(map(as_key, row[:-1]))} has two values "
+                    f"for {field}."
+                )
+        if not supplied:
+            return 0
+        shape = {
+            f"k{place}": database.values.spell_like(each.column) for place, each in enumerate(key)
+        }
+        known = database.tables.scratch(
+            {"n": database.tables.row_key, **shape, "v": working.shape[field]}
+        )
+        given = zip(wanted, zip(*supplied.values(), strict=True), strict=True)
+        columns = [Conversion(database.values, column)(values) for column, values in given]
+        database.tables.load_values(known, [range(len(supplied)), *columns], wanted)
+        database.tables.analyze(known)
+        same = [
+            working.table.c[each.name] == known.c[name]
+            for each, name in zip(key, shape, strict=True)
+        ]
+        rows = database.change(sa.update(working.table).values({field: known.c.v}).where(*same))
+        if rows < len(supplied):
+            run.findings.warn(
+                f"{len(supplied) - rows:,} supplied value(s) have a key that {self.table} lacks",
+                field=field,
+            )
+        return rows

@@ -1,0 +1,86 @@
+"""Read what people supply: value maps, and constructed values."""
+
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from airflow_dtu.definition.mappings import Supplied, ValueMap
+from airflow_dtu.definition.source import FileEntry, FileFormat, Source, SourceField
+from airflow_dtu.definition.types import TEXT, FieldType
+from airflow_dtu.errors import InputError
+from airflow_dtu.sources.files import find_files
+from airflow_dtu.sources.literals import canonical
+from airflow_dtu.sources.records import Limits
+from airflow_dtu.steps.context import Run
+
+EMPTY = "<empty>"
+
+
+def read_supplied(
+    run: Run, spec: Supplied, columns: Mapping[str, FieldType], sheet: str
+) -> Iterator[tuple[str, list[Any]]]:
+    """Each row with its place. `sheet` is the one to prefer where the job names none."""
+    if spec.table:
+        info = run.table(None, spec.table)
+        query = run.database.tables.reading(info, [info.column(name).name for name in columns])
+        yield from ((info.name, list(row)) for row in run.database.rows(query))
+        return
+    from airflow_dtu.sources.reader import SourceReader
+
+    options = {n: getattr(spec, n) for n in spec.model_fields_set & FileFormat.model_fields.keys()}
+    fields = {
+        f"f{place}": SourceField(column=name, required=False) for place, name in enumerate(columns)
+    }
+    given = {
+        "null_text": [],
+        **options,
+        "file": [FileEntry(path=spec.file or "")],
+        "fields": fields,
+    }
+    source = Source.model_validate(given)
+    files = find_files(source, run.job.folder, run.expand, run.environment.open_remote)
+    with suppress(zipfile.BadZipFile), files[0].path.open("rb") as file:
+        if not spec.sheet and f'name="{sheet[:31]}"'.encode() in zipfile.ZipFile(file).read(
+            "xl/workbook.xml"
+        ):
+            source = source.model_copy(update={"sheet": sheet[:31]})
+            files = find_files(source, run.job.folder, run.expand, run.environment.open_remote)
+    limits = Limits(run.database.values.decimal_digits, run.database.values.second_digits)
+    with SourceReader(
+        source, dict(zip(fields, columns.values(), strict=True)), limits, 0
+    ) as reader:
+        for _ in reader.read_file(files[0]):
+            pass
+        for field in reader.files[0].missing_fields:
+            raise InputError(f'{files[0].label}: the column "{fields[field].column}" is missing.')
+        for batch in reader.typed():
+            for problem in batch.problems.slice(0, 1).to_pylist():
+                place = f"{files[0].label}:{problem['DTURow']}"
+                raise InputError(f'{place}: "{problem["Value"]}": {problem["Message"]}.')
+            for row in batch.rows.to_pylist():
+                yield f"{files[0].label}:{row['DTURow']}", [row[field] for field in fields]
+
+
+def as_key(value: Any) -> str:
+    return (canonical(value) or "").strip()
+
+
+def read_value_map(run: Run, name: str) -> dict[str, str | None]:
+    """A blank target in a file or table is not mapped yet."""
+    spec: ValueMap = run.job.value_maps[name]
+    if spec.values is not None:
+        return {legacy.strip(): target for legacy, target in spec.values.items()}
+    columns = [spec.from_, spec.to]
+    if spec.table and not spec.model_fields_set & {"from_", "to"}:
+        info = run.table(None, spec.table)
+        columns = columns if all(map(info.find, columns)) else info.column_names[:2]
+    entries: dict[str, str | None] = {}
+    for place, (legacy, target) in read_supplied(run, spec, dict.fromkeys(columns, TEXT), name):
+        if as_key(target):
+            mapped = None if target == EMPTY else canonical(target)
+            if entries.setdefault(as_key(legacy), mapped) != mapped:
+                raise InputError(
+                    f'{place}: value map {name} has "{legacy}" twice, with different targets.'
+                )
+    return entries

@@ -1,0 +1,177 @@
+"""The working table and the target table of one source, as the mappings shape them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import sqlalchemy as sa
+
+from airflow_dtu import names
+from airflow_dtu.database import lexer
+from airflow_dtu.database.catalogue import ColumnInfo, TableInfo
+from airflow_dtu.database.tables import Shape
+from airflow_dtu.database.values import INTEGER_BOUNDS
+from airflow_dtu.definition.mappings import FieldMapping, Target
+from airflow_dtu.definition.types import TEXT, Kind
+from airflow_dtu.errors import StepError, nearest
+from airflow_dtu.journal.schema import VIEW
+from airflow_dtu.mapping.generating import GeneratedSpec, rule_column
+from airflow_dtu.rules.views import JobViews
+from airflow_dtu.steps.context import Run
+
+SOURCE, ROW, HELD = "ZSOURCE", "ZROW", "ZHELD"
+
+
+def why_column(field: str) -> str:
+    """Holds the reason why a value could not be translated."""
+    return f"ZWHY_{field}"
+
+
+def _ensure(run: Run, name: str, shape: Shape, key: list[str]) -> bool:
+    """Whether the table had to be made or changed. It is then empty."""
+    if run.work_log.has_shape(name, shape) and run.database.catalogue.find([name]):
+        return False
+    views = JobViews(run)
+    for view in views.drop(
+        [v for v in views.reading([name.casefold()]) if v.database is run.database]
+    ):
+        run.journal.delete(VIEW, RunID=run.id, Name=view.name)
+    run.work_log.remake(name, shape, key)
+    return True
+
+
+class TargetTable:
+    def __init__(self, run: Run, name: str, spec: Target) -> None:
+        self._run = run
+        self.name = name
+        self.spec = spec
+        self.key = [names.find(field, spec.fields) or field for field in spec.key]
+        internal = {
+            f.casefold() for s in spec.sources.values() for f, m in s.mappings.items() if m.internal
+        }
+        self.has_keys = internal.isdisjoint(map(str.casefold, self.key))
+        """False if the target system makes the key."""
+        self.columns = {field: self._column(field) for field in spec.fields}
+        self.shape = {field: column.sql_type for field, column in self.columns.items()}
+        self.shape |= {
+            field: f"{self.shape[field]} NOT NULL" for field in self.key if self.has_keys
+        }
+        self.shape[SOURCE] = run.database.values.spell_name(128)
+        self.table = run.database.tables.describe(name, self.shape)
+
+    def _column(self, field: str) -> ColumnInfo:
+        type_, values = self.spec.fields[field].type, self._run.database.values
+        spelling = values.spell_name(type_.length) if type_.length else values.spell(type_)
+        bounds = INTEGER_BOUNDS[64] if type_.kind == Kind.INTEGER else None
+        return ColumnInfo(
+            field, type_, spelling, bounds=bounds, compares_exactly=type_.kind != Kind.TEXT
+        )
+
+    def ensure(self) -> None:
+        """Rows that were mapped to another shape cannot stay."""
+        if _ensure(self._run, self.name, self.shape, self.key if self.has_keys else []):
+            for source in self.spec.sources:
+                self._run.work_log.record_in_target(f"{self.name}_{source}", None)
+
+    def require(self, sources: list[str]) -> None:
+        is_current = self._run.work_log.has_shape(self.name, self.shape)
+        for source in sources:
+            if not is_current or self._run.work_log.rows_in_target(f"{self.name}_{source}") is None:
+                raise StepError(
+                    f"{self.name} lacks the rows of {source}. Run {self.name}_{source} first."
+                )
+
+
+@dataclass(frozen=True)
+class Legacy:
+    """A legacy column in the working table."""
+
+    alias: str | None
+    column: ColumnInfo
+    name: str
+
+
+class Working:
+    def __init__(self, run: Run, spec: GeneratedSpec) -> None:
+        self._run = run
+        self.target = TargetTable(run, spec.target_name, spec.target)
+        self.source_name = spec.source_name
+        self.source = spec.target.sources[spec.source_name]
+        self.name = f"{spec.target_name}_{spec.source_name}"
+        fields = spec.target.fields
+        self.mappings: dict[str, FieldMapping] = {
+            names.find(f, fields) or f: m for f, m in self.source.mappings.items()
+        }
+        self.origin = run.table(None, self.source.table)
+        self.joined: dict[str, TableInfo] = {
+            a: run.table(None, j.table) for a, j in self.source.joins.items()
+        }
+        self._taken = [*fields, SOURCE, ROW, HELD]
+        self.key = [self.legacy(name).name for name in self.source.key]
+
+    def legacy(self, reference: str) -> Legacy:
+        *aliases, name = lexer.name_parts(reference)
+        if self.origin.find(reference):
+            aliases, name = [], reference
+        alias = names.find(aliases[-1], self.joined) if aliases else None
+        if aliases and not alias and aliases[-1].casefold() != self.origin.name.casefold():
+            raise StepError(f'there is no join "{aliases[-1]}".{nearest(aliases[-1], self.joined)}')
+        column = (self.joined[alias] if alias else self.origin).column(name)
+        own = f"{alias}_{column.name}" if alias else column.name
+        while names.find(own, self._taken) or (own != column.name and self.origin.find(own)):
+            own = f"z{own}"
+        return Legacy(alias, column, own)
+
+    @cached_property
+    def legacy_columns(self) -> list[Legacy]:
+        """All of the source's, and those of its joins that a mapping names."""
+        named = [m.copy_ or m.from_ for m in self.mappings.values()]
+        columns = map(self.legacy, [*self.origin.column_names, *filter(None, named)])
+        return list({column.name: column for column in columns}.values())
+
+    def is_translated(self, field: str) -> bool:
+        """Its values pass one by one through a value map, or through a strict conversion."""
+        mapping = self.mappings.get(field)
+        if mapping and mapping.copy_:
+            source = self.legacy(mapping.copy_).column
+            return not self._run.database.values.moves_in_sql(source, self.target.columns[field])
+        return bool(mapping and mapping.xref)
+
+    @cached_property
+    def shape(self) -> Shape:
+        values = self._run.database.values
+        shape = {each.name: values.spell_like(each.column) for each in self.legacy_columns}
+        shape |= {name: f"{shape[name]} NOT NULL" for name in self.key}
+        for field, column in self.target.columns.items():
+            shape[field] = values.spell(values.widened(column.type))
+        for field, mapping in self.mappings.items():
+            if mapping.has_rule and mapping.xref:
+                shape[rule_column(field, mapping)] = values.spell(TEXT)
+            if self.is_translated(field):
+                shape[why_column(field)] = values.spell(TEXT)
+        return shape | {SOURCE: values.spell_name(128), HELD: values.spell(TEXT), ROW: "bigint"}
+
+    @cached_property
+    def table(self) -> sa.Table:
+        return self._run.database.tables.describe(self.name, self.shape)
+
+    def ensure(self) -> None:
+        self.target.ensure()
+        _ensure(self._run, self.name, self.shape, self.key)
+
+    def require(self) -> None:
+        is_current = self._run.work_log.has_shape
+        if not (
+            is_current(self.name, self.shape) and is_current(self.target.name, self.target.shape)
+        ):
+            raise StepError(
+                f"{self.name} does not have the shape of its mappings yet. Run again from "
+                f"{self.name}_truncate."
+            )
+
+    def shown_key(self) -> list[str | sa.ColumnElement[str]]:
+        """The parts of a text such as `id 7`, which tells a row."""
+        parts: list[str | sa.ColumnElement[str]] = []
+        for legacy in map(self.legacy, self.source.key):
+            shown = self._run.database.values.as_text(self.table.c[legacy.name], legacy.column.type)
+            parts += [f"{', ' * bool(parts)}{legacy.column.name} ", shown]
+        return parts

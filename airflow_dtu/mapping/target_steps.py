@@ -1,0 +1,220 @@
+"""The generated steps that move a source's rows into the target."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from airflow_dtu.database.values import Expression, any_of, flag, number
+from airflow_dtu.definition.types import TEXT
+from airflow_dtu.errors import StepError
+from airflow_dtu.journal.findings import ERROR
+from airflow_dtu.journal.schema import FLOW, STAGING_AUDIT
+from airflow_dtu.mapping.source_steps import SourceStep
+from airflow_dtu.mapping.tables import HELD, ROW, SOURCE, Working, why_column
+from airflow_dtu.steps.context import Run
+
+
+@dataclass(frozen=True)
+class Hold:
+    """A reason to keep rows out of the target."""
+
+    condition: Expression
+    field: str
+    value: Expression | None
+    reason: str | Expression
+
+
+class DeleteFromTarget(SourceStep):
+    verb = "DELETE the rows of {source} from {target}"
+
+    def work(self, run: Run, working: Working) -> int:
+        target = working.target.table
+        deleted = run.database.change(
+            sa.delete(target).where(target.c[SOURCE] == self.spec.source_name)
+        )
+        run.work_log.record_in_target(self.table, None)
+        run.audit(self.spec.target_name, "mapping", deleted=deleted)
+        return deleted
+
+
+class InsertIntoTarget(SourceStep):
+    verb = "INSERT the good rows of {table} into {target}"
+
+    def _stored(
+        self, run: Run, working: Working, field: str, rows: sa.FromClause | None = None
+    ) -> Expression:
+        values, column = run.database.values, working.target.columns[field]
+        value = (working.table if rows is None else rows).c[field]
+        return values.stored(value, values.widened(column.type), column)
+
+    def _unfit(self, run: Run, working: Working) -> Iterator[Hold]:
+        values, target, table = run.database.values, working.target, working.table
+        for field, column in target.columns.items():
+            value, carrier, mapping = (
+                table.c[field],
+                values.widened(column.type),
+                working.mappings.get(field),
+            )
+            is_empty = values.is_empty(value, carrier)
+            if mapping and working.is_translated(field):
+                why, origin = table.c[why_column(field)], mapping.copy_ or mapping.from_
+                legacy = working.legacy(origin) if origin else None
+                shown = values.as_text(table.c[legacy.name], legacy.column.type) if legacy else None
+                yield Hold(sa.and_(why.is_not(None), value.is_(None)), field, shown, why)
+                is_empty = sa.and_(is_empty, why.is_(None))
+            for condition, reason in (
+                *values.malformed(value, carrier),
+                *values.misfits(value, carrier, column),
+            ):
+                yield Hold(condition, field, values.as_text(value, carrier), reason)
+            is_needed = target.spec.fields[field].required or (
+                field in target.key and target.has_keys
+            )
+            if is_needed and not (mapping and mapping.internal):
+                yield Hold(is_empty, field, None, "is required but empty")
+
+    def _clashing(self, run: Run, working: Working) -> Iterator[Hold]:
+        values, target, table = run.database.values, working.target, working.table
+        key = [self._stored(run, working, field) for field in target.key]
+        texts = [
+            values.as_text(table.c[f], values.widened(target.columns[f].type)) for f in target.key
+        ]
+        shown = values.concat(*[part for text in texts for part in (", ", text)][1:])
+        fields, taken = (
+            ", ".join(target.key),
+            [target.table.c[f] == k for f, k in zip(target.key, key, strict=True)],
+        )
+        owner = (
+            sa.select(sa.func.min(target.table.c[SOURCE]))
+            .where(*taken)
+            .correlate(table)
+            .scalar_subquery()
+        )
+        reason = values.concat(
+            f"is in {target.name} already, from source ", values.as_text(owner, TEXT)
+        )
+        yield Hold(sa.exists().where(*taken).correlate(table), fields, shown, reason)
+        good = table.c[HELD].is_(None)
+        own = (
+            sa.select(*(part.label(f"k{i}") for i, part in enumerate(key)))
+            .where(good)
+            .correlate(None)
+            .subquery()
+        )
+        twins = sa.select(own).group_by(*own.c).having(sa.func.count() > number(1)).subquery()
+        is_twin = (
+            sa.exists().where(*(c == k for c, k in zip(twins.c, key, strict=True))).correlate(table)
+        )
+        if run.database.count(twins):
+            yield Hold(is_twin, fields, shown, "comes from several legacy rows")
+
+    def _hold(self, run: Run, working: Working, holds: list[Hold]) -> None:
+        table, values, findings = working.table, run.database.values, run.findings
+        good, batch = table.c[HELD].is_(None), findings.next_batch()
+        if not holds:
+            return
+        self._number(run, working, sa.and_(good, any_of([hold.condition for hold in holds])))
+        for hold in holds:
+            columns = {
+                "Severity": ERROR,
+                "WorkTable": self.table,
+                "WorkRow": table.c[ROW],
+                "Field": hold.field,
+            }
+            columns |= {
+                "Reason": hold.reason,
+                "Message": values.concat(hold.reason, " (", *working.shown_key(), ")"),
+            }
+            columns |= {} if hold.value is None else {"Value": hold.value}
+            findings.insert(
+                batch, columns, sa.select().select_from(table).where(good, hold.condition)
+            )
+        findings.spool(batch)
+        problems = findings.problems
+        first = sa.func.min(values.concat(problems.c.Field, ": ", problems.c.Reason)).label("said")
+        said = (
+            sa.select(problems.c.WorkRow.label("id"), first)
+            .where(findings.in_batch(batch))
+            .group_by(problems.c.WorkRow)
+            .subquery()
+        )
+        run.database.write(
+            sa.update(table).values({HELD: said.c.said}).where(table.c[ROW] == said.c.id)
+        )
+
+    def _hold_unfit(self, run: Run, working: Working) -> None:
+        unfit = list(self._unfit(run, working))
+        tests = [sa.func.max(flag(hold.condition)) for hold in unfit]
+        hits = run.database.rows(sa.select(*tests))[0] if tests else ()
+        self._hold(run, working, [hold for hold, hit in zip(unfit, hits, strict=True) if hit])
+
+    def _number(self, run: Run, working: Working, which: Expression) -> None:
+        """Only the rows that are held back need a number, by which the journal counts them."""
+        table, key = working.table, [working.table.c[name] for name in working.key]
+        highest = run.database.scalar(sa.select(sa.func.max(table.c[ROW]))) or 0
+        place = (number(highest) + sa.func.row_number().over(order_by=key)).label("place")
+        rows = (
+            sa.select(*(part.label(f"k{i}") for i, part in enumerate(key)), place)
+            .where(which)
+            .correlate(None)
+            .subquery()
+        )
+        same = [part == rows.c[f"k{i}"] for i, part in enumerate(key)]
+        run.database.write(sa.update(table).values({ROW: rows.c.place}).where(*same))
+
+    def _statement(self, run: Run, working: Working) -> sa.Insert:
+        fields, table = list(working.target.columns), working.table
+        source = run.database.values.constant(self.spec.source_name, TEXT)
+        rows = sa.select(*(self._stored(run, working, field) for field in fields), source)
+        return sa.insert(working.target.table).from_select(
+            [*fields, SOURCE], rows.where(table.c[HELD].is_(None))
+        )
+
+    def work(self, run: Run, working: Working) -> int:
+        database, table, target = run.database, working.table, working.target
+        if database.count(target.table, target.table.c[SOURCE] == self.spec.source_name):
+            raise StepError(
+                f"{target.name} has rows of this source. Run again from {self.table}_delete_target."
+            )
+        database.write(
+            sa.update(table).values({HELD: None, ROW: None}).where(table.c[ROW].is_not(None))
+        )
+        self._hold_unfit(run, working)
+        for hold in self._clashing(run, working) if target.has_keys else ():
+            if database.count(table, table.c[HELD].is_(None), hold.condition):
+                self._hold(run, working, [hold])
+        loaded, held = (
+            database.change(self._statement(run, working)),
+            database.count(table, table.c[HELD].is_not(None)),
+        )
+        database.tables.analyze(target.table, [*target.key, SOURCE])
+        run.work_log.record_in_target(self.table, loaded)
+        run.audit(target.name, "mapping", inserted=loaded)
+        self.count(run, held_back=held, loaded=loaded)
+        own = {"Target": self.spec.target_name, "Source": self.spec.source_name, "Stage": "read"}
+        read = run.journal.first(FLOW, RunID=run.id, **own)
+        total = max(read.RowsCounted if read else 0, loaded + held)
+        counts = {
+            "RowsRead": total,
+            "Staged": loaded + held,
+            "LeftOut": total - loaded - held,
+            "Rejected": held,
+        }
+        run.journal.insert(
+            STAGING_AUDIT,
+            Staging=self.table,
+            WorkTable=self.table,
+            Applied=1,
+            Inserted=loaded,
+            **counts,
+            **run.findings.owner,
+        )
+        return loaded
+
+    def explain(self, run: Run) -> list[str]:
+        working = self.working_if_known(run)
+        return [run.database.show(self._statement(run, working))] if working else []
+
+    def writes(self) -> list[tuple[str | None, str]]:
+        return [(None, self.spec.target_name)]

@@ -1,0 +1,97 @@
+"""A migration's reconciliation, reports and missing values."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from airflow_dtu.journal.results import MISSING, read_results, result_rows
+from airflow_dtu.journal.schema import FLOW, TABLE_AUDIT
+from airflow_dtu.journal.store import Journal
+from airflow_dtu.report.workbook import Workbook, replacing
+
+
+@dataclass
+class Reconciliation:
+    """What became of one source's rows. A count is None if its step was not part of the run."""
+
+    target: str
+    source: str
+    read: int | None = None
+    left_out: int | None = None
+    added: dict[str, int] = field(default_factory=dict)
+    removed: dict[str, int] = field(default_factory=dict)
+    """By the id of the rule."""
+    held_back: int | None = None
+    loaded: int | None = None
+    exported: int | None = None
+
+    def lines(self) -> list[tuple[str, int]]:
+        lines = [("read", self.read), ("left out by `where`", self.left_out)]
+        lines += [(f"added by {step}", rows) for step, rows in self.added.items()]
+        lines += [(f"removed by {step}", rows) for step, rows in self.removed.items()]
+        lines += [
+            ("held back", self.held_back),
+            (f"in {self.target}", self.loaded),
+            ("exported", self.exported),
+        ]
+        return [(what, rows) for what, rows in lines if rows is not None]
+
+
+def reconcile(journal: Journal, run_id: int, order: list[str]) -> list[Reconciliation]:
+    found: dict[str, Reconciliation] = {}
+    flows = sorted(journal.select(FLOW, RunID=run_id), key=lambda row: order.index(row.StepID))
+    for row in flows:
+        own = found.setdefault(
+            f"{row.Target}_{row.Source}".casefold(), Reconciliation(row.Target, row.Source)
+        )
+        setattr(own, row.Stage, row.RowsCounted)
+    audits = (
+        [row for row in journal.select(TABLE_AUDIT, RunID=run_id) if row.Cause != "mapping"]
+        if found
+        else []
+    )
+    # A rule that ran again counts as it did last.
+    for row in sorted(audits, key=lambda row: (order.index(row.StepID), row.Attempt)):
+        if (working := found.get(row.TableName.casefold())) and row.Deleted:
+            working.removed[row.StepID] = row.Deleted
+        if working and row.Inserted:
+            working.added[row.StepID] = row.Inserted
+    return list(found.values())
+
+
+def _add_missing(book: Workbook, journal: Journal, run_id: int) -> int:
+    """One sheet for each value map: the values that it lacks, then its entries."""
+    results = [result for result in read_results(journal, run_id) if result.level == MISSING]
+    for name in dict.fromkeys(result.name for result in results):
+        entries, lacking = {}, Counter[str]()
+        for result in (result for result in results if result.name == name):
+            for legacy, target, rows in result_rows(journal, run_id, result):
+                entries[legacy] = target
+                lacking[legacy] += rows or 0
+        listed = sorted(entries, key=lambda legacy: (-lacking[legacy], legacy))
+        book.add(
+            name,
+            ["Legacy", "Target", "Rows"],
+            ([v, entries[v], lacking[v] or None] for v in listed),
+        )
+    return len(results)
+
+
+def write_missing(journal: Journal, run_id: int, path: Path) -> None:
+    book = Workbook()
+    if not _add_missing(book, journal, run_id):
+        book.add("Nothing is missing", ["Legacy", "Target", "Rows"], [])
+    with replacing(path) as draft:
+        book.save(draft)
+
+
+def write_results(journal: Journal, run_id: int, sources: list[Reconciliation], path: Path) -> None:
+    book = Workbook()
+    lines = [(each.target, each.source, *line) for each in sources for line in each.lines()]
+    book.add("Reconciliation", ["Target", "Source", "Rows", "Count"], lines)
+    reports = [result for result in read_results(journal, run_id) if result.level != MISSING]
+    book.add("Reports", ["Report", "Level", "Rows"], [(r.name, r.level, r.rows) for r in reports])
+    for result in reports:
+        book.add(result.name, result.columns, result_rows(journal, run_id, result))
+    with replacing(path) as draft:
+        book.save(draft)

@@ -1,0 +1,110 @@
+"""Write workbooks in which every value stays what it is. Text is never taken for a formula."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from airflow_dtu.errors import StepError
+
+MOST_ROWS = 1_048_576
+LONGEST_TEXT = 32_767
+EXACT_DIGITS = 15
+FIRST_SAFE_DAY = date(1900, 3, 1)  # Excel counts a 29 February 1900
+
+# XML cannot hold these, and would turn a carriage return into a line feed.
+_NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+
+
+@dataclass(frozen=True)
+class Marked:
+    """A cell to highlight."""
+
+    value: Any
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A place to write to. The file appears whole, or the old one stays."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield draft
+        with draft.open("rb") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise StepError(f"{path} cannot be written: {error.strerror}.") from None
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def _is_exact(value: Any) -> bool:
+    """Whether Excel holds the value as a number or a date without changing it."""
+    if isinstance(value, datetime):
+        return value.date() >= FIRST_SAFE_DAY and not (value.microsecond or value.tzinfo)
+    if isinstance(value, date):
+        return value >= FIRST_SAFE_DAY
+    if isinstance(value, int | float | Decimal):
+        number = Decimal(str(int(value) if isinstance(value, bool) else value))
+        return number.is_finite() and len(number.as_tuple().digits) <= EXACT_DIGITS
+    return value is None
+
+
+class Workbook:
+    def __init__(self) -> None:
+        import openpyxl
+
+        self._book = openpyxl.Workbook(write_only=True)
+
+    def add(self, title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> int:
+        """Gives the number of rows."""
+        from openpyxl.styles import Font
+        from openpyxl.utils import get_column_letter
+
+        title = re.sub(r"[\[\]:*?/\\]", " ", title)
+        while title[:31].casefold() in map(str.casefold, self._book.sheetnames):
+            title = f"{title[:27]}~{len(self._book.sheetnames)}"
+        sheet = self._book.create_sheet(title[:31])
+        sheet.freeze_panes = "A2"
+        for place, name in enumerate(header, start=1):
+            sheet.column_dimensions[get_column_letter(place)].width = max(14, len(name) + 4)
+        names = [self._cell(sheet, name) for name in header]
+        for cell in names:
+            cell.font = Font(bold=True)
+        sheet.append(names)
+        count = 0
+        for count, row in enumerate(rows, start=1):
+            if count >= MOST_ROWS:
+                raise StepError(f"{title} has more rows than the {MOST_ROWS - 1:,} of a sheet.")
+            sheet.append([self._cell(sheet, value) for value in row])
+        return count
+
+    def _cell(self, sheet: Any, value: Any) -> Any:
+        from openpyxl.cell import WriteOnlyCell
+        from openpyxl.styles import PatternFill
+
+        if isinstance(value, Marked):
+            cell = self._cell(sheet, value.value)
+            cell.fill = PatternFill("solid", fgColor="FFC7CE")
+            return cell
+        if _is_exact(value):
+            return WriteOnlyCell(sheet, value)
+        text = f"{value:f}" if isinstance(value, Decimal) else str(value)
+        if len(text) > LONGEST_TEXT:
+            raise StepError(
+                f'"{text[:30]}..." is longer than the {LONGEST_TEXT:,} characters of a cell.'
+            )
+        cell = WriteOnlyCell(sheet)
+        cell._value = _NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)  # type: ignore[attr-defined]
+        cell.data_type, cell.number_format = "s", "@"
+        return cell
+
+    def save(self, target: Any) -> None:
+        self._book.save(target)

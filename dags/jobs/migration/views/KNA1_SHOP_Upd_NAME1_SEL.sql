@@ -1,0 +1,1 @@
+SELECT email, RTRIM(company) AS NAME1_New FROM KNA1_SHOP

@@ -1,0 +1,104 @@
+"""Mappings in a workbook, and milestones that run a frozen copy."""
+
+import openpyxl
+import pytest
+
+from tests.support.migration import EXPECTED, exported, load_legacy
+
+WORKBOOK_JOB = """
+    value_maps: {Country: {values: {Germany: DE, Norway: NO, France: null}}}
+    datasets:
+      D:
+        targets:
+          T:
+            key: NAME
+            fields: {NAME: text, LAND: text, KIND: text}
+            sources: {S: {table: SRC_CUSTOMER, key: id, mappings: mappings.xlsx}}
+"""
+
+
+@pytest.mark.only_on("sqlite")
+def test_scaffold_drafts_a_workbook_that_serves_as_the_mappings(project, database):
+    load_legacy(database)
+    project.job(WORKBOOK_JOB)
+    assert "mappings.xlsx cannot be read" in project.run().stderr
+    project.dtu("scaffold")
+    book = openpyxl.load_workbook(path := project.folder / "mappings.xlsx")
+    sheet = book.worksheets[0]
+    assert [cell.value for cell in sheet[2][:3]] == ["NAME", "copy", "name"]
+    sheet["G2"], sheet["G3"], sheet["G4"] = "Complete", None, None
+    sheet["B3"], sheet["C3"], sheet["E3"] = "Xref", "country", "Country"
+    sheet["B4"], sheet["D4"] = "defalt", 7
+    sheet["D4"].number_format = "000"
+    book.save(path)
+    assert (
+        'mappings.xlsx:4: unknown action "defalt". Did you mean "default"?' in project.run().stderr
+    )
+    sheet["B4"] = "Default"
+    book.save(path)
+    assert project.run().outcome == "clean"
+    assert database.rows("SELECT NAME, LAND, KIND FROM T ORDER BY NAME")[:2] == [
+        ("Atelier Roche", None, "007"),
+        ("Hammer, Zange & Co", "DE", "007"),
+    ]
+
+
+@pytest.fixture
+def mock(sample, database, new_database):
+    """The sample with three milestones, a view that only dev's database has, and a SQL file."""
+    others = [new_database(database.dialect) for _ in range(2)]
+    for other in others:
+        load_legacy(other)
+    mock1, prod = (f'{{datasources: {{db: "{other.target}"}}}}' for other in others)
+    sample.edit("\nviews:", f"\nmilestones: {{dev: , mock1: {mock1}, prod: {prod}}}\nviews:")
+    database.execute("CREATE VIEW Buyers AS SELECT * FROM SHOP_BUYER")
+    sample.edit("table: SHOP_BUYER", "table: Buyers")
+    sample.write("name.sql", "UPPER(name)")
+    sample.edit("UPPER(name)", "name.sql")
+    return others[0]
+
+
+def test_edits_after_promote_change_dev_and_not_the_frozen_milestones(sample, database, mock):
+    assert sample.dtu("promote", "dev", "mock1").status == 0
+    assert "frozen mock1: it is the same as the job" in sample.dtu("check").stdout
+    sample.write("name.sql", "LOWER(name)")
+    sample.write(
+        "views/KNA1_SHOP_Upd_NAME1_SEL.sql", "SELECT email, phone AS NAME1_New FROM KNA1_SHOP"
+    )
+    sample.edit("Germany: DE", "Germany: SE")
+    database.execute(
+        "DROP VIEW Buyers;\nCREATE VIEW Buyers AS SELECT * FROM SHOP_BUYER WHERE buyer_no = '0007'"
+    )
+    assert [sample.run("--milestone", name).status for name in ("dev", "mock1")] == [0, 0]
+    assert exported(sample, "mock1") == EXPECTED
+    assert '"hammer, zange & co",Köln,SE' in exported(sample, "dev")
+    assert "0008" not in exported(sample, "dev")
+
+    differences = sample.dtu("check").stdout
+    for changed in ("Country > values > Germany", "NAME1 > rule", "KNA1_SHOP_Upd_NAME1_SEL > sql"):
+        assert f"{changed} has changed" in differences
+    row = next(line for line in sample.dtu("report").stdout.splitlines() if "KNA1_export" in line)
+    assert [part.split()[-1] for part in row.split(" in ")[:2]] == ["3", "4"]
+
+    sample.dtu("promote", "mock1", "prod")
+    sample.run("--milestone", "prod")
+    assert exported(sample, "prod") == EXPECTED
+
+
+@pytest.mark.only_on("sqlite")
+def test_milestones_whose_views_would_overwrite_each_other_are_refused(sample, mock):
+    sample.edit(f'"{mock.target}"', "same")
+    assert "would overwrite each other" in sample.dtu("promote", "dev", "mock1").stderr
+    assert not (sample.folder / "job.mock1").exists()
+
+
+@pytest.mark.only_on("postgresql")
+def test_check_tells_which_procedures_changed(sample, database, mock):
+    create = "CREATE OR REPLACE PROCEDURE tidy() LANGUAGE sql AS 'SELECT {}'"
+    for each in (database, mock):
+        each.run(create.format(1))
+    sample.edit("steps:\n", "steps:\n  - procedure: tidy\n")
+    sample.dtu("promote", "dev", "mock1")
+    mock.run(create.format(2))
+    said = sample.dtu("check").stdout
+    assert ("db.tidy in mock1 is not as" in said, "db.tidy in dev" in said) == (True, False)
