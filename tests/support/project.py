@@ -121,7 +121,8 @@ class Project:
             if replay.is_possible:
                 twinned = [str(option).replace(str(self.folder), twin) for option in options]
                 replay.repeat(result, lambda: call(command, Path(twin, self.path.name), *twinned))
-        assert {sql: f for sql in replay.statements if (f := scriptdom.faults(sql))} == {}
+        faults = {sql: f for sql in replay.statements if (f := scriptdom.faults(sql))}
+        assert not faults, faults
         self.tsql += replay.statements
         return result
 
