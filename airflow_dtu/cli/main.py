@@ -26,6 +26,14 @@ RunMilestone = Annotated[
 Variables = Annotated[
     list[str] | None, typer.Option("--var", metavar="K=V", help="Set a variable. Repeatable.")
 ]
+Files = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--file",
+        metavar="SOURCE=PATH",
+        help="Load only this file, such as corrected rejects, as partial input. Repeatable.",
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print only the report, as JSON.")]
 
 
@@ -38,6 +46,7 @@ def run(
     job: JobFile,
     milestone: Milestone = None,
     variables: Variables = None,
+    files: Files = None,
     only: Annotated[
         str | None,
         typer.Option(metavar="STEP", help="Run one step or group, with the imports it needs."),
@@ -58,7 +67,7 @@ def run(
     from airflow_dtu.cli import running
 
     phases = running.Phases(build, import_, execute) if build or import_ or execute else None
-    call = running.Call(milestone, variables or [], only, break_at or [], phases)
+    call = running.Call(milestone, variables or [], only, break_at or [], phases, files or [])
     raise typer.Exit(running.run(job, call, as_json=as_json))
 
 

@@ -5,7 +5,7 @@ import shlex
 import signal
 import socket
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +23,7 @@ from airflow_dtu.run.history import find_run, open_journal
 from airflow_dtu.run.loop import drive
 from airflow_dtu.run.pauses import Answer, Choice
 from airflow_dtu.run.runner import Runner
+from airflow_dtu.sources.given import given_files
 from airflow_dtu.staging.importing import Import
 
 
@@ -47,6 +48,7 @@ class Call:
     only: str | None
     breakpoints: list[str]
     phases: Phases | None
+    files: Sequence[str] = ()
 
 
 def _user() -> str:
@@ -79,6 +81,7 @@ def run(path: Path, call: Call, *, as_json: bool) -> int:
         call.only,
         call.breakpoints,
         call.phases,
+        given_files(plan.job, call.files, Path.cwd()),
     )
     tasks = [task for task in plan.tasks.values() if phases.includes(task)]
     with _runner(plan, call.milestone) as (runner, bar):
@@ -91,8 +94,8 @@ def run(path: Path, call: Call, *, as_json: bool) -> int:
 
 
 def _take_up_open_run(runner: Runner, request: Request, phases: Phases) -> None:
-    if request.variables or request.only or request.breakpoints:
-        raise JobError("--var, --only and --break-at belong to the call that has --build.")
+    if request.variables or request.only or request.breakpoints or request.files:
+        raise JobError("--var, --file, --only and --break-at belong to the call that has --build.")
     job = runner.plan.job
     advice = "There is no open run. Start one with --build."
     try:

@@ -14,8 +14,8 @@ from airflow_dtu.definition.staging import Staging, StagingField
 from airflow_dtu.definition.step_references import check_steps
 from airflow_dtu.errors import nearest
 
-BUILT_IN_VALUES = ("StagingTable", "SysLID", "Milestone", "RunID", "RunStart")
-DAG_PARAMS = ("milestone", "breakpoints", "only", "preview")
+BUILT_IN_VALUES = ("StagingTable", "SysLID", "Milestone", "RunID", "RunStart", "PartialInput")
+DAG_PARAMS = ("milestone", "breakpoints", "only", "files", "preview")
 
 
 def check_references(job: Job) -> None:

@@ -43,6 +43,8 @@ class Request:
     breakpoints: Sequence[str] = ()
     phases: Sequence[bool] | None = None
     """Whether the first call asked for build, import and execute."""
+    files: dict[str, str] = field(default_factory=dict)
+    """By source, a file to read in place of its own. With any, the input is partial."""
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), default=lambda number: {"decimal": str(number)})

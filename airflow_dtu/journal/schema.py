@@ -101,6 +101,7 @@ FILE = TableSpec(
         "RowsRead": INTEGER,
         "MissingFields": TEXT,
         "ArchivedAs": TEXT,
+        "Spelling": TEXT,  # JSON: its fields, and how its numbers and dates are written
     },
     index=("RunID", "StepID"),
 )
@@ -121,6 +122,12 @@ PROBLEM = TableSpec(
         "Message": TEXT,  # the reason for this row, where it says more
     },
     index=("RunID", "StepID", "Batch"),
+)
+
+REJECTED_ROW = TableSpec(
+    "tzDTURejectedRow",
+    {**_OF_STEP, "DTURow": INTEGER, "Cells": TEXT},  # a JSON list; a row may be here twice
+    index=("RunID", "StepID"),
 )
 
 SOURCE_AUDIT = TableSpec(
@@ -176,7 +183,7 @@ RESULT_ROW = TableSpec(
     index=("RunID", "StepID"),
 )
 
-FINDINGS = (FILE, PROBLEM, SOURCE_AUDIT, STAGING_AUDIT, FLOW, RESULT, RESULT_ROW)
+FINDINGS = (FILE, PROBLEM, REJECTED_ROW, SOURCE_AUDIT, STAGING_AUDIT, FLOW, RESULT, RESULT_ROW)
 """What a step found. A new attempt replaces it; what a step changed stays on record."""
 
 OF_RUN = (*FINDINGS, TABLE_AUDIT, VIEW, STEP, LOG)

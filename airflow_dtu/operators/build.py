@@ -9,7 +9,7 @@ from airflow_dtu.definition.model import as_list
 from airflow_dtu.errors import RefusedError
 from airflow_dtu.journal.runs import Request
 from airflow_dtu.operators.base import DtuOperator
-from airflow_dtu.operators.form import as_scalar, refuse_unknown, variables_from
+from airflow_dtu.operators.form import as_scalar, files_from, refuse_unknown, variables_from
 from airflow_dtu.operators.handover import RunHandle, refuse_if_cleared_alone
 from airflow_dtu.operators.jobs import JobLike, plan_of
 from airflow_dtu.operators.memory import recall, remember
@@ -59,7 +59,7 @@ class BuildOperator(DtuOperator):
         with self.runner(recall(context, "milestone") or self._milestone(context)) as runner:
             milestone = runner.settings.milestone
             remember(context, "milestone", milestone)
-            run_id = runner.start(self._request(context["params"]), self.origin(context))
+            run_id = runner.start(self._request(context["params"], milestone), self.origin(context))
             RunHandle(run_id, milestone).publish(context)
             self.log.info("Run %s of job %s, milestone %s", run_id, self.plan.job.job, milestone)
             self.perform(context, runner, answer)
@@ -71,8 +71,10 @@ class BuildOperator(DtuOperator):
         param = context["params"].get("milestone")
         return self.milestone or chosen or scheduled or param or job.runnable_milestones[0]
 
-    def _request(self, params: Mapping[str, Any]) -> Request:
+    def _request(self, params: Mapping[str, Any], milestone: str) -> Request:
         variables = variables_from(self.plan.job, params)
         variables |= {name: as_scalar(value) for name, value in (self.variables or {}).items()}
         breakpoints = as_list(self.breakpoints or params.get("breakpoints") or [])
-        return Request(variables, self.only or params.get("only") or None, breakpoints)
+        only = self.only or params.get("only") or None
+        files = files_from(self.plan.job, milestone, params) if self.plan.job.sources else {}
+        return Request(variables, only, breakpoints, files=files)

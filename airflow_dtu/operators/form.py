@@ -7,10 +7,11 @@ from typing import Any
 from airflow.sdk import Param
 
 from airflow_dtu.definition.job import Job
-from airflow_dtu.definition.model import Scalar, as_typed
+from airflow_dtu.definition.model import Scalar, as_list, as_typed
 from airflow_dtu.definition.settings import settings_for, typed_like
 from airflow_dtu.errors import JobError, nearest
 from airflow_dtu.plan.tree import Plan
+from airflow_dtu.sources.given import given_files, require_input_folder
 
 
 def job_params(plan: Plan) -> dict[str, Param]:
@@ -38,6 +39,15 @@ def job_params(plan: Plan) -> dict[str, Param]:
             description="Run just this step or group, with the imports that it needs.",
         ),
     }
+    if sources := [name for name, source in job.sources.items() if source.file]:
+        params["files"] = Param(
+            None,
+            type=["array", "null"],
+            items={"type": "string"},
+            title="Files",
+            description=f"Load only these files, such as corrected rejects: {sources[0]}=PATH, one "
+            "to a line. PATH starts at the job file's folder, and lies in one of its input folders.",
+        )
     for name in job.variables:
         # So the form shows one line, and sends it as typed. A list of types gets a large box.
         kinds = [{"type": kind} for kind in ("string", "number", "boolean", "null")]
@@ -67,6 +77,16 @@ def variables_from(job: Job, params: Mapping[str, Any]) -> dict[str, Scalar]:
         for name, default in job.variables.items()
         if params.get(name) not in (None, "")
     }
+
+
+def files_from(job: Job, milestone: str, params: Mapping[str, Any]) -> dict[str, str]:
+    """The input folders are the job's own: variables from the same form do not move them."""
+    pairs = [pair for pair in map(str, as_list(params.get("files") or [])) if pair.strip()]
+    files = given_files(job, pairs, job.folder)
+    variables = {**settings_for(job, milestone).variables, "Milestone": milestone}
+    for path in files.values():
+        require_input_folder(job, variables, path)
+    return files
 
 
 def as_scalar(value: Any) -> Scalar:

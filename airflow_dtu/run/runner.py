@@ -116,9 +116,11 @@ class Runner:
 
     def context(self, step_id: str) -> Run:
         job, run_id = self.plan.job, self.run_id
-        return Run(
+        run = Run(
             job, self.settings, self._datasources, self._environment, run_id, self._started, step_id
         )
+        run.files = self.request.files
+        return run
 
     def states(self) -> dict[str, StepRow]:
         with self._database.transaction(writes=False):

@@ -40,7 +40,7 @@ def find_files(
     for entry in source.file:
         pattern = expand(entry.path)
         remote = "://" in pattern
-        label = _without_credentials(pattern) if remote else str(folder / _portable(pattern))
+        label = _without_credentials(pattern) if remote else str(folder / portable(pattern))
         try:
             paths = _remote(pattern, open_remote) if remote else _local(pattern, folder)
             # Excel keeps a ~$ file beside every workbook that is open.
@@ -83,12 +83,12 @@ def reason_of(error: OSError) -> str:
     return _without_credentials(error.strerror or f"{type(error).__name__} {error}")
 
 
-def _portable(pattern: str) -> str:
+def portable(pattern: str) -> str:
     return os.path.expanduser(pattern.replace("\\", "/"))  # noqa: PTH111 (Path's may raise)
 
 
 def _local(pattern: str, folder: Path) -> list[Path]:
-    pattern = _portable(pattern)
+    pattern = portable(pattern)
     # "report [final].csv" is a name before it is a pattern.
     if (folder / pattern).is_file():
         return [folder / pattern]

@@ -48,6 +48,8 @@ class Run:
         self.step_id = step_id
         self.attempt = 0
         self.only: str | None = None
+        self.files: dict[str, str] = {}
+        """By source, the files given to this run. With any, the input is partial."""
         self.database = datasources.own
         self.journal = Journal(self.database)
         self.findings = Findings(self.journal, run_id, step_id)
@@ -165,6 +167,7 @@ class Run:
             **self.settings.variables,
             "Milestone": self.settings.milestone,
             "RunID": self.id,
+            "PartialInput": int(bool(self.files)),
             "RunStart": local.replace(tzinfo=None, microsecond=0),
             "SysLID": self.job.language,
         }
