@@ -121,6 +121,8 @@ def report(
     job: JobFile,
     run: Annotated[int | None, typer.Option(metavar="N", help="By default the last.")] = None,
     milestone: RunMilestone = None,
+    html: Annotated[Path | None, _file("Write the report as one web page.", "PATH")] = None,
+    rejects: Annotated[Path | None, _file("Write the rejected rows, to correct and load.")] = None,
     results: Annotated[Path | None, _file("Write the reconciliation and the reports.")] = None,
     missing: Annotated[
         Path | None, _file("Write the value maps, with the values they lack.")
@@ -130,7 +132,7 @@ def report(
     """Show what a run did."""
     from airflow_dtu.cli import reporting
 
-    files = reporting.Files(results, missing)
+    files = reporting.Files(results, missing, html, rejects)
     raise typer.Exit(reporting.report(job, milestone, run, as_json=as_json, files=files))
 
 
