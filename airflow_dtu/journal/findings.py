@@ -44,15 +44,15 @@ class Findings:
         equal = {**self.owner, "Batch": batch}
         return sa.and_(*(self.problems.c[name] == value for name, value in equal.items()))
 
-    def load(self, problems: "pa.RecordBatch", **constants: Any) -> None:
+    def load(self, rows: "pa.RecordBatch", *, into: TableSpec = PROBLEM, **constants: Any) -> None:
         import pyarrow as pa
 
         for name, value in (constants | self.owner).items():
-            if name in problems.schema.names:
-                problems = problems.drop_columns([name])
-            problems = problems.append_column(name, pa.repeat(value, problems.num_rows))
-        self._journal.database.tables.load(self.problems, problems)
-        self.kept.add((PROBLEM, problems))
+            if name in rows.schema.names:
+                rows = rows.drop_columns([name])
+            rows = rows.append_column(name, pa.repeat(value, rows.num_rows))
+        self._journal.database.tables.load(self._journal.table(into), rows)
+        self.kept.add((into, rows))
 
     def insert(self, batch: int, columns: Mapping[str, Any], rows: sa.Select[Any]) -> int:
         """A problem for each of `rows`. Call `spool` when the batch is whole."""
@@ -90,4 +90,4 @@ class Findings:
             if isinstance(rows, dict):
                 self._journal.insert(spec, rows)
             else:
-                self._journal.database.tables.load(self.problems, rows)
+                self._journal.database.tables.load(self._journal.table(spec), rows)

@@ -116,6 +116,12 @@ class Slots(Application):
         slot, asking = self._slot, wishes.c.DTUUnassign == ONE
         if not self.run.database.count(wishes, asking):
             return
+        if self.run.files:
+            self.run.findings.warn(
+                f"staging {self.mapping.name}: nobody is unassigned, because the input is partial. "
+                "The next run of a whole file does it"
+            )
+            return
         spared = self._spared()
         if spared is None:
             self.run.findings.warn(

@@ -87,6 +87,9 @@ class _Planner:
         closing += [Task(self._step(spec), [[spec]], [spec]) for spec in expand(job, job.finally_)]
         _tell_apart(Group([root, *closing]))
         build.plan = Plan(job, root, closing)
+        for task in tasks_of(root):
+            if isinstance(task.step, Import):
+                task.step.plan_steps = [each.step for each in tasks_of(root)]
         return build.plan
 
     def _reads_work_tables(self, name: str) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -63,7 +63,19 @@ class Workbook:
 
         self._book = openpyxl.Workbook(write_only=True)
 
-    def add(self, title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> int:
+    @property
+    def titles(self) -> list[str]:
+        return self._book.sheetnames
+
+    def add(
+        self,
+        title: str,
+        header: Sequence[str],
+        rows: Iterable[Sequence[Any]],
+        *,
+        widths: Mapping[str, int] | None = None,
+        hidden: bool = False,
+    ) -> int:
         """Gives the number of rows."""
         from openpyxl.styles import Font
         from openpyxl.utils import get_column_letter
@@ -73,8 +85,10 @@ class Workbook:
             title = f"{title[:27]}~{len(self._book.sheetnames)}"
         sheet = self._book.create_sheet(title[:31])
         sheet.freeze_panes = "A2"
+        sheet.sheet_state = "hidden" if hidden else "visible"
         for place, name in enumerate(header, start=1):
-            sheet.column_dimensions[get_column_letter(place)].width = max(14, len(name) + 4)
+            width = (widths or {}).get(name, max(14, len(name) + 4))
+            sheet.column_dimensions[get_column_letter(place)].width = width
         names = [self._cell(sheet, name) for name in header]
         for cell in names:
             cell.font = Font(bold=True)

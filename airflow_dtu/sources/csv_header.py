@@ -45,6 +45,15 @@ def find_header(lines: TextLines, reading: Reading) -> tuple[Header, Dialect]:
     return header.by_name(record.cells, reading, record.line), dialect
 
 
+def first_lines(lines: TextLines, reading: Reading) -> list[list[str]]:
+    """Each line that may be the header, split by each separator that it may have."""
+    dialects = _dialects(lines, reading)
+    top = _top(lines)
+    places = [place for place, line in enumerate(top) if _CONTENT.search(line)]
+    splits = (sorted(_splits(top, place, dialects), key=len, reverse=True) for place in places)
+    return [cells for each in splits for cells in each]
+
+
 def _dialects(lines: TextLines, reading: Reading) -> list[Dialect]:
     first = next(lines, "")
     declared = _SEPARATOR_LINE.fullmatch(first)

@@ -6,11 +6,12 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from airflow_dtu.definition.source import FileFormat, Source
 from airflow_dtu.errors import InputError
+from airflow_dtu.sources.corrections import Spelling
 from airflow_dtu.sources.records import MAX_FILES
 
 _WILDCARD = re.compile(r"[*?\[]")
@@ -27,6 +28,10 @@ class InputFile:
     label: str
     """The resolved path, without credentials."""
     format: FileFormat
+    entry: int | None = None
+    """Which entry of the source's `file` gives the format."""
+    earlier: Spelling | None = None
+    """For a sheet of a rejects workbook: how its rows were read the first time."""
 
 
 def find_files(
@@ -37,7 +42,7 @@ def find_files(
 ) -> list[InputFile]:
     """The files in the order of the entries, and in name order within each."""
     found: dict[str, InputFile] = {}
-    for entry in source.file:
+    for place, entry in enumerate(source.file):
         pattern = expand(entry.path)
         remote = "://" in pattern
         label = _without_credentials(pattern) if remote else str(folder / portable(pattern))
@@ -59,13 +64,33 @@ def find_files(
             raise NoFileError(f"{label}: no file matches. Put it there, or correct `file`.")
         for path in paths:
             name = _without_credentials(str(path)) if remote else str(path.resolve())
-            found.setdefault(name, InputFile(path, name, source.format_of(entry)))
+            found.setdefault(name, InputFile(path, name, source.format_of(entry), place))
         if len(found) > MAX_FILES:
             raise InputError(
                 f"{label}: more than {MAX_FILES:,} files match, which is the limit. "
                 "Narrow the pattern, or move old files away with `archive`."
             )
     return list(found.values())
+
+
+def given_file(source: Source, path: str, open_remote: Callable[[str], Any]) -> InputFile:
+    """In the format of the entry of `file` that its name is most like. It is no pattern."""
+    label = _without_credentials(path)
+    try:
+        file = open_remote(path) if "://" in path else Path(path)
+        is_there = file.is_file()
+    except (OSError, ValueError, ImportError) as error:
+        raise InputError(f"{label}: cannot be read: {_without_credentials(str(error))}.") from error
+    if not is_there:
+        raise NoFileError(f"{label}: there is no such file. Check the path that the run was given.")
+    likeness = [
+        (PurePath(file.name).match(pattern.name or "*"), pattern.suffix == file.suffix)
+        for pattern in (PurePath(portable(entry.path)) for entry in source.file)
+    ]
+    if not likeness:
+        return InputFile(file, label, source)
+    place = likeness.index(max(likeness))
+    return InputFile(file, label, source.format_of(source.file[place]), place)
 
 
 def state_of(path: Any) -> tuple[int, datetime | None]:

@@ -15,6 +15,7 @@ from airflow_dtu.definition.types import FieldType
 from airflow_dtu.sources.arrays import unless
 from airflow_dtu.sources.batches import TypedBatch, typed_batch, untyped_batch
 from airflow_dtu.sources.columns import ColumnTyper
+from airflow_dtu.sources.corrections import Spelling
 from airflow_dtu.sources.files import InputFile
 from airflow_dtu.sources.opened_file import OpenedFile
 from airflow_dtu.sources.query_rows import read_query
@@ -68,10 +69,15 @@ class SourceReader:
     def read_file(self, file: InputFile) -> Iterator[pa.RecordBatch]:
         """The first pass over a file: DTURow, and each field's value as it came."""
         reading = self._reading(file.label, file.format)
+        reading.earlier = file.earlier
         opened = OpenedFile(file, reading)
         yield from self._first_pass(opened.batches(), reading, is_file=True)
         self.files[-1] = replace(
-            self.files[-1], size=opened.size, modified=opened.modified, checksum=opened.checksum
+            self.files[-1],
+            size=opened.size,
+            modified=opened.modified,
+            checksum=opened.checksum,
+            spelling=replace(self.files[-1].spelling, entry=file.entry),
         )
 
     def read_rows(
@@ -111,8 +117,13 @@ class SourceReader:
             yield untyped_batch(raw, names, spooled.first_row)
             if self._progress:
                 self._progress(earlier_rows + rows, reading.fraction)
+        spelling = Spelling(names)
         for wanted, survey in zip(self._fields, surveys, strict=True):
             style = survey.conclude()
+            if survey.sign:
+                spelling.signs[wanted.name] = survey.sign
+            if survey.has_native_numbers:
+                spelling.native[wanted.name] = style.number.point
             spooled.typers[wanted.name] = ColumnTyper(wanted, style, reading.format, self._limits)
         if raw is None:
             reading.warn("has no rows")
@@ -121,7 +132,9 @@ class SourceReader:
         self._spooled.append(spooled)
         self.notices += reading.notices
         self.files.append(
-            FileRecord(number, reading.label, None, None, None, rows, tuple(reading.missing))
+            FileRecord(
+                number, reading.label, None, None, None, rows, tuple(reading.missing), spelling
+            )
         )
 
     def _bounded(self, batches: Iterator[RawBatch]) -> Iterator[RawBatch]:

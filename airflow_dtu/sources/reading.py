@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from airflow_dtu.definition.source import FileFormat
 from airflow_dtu.definition.types import FieldType
 from airflow_dtu.errors import InputError
+from airflow_dtu.sources.corrections import Spelling
 from airflow_dtu.sources.records import Notice
 
 MB = 2**20
@@ -38,6 +39,8 @@ class Reading:
     notices: list[Notice] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
     fraction: float | None = None
+    earlier: Spelling | None = None
+    """For a sheet of a rejects workbook."""
 
     def error(self, message: str, line: int | None = None) -> InputError:
         return InputError(f"{self.label}:{line}: {message}" if line else f"{self.label}: {message}")

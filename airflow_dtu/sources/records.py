@@ -1,7 +1,9 @@
 """What reading a source is told and leaves behind. Light to import: no Arrow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
+
+from airflow_dtu.sources.corrections import Spelling
 
 ROWS_PER_FILE = 10**10
 """DTURow is the run's first row + the file's number * ROWS_PER_FILE + the line."""
@@ -29,6 +31,7 @@ class FileRecord:
     """SHA-256, in hex."""
     rows: int
     missing_fields: tuple[str, ...]
+    spelling: Spelling = field(default_factory=Spelling)
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,13 @@ class Survey:
         self._date_format = settings.date_format or reading.format.date_format
         self._decimal, self._thousands = _separators(settings, reading)
         self._signs = self._signs_to_look_for()
+        self.sign = reading.earlier.signs.get(field.name) if reading.earlier else None
+        """What the values show, where the job does not say."""
+        if self.sign in self._signs:
+            self._signs = {}
+        else:
+            self.sign = None
+        self.has_native_numbers = False
         self._seen: dict[str, tuple[int, str]] = {}
         self._null_words = 0
 
@@ -42,6 +49,8 @@ class Survey:
         kind, null_text = self._field.type.kind, self._reading.format.null_text
         if kind == Kind.TEXT and null_text is None and b"NULL" in content(values):
             self._null_words += pc.equal(pc.utf8_trim_whitespace(values), text("NULL")).true_count
+        if kind in NUMBERS and marks.type != pa.null():
+            self.has_native_numbers |= bool(pc.equal(marks, integer(Mark.NATIVE)).true_count)
         if not self._signs:
             return
         if marks.type != pa.null():
@@ -74,7 +83,7 @@ class Survey:
                 '["NULL"] if it means empty, or to [] if it does not',
                 self._field.name,
             )
-        sign = self._verdict()
+        sign = self.sign = self.sign or self._verdict()
         order: Order | None = "day" if sign == "day" else "month" if sign == "month" else None
         return Style(
             NumberStyle(sign if sign in _OTHER else self._decimal, self._thousands),

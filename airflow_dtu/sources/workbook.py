@@ -11,7 +11,7 @@ from zipfile import BadZipFile
 
 from airflow_dtu.errors import nearest
 from airflow_dtu.names import find
-from airflow_dtu.sources import header
+from airflow_dtu.sources import corrections, header
 from airflow_dtu.sources.cells import Cell, Sheet, SheetRow, column_index, column_letters, shown
 from airflow_dtu.sources.header import SEARCHED_ROWS, Header
 from airflow_dtu.sources.raw import MAX_SHOWN, Mark, RawBatch, Row, in_batches
@@ -21,7 +21,7 @@ from airflow_dtu.sources.xls import xls_sheets
 from airflow_dtu.sources.xlsx import xlsx_sheets
 from airflow_dtu.sources.xlsx_parts import TooLargeError
 
-_DAMAGE = (BadZipFile, zlib.error, EOFError, ExpatError, LookupError, ValueError, RuntimeError)
+DAMAGE = (BadZipFile, zlib.error, EOFError, ExpatError, LookupError, ValueError, RuntimeError)
 
 
 @dataclass(frozen=True)
@@ -54,17 +54,42 @@ class _Candidate:
 def read_workbook(stream: IO[bytes], is_zip: bool, reading: Reading) -> Iterator[RawBatch]:
     try:
         with (xlsx_sheets if is_zip else xls_sheets)(stream, reading) as sheets:
-            yield from in_batches(_table(sheets, reading), reading)
+            rows = _corrected(sheets, reading) if reading.earlier else _table(sheets, reading)
+            yield from in_batches(rows, reading)
     except TooLargeError as error:
         raise reading.error(str(error)) from None
-    except _DAMAGE as error:
+    except DAMAGE as error:
         raise reading.error(
             "the workbook is damaged or incomplete. Have it sent again, or open it in Excel "
             "and save it as .xlsx."
         ) from error
 
 
+def _corrected(sheets: list[Sheet], reading: Reading) -> Iterator[Row]:
+    """A sheet of a rejects workbook, without the columns that were added to the rows."""
+    chosen = _choose(_named(sheets, reading), _Area(), reading)
+    names = ["" if name in corrections.OWN_COLUMNS else name for name in chosen.names]
+    columns = header.by_name(names, reading, chosen.line)
+    check = chosen.names.index(corrections.CHECK) if corrections.CHECK in chosen.names else -1
+    for line, cells in _rows(chosen.sheet, _Area(), reading):
+        own = {p: cell for p, cell in cells.items() if p in columns.places and _is_filled(cell)}
+        if line <= chosen.line or not own:
+            continue
+        row = _row(line, cells, columns, reading)
+        values = {field.name: text for field, text in zip(reading.fields, row.values, strict=True)}
+        if check in cells and corrections.is_unchanged(shown(cells[check])[0], values):
+            text = ",".join(value or "" for value in row.values)
+            row = row._replace(fault=corrections.UNCHANGED, shown=text[:MAX_SHOWN])
+        yield row
+
+
 def _table(sheets: list[Sheet], reading: Reading) -> Iterator[Row]:
+    if any(sheet.name == corrections.NOTES_SHEET for sheet in sheets):
+        raise reading.error(
+            "this is a rejects workbook, which must not pass for the whole input. Keep it as "
+            ".xlsx where `file` does not match it, and give it to a run with `--file`, or as "
+            "Files in the trigger form."
+        )
     area = _Area.of(reading.format.range)
     chosen = _choose(_named(sheets, reading), area, reading)
     if reading.format.header is False:

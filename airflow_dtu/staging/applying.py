@@ -99,7 +99,9 @@ class Application:
             self.account(),
             run.database.count(mapping.work.table, mapping.work.is_good),
         )
-        if mapping.spec.absent:
+        if mapping.spec.absent and run.files:
+            run.notes.append(f"`absent` of {mapping.name} is left out, as the input is partial")
+        elif mapping.spec.absent:
             marked = Absence(run, mapping).apply(self._before)
             run.audit(mapping.base.name, "absent", updated=marked)
             run.notes += [f"{marked:,} row(s) of {mapping.base.name} are absent"] * bool(marked)

@@ -10,6 +10,7 @@ from airflow_dtu.definition import work_names
 from airflow_dtu.definition.types import INTEGER
 from airflow_dtu.journal.findings import ERROR, WARNING
 from airflow_dtu.journal.schema import FILE
+from airflow_dtu.staging.rejected_rows import keep_rejected_rows
 from airflow_dtu.staging.work_table import WorkTable
 from airflow_dtu.steps.context import Run
 
@@ -96,6 +97,7 @@ class Flags:
         }
         if severity == ERROR:
             flags |= {work_names.IS_GARBAGE: 1, work_names.REJECTED_BY: self._run.step_id}
+            keep_rejected_rows(self._run, batch)
         table = self._work.table
         self._database.write(sa.update(table).values(flags).where(self._work.id == rows.c.id))
 

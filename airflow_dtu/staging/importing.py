@@ -1,7 +1,7 @@
 """Pre-staging: a source's rows into its untyped and typed tables."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -25,6 +25,8 @@ from airflow_dtu.staging.flags import Fault, Flags
 from airflow_dtu.staging.good_rows import only_good_rows
 from airflow_dtu.staging.inbox import Inbox
 from airflow_dtu.staging.layout import layout_of
+from airflow_dtu.staging.partial import sources_needed
+from airflow_dtu.staging.rejected_rows import keep_rejected_rows
 from airflow_dtu.staging.work_table import WorkTable
 from airflow_dtu.steps.base import Step, names_in
 from airflow_dtu.steps.context import Run
@@ -52,16 +54,20 @@ class Import(Step):
             self.fills.append(work_names.untyped_table(name))
         settled = self.source.model_dump_json(exclude={"wait", "archive"}, exclude_defaults=True)
         self.definition = f"{self.first_row} {settled}"
+        self.plan_steps: Sequence[Step] = ()
 
     def waits_until(self, run: Run) -> datetime | None:
-        if self.source.wait is None or now() >= run.started + self.source.wait:
+        if run.files or self.source.wait is None or now() >= run.started + self.source.wait:
             return None
         return None if Inbox(run, self.name).is_ready() else run.started + self.source.wait
 
     def run(self, run: Run) -> int:
         typed = layout_of(run).typed[self.name]
         run.database.tables.empty(typed.table)
-        rows = self._fill(run, typed) if self.source.fill else self._read(run, typed)
+        if self._is_left_out(run):
+            rows = self._leave_empty(run)
+        else:
+            rows = self._fill(run, typed) if self.source.fill else self._read(run, typed)
         run.database.tables.analyze(typed.table, [work_names.ROW, work_names.IS_GARBAGE])
         self._reject_duplicates(run, typed)
         for table in self.fills:
@@ -75,6 +81,16 @@ class Import(Step):
         )
         return rows
 
+    def _is_left_out(self, run: Run) -> bool:
+        is_other = bool(run.files) and self.name not in run.files
+        return is_other and self.name not in sources_needed(run, self.plan_steps)
+
+    def _leave_empty(self, run: Run) -> int:
+        if untyped := layout_of(run).untyped.get(self.name):
+            run.database.tables.empty(untyped.table)
+        run.notes.append("not read, as the run was given files for other sources")
+        return 0
+
     # Files and queries
 
     def _reader(self, run: Run) -> "SourceReader":
@@ -86,7 +102,7 @@ class Import(Step):
         return SourceReader(self.source, types, limits, self.first_row, run.environment.progress)
 
     def _untyped_batches(self, run: Run, reader: "SourceReader") -> Iterator["pa.RecordBatch"]:
-        if self.source.query is None:
+        if self.source.query is None or self.name in run.files:
             for file in Inbox(run, self.name).files():
                 log.info("Reading %s", file.label)
                 yield from reader.read_file(file)
@@ -98,6 +114,7 @@ class Import(Step):
     def _read(self, run: Run, typed: WorkTable) -> int:
         tables, untyped = run.database.tables, layout_of(run).untyped[self.name].table
         tables.empty(untyped)
+        has_rejects = False
         with self._reader(run) as reader:
             batches = self._untyped_batches(run, reader)
             if self.source.query and run.datasource(self.source.datasource) is run.database:
@@ -107,6 +124,7 @@ class Import(Step):
             for checked in reader.typed():
                 tables.load(typed.table, _with_rejecter(checked.rows, self.id))
                 if checked.problems.num_rows:
+                    has_rejects = True
                     problems = checked.problems.rename_columns({"Message": "Reason"})
                     problems = problems.append_column("WorkRow", problems[work_names.ROW])
                     run.findings.load(problems, Batch=0, Severity=ERROR, WorkTable=typed.name)
@@ -114,6 +132,8 @@ class Import(Step):
             run.findings.warn(notice.message, path=notice.file, field=notice.field)
         for file in reader.files:
             self._record(run, file)
+        if has_rejects:
+            keep_rejected_rows(run, 0)
         return sum(file.rows for file in reader.files)
 
     def _record(self, run: Run, file: FileRecord) -> None:
@@ -127,6 +147,7 @@ class Import(Step):
             Checksum=file.checksum,
             RowsRead=file.rows,
             MissingFields=",".join(file.missing_fields) or None,
+            Spelling=file.spelling.to_json(),
         )
 
     # The user's SQL
@@ -188,7 +209,9 @@ class Import(Step):
         self._statements(run)
         if self.source.fill or (self.source.query and self.names_used(run) & _work_names(run)):
             return
-        if self.source.wait and not Inbox(run, self.name).is_ready():
+        if self._is_left_out(run):
+            return
+        if self.source.wait and not run.files and not Inbox(run, self.name).is_ready():
             yield "no file is ready yet. The run will wait for one."
             return
         rejected, first = 0, ""

@@ -13,7 +13,14 @@ import sqlalchemy as sa
 from airflow_dtu.errors import StepError
 from airflow_dtu.journal.schema import FILE, LOG
 from airflow_dtu.journal.store import moment, now
-from airflow_dtu.sources.files import InputFile, NoFileError, find_files, reason_of, state_of
+from airflow_dtu.sources.files import (
+    InputFile,
+    NoFileError,
+    find_files,
+    given_file,
+    reason_of,
+    state_of,
+)
 from airflow_dtu.steps.context import Run
 
 SETTLING = timedelta(seconds=3)
@@ -31,10 +38,31 @@ class Inbox:
         return find_files(source, run.job.folder, run.expand, run.environment.open_remote)
 
     def files(self) -> list[InputFile]:
-        files = self._matching()
+        if self._name in self._run.files:
+            return self._given()
+        try:
+            files = self._matching()
+        except NoFileError as error:
+            if not self._run.files:
+                raise
+            raise NoFileError(
+                f"{error} The job's SQL reads source {self._name} together with the given files, "
+                f"so the run needs it too. You can give it as well: {self._name}=PATH."
+            ) from None
         if self._source.files == "newest" and self._source.archive and self._run.id:
             self._refuse_leftovers(files)
         return files
+
+    def _given(self) -> list[InputFile]:
+        from airflow_dtu.sources.corrected_sheets import corrected_sheets
+
+        run = self._run
+        file = given_file(self._source, run.files[self._name], run.environment.open_remote)
+        inputs, sources = corrected_sheets(file, self._name, self._source)
+        for other in sorted(sources - set(run.files)) if run.id else ():
+            reason = f"also holds rejects of source {other}, which the run was not given a file for"
+            run.findings.warn(reason, path=file.label)
+        return inputs
 
     def _refuse_leftovers(self, files: list[InputFile]) -> None:
         """Once a newer file is archived, an older one that stayed behind is the newest left."""
@@ -74,6 +102,8 @@ class Inbox:
     def archive(self) -> None:
         """Move the files that this run has read, each only if it is still the same."""
         run = self._run
+        if run.files:
+            return  # the feed's own files are for a run that takes them whole
         read = run.journal.select(FILE, RunID=run.id, Source=self._name, ArchivedAs=None)
         there: dict[str, Any] = {}
         for entry in self._source.file:

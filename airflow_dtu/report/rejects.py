@@ -1,0 +1,205 @@
+"""The rejects workbook: the rejected rows as they came, to be corrected and fed back."""
+
+import heapq
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import cache
+from itertools import chain, groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from airflow_dtu import names
+from airflow_dtu.definition import work_names
+from airflow_dtu.definition.job import Job
+from airflow_dtu.journal.findings import ERROR
+from airflow_dtu.journal.schema import FILE, PROBLEM, REJECTED_ROW
+from airflow_dtu.journal.store import Journal
+from airflow_dtu.report.workbook import EXACT_DIGITS, LONGEST_TEXT, Marked, Workbook, replacing
+from airflow_dtu.sources import corrections
+from airflow_dtu.sources.corrections import Spelling
+from airflow_dtu.spool import Spool
+
+OTHERS = "Other rejects"
+OTHERS_HEADER = (corrections.REASON, "Table", "Value", corrections.FILE, corrections.LINE)
+WIDTHS = {corrections.REASON: 60, corrections.FILE: 30}
+
+
+class _Problem(NamedTuple):
+    row: int
+    table: str | None
+    work_row: int | None
+    batch: int
+    field: str | None
+    value: str | None
+    reason: str
+    message: str | None
+
+    @property
+    def text(self) -> str:
+        said = self.message or self.reason
+        if self.is_of_broken_row:
+            return f"{said}. It came as: {self.value}"
+        return f"{self.field}: {said}" if self.field else said
+
+    @property
+    def is_of_broken_row(self) -> bool:
+        return self.batch == 0 and self.field is None
+
+
+@dataclass
+class _Sheet:
+    """The rejects of those files of a source that are written alike."""
+
+    source: str
+    spelling: Spelling
+    columns: dict[str, str]
+    """By heading, the field."""
+    rows: Spool = field(default_factory=Spool)
+
+
+def write_rejects(journal: Journal, job: Job, run_id: int, path: Path) -> int:
+    """Call it in a transaction. Gives the number of rejected rows."""
+    files = {file.FirstRow: file for file in journal.select(FILE, RunID=run_id)}
+    sheets: dict[tuple[str, str, str | None], _Sheet] = {}
+    with ExitStack() as stack:
+        others = stack.enter_context(Spool())
+        for row, cells, problems in _rejected(journal, run_id):
+            line = row % work_names.ROWS_PER_FILE
+            file = files.get(row - line) if row >= 0 else None
+            place = [file.Path.replace("\\", "/").rpartition("/")[2], line] if file else []
+            if file is None or cells is None:
+                values = dict.fromkeys(problem.value for problem in problems if problem.value)
+                others.add([_reasons(problems), problems[0].table, "; ".join(values), *place])
+                continue
+            key = (file.Source, file.Spelling, file.MissingFields)
+            if key not in sheets:
+                sheets[key] = _sheet(job, *key)
+                stack.enter_context(sheets[key].rows)
+            shown, check = _shown(job, sheets[key], json.loads(cells), problems)
+            sheets[key].rows.add([_reasons(problems), *shown, *place, check])
+        return _save(list(sheets.values()), others, path)
+
+
+def _save(sheets: list[_Sheet], others: Spool, path: Path) -> int:
+    book, count, notes = Workbook(), 0, []
+    for sheet in sheets:
+        header = [corrections.REASON, *sheet.columns, *corrections.OWN_COLUMNS[1:]]
+        count += book.add(sheet.source, header, sheet.rows.read(), widths=WIDTHS)
+        notes.append((book.titles[-1], sheet.source, sheet.spelling.to_json()))
+    if others.mark() or not sheets:
+        title = OTHERS if others.mark() else "No rejects"
+        count += book.add(title, OTHERS_HEADER, others.read(), widths=WIDTHS)
+    if notes:
+        book.add(corrections.NOTES_SHEET, corrections.NOTES_HEADER, notes, hidden=True)
+    with replacing(path) as draft:
+        book.save(draft)
+    return count
+
+
+def _rejected(journal: Journal, run_id: int) -> Iterator[tuple[int, str | None, list[_Problem]]]:
+    """Each rejected row's DTURow, cells and problems. Two sorted lists merge in flat memory."""
+    kept, c = journal.table(REJECTED_ROW), journal.table(PROBLEM).c
+    rows = sa.select(kept.c.DTURow, kept.c.Cells).where(kept.c.RunID == run_id)
+    row = sa.func.coalesce(c.DTURow, -1)
+    found = sa.select(row, c.WorkTable, c.WorkRow, c.Batch, c.Field, c.Value, c.Reason, c.Message)
+    found = found.where(c.RunID == run_id, c.Severity == ERROR)
+    found = found.order_by(row, c.WorkTable, c.WorkRow, c.Batch, c.Field)
+    with Spool() as spool:
+        for batch in _batches(journal, rows.order_by(kept.c.DTURow), kept):
+            spool.add(batch)
+        problems = chain.from_iterable(_batches(journal, found, journal.table(PROBLEM)))
+        both = heapq.merge(
+            chain.from_iterable(spool.read()), map(_Problem._make, problems), key=lambda r: r[0]
+        )
+        for (number, *_), group in groupby(both, _identity):
+            items = list(group)
+            cells = None if isinstance(items[0], _Problem) else items[0][1]
+            if own := [item for item in items if isinstance(item, _Problem)]:
+                yield number, cells, own
+
+
+def _identity(item: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A row of no source is known by its table and its number there."""
+    return item[:3] if item[0] < 0 else item[:1]
+
+
+def _batches(
+    journal: Journal, query: sa.Select[Any], table: sa.Table
+) -> Iterator[list[tuple[Any, ...]]]:
+    with journal.database.stream(journal.database.tables.unblocked(query, table)) as (_, batches):
+        for rows in batches:
+            yield list(map(tuple, rows))
+
+
+def _sheet(job: Job, source: str, spelt: str, missing: str | None) -> _Sheet:
+    """A column that the file lacked stays out: an empty one could erase stored values."""
+    spelling = Spelling.from_json(spelt)
+    specs = job.sources[source].fields if source in job.sources else {}
+    columns: dict[str, str] = {}
+    for name in spelling.fields:
+        if name not in (missing or "").split(","):
+            columns.setdefault((specs[name].column if name in specs else None) or name, name)
+    return _Sheet(source, spelling, columns)
+
+
+def _reasons(problems: list[_Problem]) -> str:
+    return "; ".join(dict.fromkeys(problem.text for problem in problems))[:LONGEST_TEXT]
+
+
+def _shown(
+    job: Job, sheet: _Sheet, stored: list[Any], problems: list[_Problem]
+) -> tuple[list[Any], str | None]:
+    """A row's cells, and its check where the sheet cannot show what was wrong with it."""
+    cells = dict(zip(sheet.spelling.fields, stored, strict=True))
+    whole = {name: cell[0] if isinstance(cell, list) else cell for name, cell in cells.items()}
+    texts = {name: text and text[:LONGEST_TEXT] for name, text in whole.items()}
+    bad = {name for problem in problems for name in _culprits(job, problem, texts)}
+    unread = [name for name in texts if texts[name] != whole[name]]
+    bad.update(unread)
+    unread += [
+        p.field for p in problems if p.field in texts and p.field and p.reason in _unreadable()
+    ]
+    is_broken = any(problem.is_of_broken_row for problem in problems)
+    shown = []
+    for name in sheet.columns.values():
+        value = texts[name] or None
+        if value and isinstance(cells[name], list):
+            value = _number(value, sheet.spelling.native[name])
+        shown.append(Marked(value) if is_broken or name in bad else value)
+    return shown, corrections.seal(texts, None if is_broken else unread) or None
+
+
+@cache
+def _unreadable() -> set[str]:
+    from airflow_dtu.sources.literals import HOLDS_NUL
+    from airflow_dtu.sources.raw import MARK_FAULTS
+
+    return {HOLDS_NUL, *MARK_FAULTS.values()}
+
+
+def _number(text: str, point: str) -> Any:
+    number = Decimal(text)
+    return number if len(number.as_tuple().digits) <= EXACT_DIGITS else text.replace(".", point)
+
+
+def _culprits(job: Job, problem: _Problem, texts: dict[str, str | None]) -> list[str]:
+    """The source's fields that a problem is about."""
+    labels = problem.field.split(", ") if problem.field else []
+    origins: dict[str, list[str]] = defaultdict(list)
+    for name, staging in job.staging.items():
+        if work_names.staging_table(name) != problem.table:
+            continue
+        if staging.fill and problem.value:  # only the SQL knows where a value comes from
+            holders = [key for key, text in texts.items() if (text or "").strip() == problem.value]
+            if len(holders) == 1:
+                return holders
+        for label, spec in staging.all_fields:
+            origins[label.casefold()] += spec.from_ or []
+    wanted = [name for label in labels for name in origins[label.casefold()] or [label]]
+    return [found for name in wanted if (found := names.find(name, texts))]

@@ -1,0 +1,64 @@
+"""What the writer and the reader of a rejects workbook agree on. Light to import: no Arrow."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from decimal import Decimal
+
+NOTES_SHEET = "DTU notes"
+"""Hidden. For each sheet of rows it holds these:"""
+NOTES_HEADER = ("Sheet", "Source", "Spelling")
+
+REASON, FILE, LINE, CHECK = OWN_COLUMNS = ("DTU reason", "DTU file", "DTU line", "DTU check")
+UNCHANGED = f'could not be read before, and is unchanged: correct it, or clear its "{CHECK}"'
+
+PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+]?[0-9]{1,3})?")
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a file was read. Its few rejected rows alone might be read in another way."""
+
+    fields: list[str] = field(default_factory=list)
+    entry: int | None = None
+    """Which entry of the source's `file` it came by."""
+    signs: dict[str, str] = field(default_factory=dict)
+    """By field, what its values have shown: ".", ",", "day" or "month"."""
+    native: dict[str, str] = field(default_factory=dict)
+    """The number fields with values stored as numbers, each with its texts' decimal separator."""
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), ensure_ascii=False)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Spelling":
+        return cls(**json.loads(text))
+
+
+def seal(values: Mapping[str, str | None], fields: Iterable[str] | None = None) -> str:
+    """For the check column: a mark of these fields' values, or of the whole row.
+
+    An error cell or a row with shifted values would pass as good text the second time.
+    """
+    if fields is not None:
+        return " ".join(_digest({name: values[name]}) for name in fields)
+    return _digest(values)
+
+
+def is_unchanged(check: str, values: Mapping[str, str | None]) -> bool:
+    filled = [name for name, value in values.items() if value]
+    return bool(set(check.split()) & {seal(values), *seal(values, filled).split()})
+
+
+def _digest(values: Mapping[str, str | None]) -> str:
+    """Of what a spreadsheet keeps when it saves: not line ends, nor a number's last zeros."""
+    kept = []
+    for name, value in sorted(values.items()):
+        text = "".join((value or "").split())
+        if text:
+            kept.append(
+                (name, str(Decimal(text).normalize()) if PLAIN_NUMBER.fullmatch(text) else text)
+            )
+    return "x" + hashlib.sha256(json.dumps(kept).encode()).hexdigest()[:10]
