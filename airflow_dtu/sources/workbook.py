@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from typing import IO
@@ -52,10 +53,26 @@ class _Candidate:
 
 
 def read_workbook(stream: IO[bytes], is_zip: bool, reading: Reading) -> Iterator[RawBatch]:
+    with _opened(stream, is_zip, reading) as sheets:
+        rows = _corrected(sheets, reading) if reading.earlier else _table(sheets, reading)
+        yield from in_batches(rows, reading)
+
+
+def first_rows(stream: IO[bytes], is_zip: bool, reading: Reading) -> list[tuple[str, list[str]]]:
+    """Each row that may be the header, with its sheet. Visible sheets come first."""
+    with _opened(stream, is_zip, reading) as sheets:
+        return [
+            (sheet.name, _texts(cells))
+            for sheet in sorted(_named(sheets, reading), key=lambda each: not each.visible)
+            for _, cells in islice(_rows(sheet, _Area(), reading), SEARCHED_ROWS)
+        ]
+
+
+@contextmanager
+def _opened(stream: IO[bytes], is_zip: bool, reading: Reading) -> Iterator[list[Sheet]]:
     try:
         with (xlsx_sheets if is_zip else xls_sheets)(stream, reading) as sheets:
-            rows = _corrected(sheets, reading) if reading.earlier else _table(sheets, reading)
-            yield from in_batches(rows, reading)
+            yield sheets
     except TooLargeError as error:
         raise reading.error(str(error)) from None
     except DAMAGE as error:
