@@ -142,6 +142,8 @@ def continue_run(
 def _close(path: Path, plan: Plan, report: RunReport, *, as_json: bool) -> int:
     log_summary(plan.job, report)
     show(plan.job, report, as_json=as_json, with_steps=not report.tables)
+    if plan.job.notify and report.ended and not as_json:
+        setting_up.console().print("No mail is sent: `notify` is for runs in Airflow.")
     job = shlex.quote(str(path))
     paused = next((step for step in report.steps if step.state == State.PAUSED), None)
     advice = None

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr
 
 from airflow_dtu.definition.mappings import Dataset, Locked, ValueMap
 from airflow_dtu.definition.model import Model, Name, Text, Texts, Value
+from airflow_dtu.definition.notify import Notify
 from airflow_dtu.definition.organisation import HANDLED, Renames
 from airflow_dtu.definition.rejects import Rejects
 from airflow_dtu.definition.rules import Views
@@ -94,6 +95,8 @@ class Job(Model):
     """The milestone of scheduled runs."""
     rejects: Rejects = Field(default_factory=Rejects)
     """How many rejected rows the job bears."""
+    notify: Notify | None = None
+    """Who gets a mail when a run in Airflow ends."""
     sources: dict[Name, Source] = Field(default_factory=dict)
     """The files and queries to read."""
     staging: dict[Name, Staging] = Field(default_factory=dict)

@@ -3,23 +3,33 @@
 from typing import Any
 
 from airflow.sdk import Context
+from airflow.sdk.exceptions import AirflowFailException
 
 from airflow_dtu.errors import StepError
 from airflow_dtu.operators.base import DtuOperator
 from airflow_dtu.operators.handover import find_run, steps_before, task_states
 from airflow_dtu.operators.jobs import JobLike, plan_of
+from airflow_dtu.operators.notifying import notify
 from airflow_dtu.report.terminal import summary_text
 from airflow_dtu.run.pauses import Answer
 
 
 class FinalizeOperator(DtuOperator):
-    """Logs the closing table, and fails unless the run is in order.
+    """Logs the closing table, sends the mail of `notify`, and fails unless the run is in order.
 
     Put it directly downstream of every task of the job, or it may start while one still works.
     """
 
     def __init__(self, *, job: JobLike, trigger_rule: str = "all_done", **kwargs: Any) -> None:
         super().__init__(plan=plan_of(job), planned=None, trigger_rule=trigger_rule, **kwargs)
+
+    def execute(self, context: Context) -> None:
+        try:
+            super().execute(context)
+        except AirflowFailException:  # any other is a skip, or will be tried again
+            notify(self, context, is_green=False)
+            raise
+        notify(self, context, is_green=True)
 
     def work(self, context: Context, answer: Answer | None) -> None:
         handle = find_run(self, context)

@@ -59,6 +59,16 @@ def test_rejected_row_never_costs_its_employee_an_assignment(company, bad):
     assert ("e2@p1" in company.slots()) == bad.endswith("extra")  # that row could be anyone's
 
 
+@pytest.mark.only_on("sqlite")
+def test_partial_input_unassigns_nobody(company, project):
+    company.load("e1,p1", POSITIONS)
+    given = project.write("fix.csv", "Emp,Pos,MainHolder,MainPosition\ne1,p2,,\n")
+    result = project.run(f"--file=Assignments={given}")
+    assert "nobody is unassigned, because the input is partial" in result.warnings[0][3]
+    assert set(company.slots()) == {"e1@p1", "e1@p2"}
+    company.assert_slots_in_order()
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_constraints_hold_after_any_series_of_imports(company, seed):
     chance = random.Random(seed)

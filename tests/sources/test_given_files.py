@@ -1,0 +1,38 @@
+"""The trigger form takes files only from the job's own input folders."""
+
+import pytest
+
+from airflow_dtu.definition.loading import parse_job
+from airflow_dtu.errors import JobError
+from airflow_dtu.sources.given import given_files, require_input_folder
+
+
+@pytest.fixture
+def admit(tmp_path):
+    files = ["in/*.csv", "{{site}}/{{RunID}}/a.csv", "memory://own@bucket/feed/*.csv"]
+    source = {"file": files, "fields": {"A": "text"}}
+    document = {"job": "j", "datasources": {"d": "d"}, "variables": {"site": "oslo"}}
+    job = parse_job({**document, "sources": {"S": source}}, tmp_path)
+    for folder in ("in", "oslo/7", "rome/7"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "in/link.csv").symlink_to(tmp_path / "job.yaml")
+    return lambda path: require_input_folder(
+        job, job.variables, given_files(job, [f"S={path}"], tmp_path)["S"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("inside", "outside"),
+    [
+        ("in/x.xlsx", "in/../x.xlsx"),
+        ("in\\fixed\\x.xlsx", "inner/x.xlsx"),
+        ("in/real.csv", "in/link.csv"),
+        ("oslo/7/x.xlsx", "rome/7/x.xlsx"),
+        ("memory://own@bucket/feed/x.xlsx", "memory://other@bucket/feed/x.xlsx"),
+        ("memory://own@bucket/feed/a/x.xlsx", "memory://own@bucket/feed/../x.xlsx"),
+    ],
+)
+def test_path_must_lie_in_an_input_folder(admit, inside, outside):
+    admit(inside)
+    with pytest.raises(JobError, match="is not in a folder that the job reads"):
+        admit(outside)
