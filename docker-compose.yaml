@@ -9,6 +9,7 @@ x-airflow: &airflow
     AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE: /opt/airflow/config/passwords.json
     AIRFLOW__CORE__EXECUTION_API_SERVER_URL: http://api-server:8080/execution/
     AIRFLOW__CORE__FERNET_KEY: ${FERNET_KEY:?run python docker/write_env.py}
+    AIRFLOW__API__BASE_URL: http://127.0.0.1:8080
     AIRFLOW__API__SECRET_KEY: ${API_SECRET:?run python docker/write_env.py}
     AIRFLOW__API_AUTH__JWT_SECRET: ${JWT_SECRET:?run python docker/write_env.py}
     AIRFLOW__DATABASE__SQL_ALCHEMY_CONN: postgresql+psycopg2://airflow:${POSTGRES_PASSWORD:?run python docker/write_env.py}@postgres/airflow
@@ -19,6 +20,7 @@ x-airflow: &airflow
     - dags:/opt/airflow/dags
     - logs:/opt/airflow/logs
     - config:/opt/airflow/config
+    - ./plugins:/opt/airflow/plugins:ro
   depends_on:
     init: {condition: service_completed_successfully}
   restart: unless-stopped

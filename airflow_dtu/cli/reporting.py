@@ -14,7 +14,9 @@ from airflow_dtu.journal.runs import Outcome, RunRow
 from airflow_dtu.journal.store import Journal
 from airflow_dtu.report.as_json import write_json
 from airflow_dtu.report.migration import write_missing, write_results
+from airflow_dtu.report.page import write_page
 from airflow_dtu.report.reading import RunReport, read_problems, read_report
+from airflow_dtu.report.rejects import write_rejects
 from airflow_dtu.report.terminal import comparison, print_summary, summary_text
 from airflow_dtu.run.history import find_run, open_journal
 
@@ -52,6 +54,8 @@ class Files:
 
     results: Path | None = None
     missing: Path | None = None
+    html: Path | None = None
+    rejects: Path | None = None
 
 
 @contextmanager
@@ -72,10 +76,12 @@ def report(
     files: Files | None = None,
 ) -> int:
     job, files = setting_up.load_plan(path, milestone).job, files or Files()
-    with _reading(job, find_run(job, milestone, setting_up.environment(), run_id)) as (
-        journal,
-        found,
-    ):
+    run = find_run(job, milestone, setting_up.environment(), run_id)
+    with _reading(job, run) as (journal, found):
+        if files.html:
+            write_page(journal, job, run, files.html)
+        if files.rejects:
+            write_rejects(journal, job, found.run, files.rejects)
         if files.results:
             write_results(journal, found.run, found.reconciliation, files.results)
         if files.missing:

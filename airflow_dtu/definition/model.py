@@ -75,6 +75,10 @@ class Model(BaseModel):
     def is_located(self) -> bool:
         return bool(locate(self._raw))
 
+    @property
+    def read_from(self) -> Path | None:
+        return getattr(self._raw, "file", None)
+
     def error(self, message: str, *path: str | int) -> JobError:
         """An error at the line of this part, or of the key below it that `path` names."""
         where = locate(self._raw, *path)

@@ -70,12 +70,14 @@ def read_results(journal: Journal, run_id: int) -> list[Result]:
     return sorted(found, key=lambda result: (result.name, result.step))
 
 
-def result_rows(journal: Journal, run_id: int, result: Result) -> Iterator[list[Any]]:
+def result_rows(
+    journal: Journal, run_id: int, result: Result, limit: int | None = None
+) -> Iterator[list[Any]]:
     c = journal.table(RESULT_ROW).c
     query = sa.select(c.Cells).where(
         c.RunID == run_id, c.StepID == result.step, c.Name == result.name
     )
-    for (cells,) in journal.database.rows(query.order_by(c.Place)):
+    for (cells,) in journal.database.rows(query.order_by(c.Place).limit(limit)):
         yield json.loads(
             cells,
             object_hook=lambda cell: Decimal(cell["decimal"]) if "decimal" in cell else str(cell),

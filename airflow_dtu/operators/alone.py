@@ -65,6 +65,8 @@ class RuleOperator(StepOperator):
         super().__init__(task_id=task_id, job=job, step=step, **kwargs)
         self.is_alone = is_alone
         self.variables = variables
+        if is_alone:
+            self.note_whereabouts()
 
     def work(self, context: Context, answer: Answer | None) -> None:
         if not self.is_alone:

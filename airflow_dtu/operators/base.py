@@ -19,9 +19,11 @@ from airflow_dtu.errors import DtuError, TransientError
 from airflow_dtu.hooks.connections import connection_url
 from airflow_dtu.hooks.storage import open_remote
 from airflow_dtu.operators.assets import assets_written
+from airflow_dtu.operators.link import ReportLink
 from airflow_dtu.operators.questions import SPARE_RETRIES, ask, take_answer
-from airflow_dtu.plan.tree import Plan, Task
+from airflow_dtu.plan.tree import BUILD, Plan, Task
 from airflow_dtu.report.terminal import describe
+from airflow_dtu.report.whereabouts import Whereabouts, origin_of
 from airflow_dtu.run.pauses import Answer, NotYet, Pause
 from airflow_dtu.run.runner import Runner
 from airflow_dtu.steps.environment import Environment
@@ -35,6 +37,7 @@ class DtuOperator(BaseOperator):
 
     shallow_copy_attrs = ("plan", "planned")
     ui_color = "#e8f0fe"
+    operator_extra_links = (ReportLink(),)
 
     def __init__(
         self,
@@ -60,6 +63,12 @@ class DtuOperator(BaseOperator):
         }
         if announced := {a.uri: a for assets in self._assets.values() for a in assets}:
             self.outlets = [*self.outlets, *announced.values()]
+        if planned and planned.id == BUILD:
+            self.note_whereabouts()
+
+    def note_whereabouts(self) -> None:
+        """Of a task that opens runs. Users can edit an XCom, but not the serialised DAG."""
+        self.doc_json = Whereabouts.of(self.plan.job).to_json()
 
     def work(self, context: Context, answer: Answer | None) -> None:
         raise NotImplementedError
@@ -129,6 +138,4 @@ class DtuOperator(BaseOperator):
                 self.log.warning("Problems so far (%s in all):\n%s", report.problem_count, lines)
 
     def origin(self, context: Context) -> str:
-        index = context["ti"].map_index
-        mapped = f"[{index}]" if index is not None and index >= 0 else ""
-        return f"Airflow {self.dag_id} {context['run_id']} {self.task_id}{mapped}"
+        return origin_of(self.dag_id, context["run_id"], self.task_id, context["ti"].map_index)

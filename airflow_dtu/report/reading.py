@@ -1,6 +1,6 @@
 """A run's report, read from the journal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -14,7 +14,7 @@ from airflow_dtu.journal.findings import ERROR
 from airflow_dtu.journal.results import MISSING, Result, read_results
 from airflow_dtu.journal.runs import Outcome, RunRow, Runs
 from airflow_dtu.journal.steps import State, StepLog
-from airflow_dtu.journal.store import Journal, moment
+from airflow_dtu.journal.store import Condition, Journal, moment
 from airflow_dtu.report.migration import Reconciliation, reconcile
 
 FIRST_PROBLEMS = 10
@@ -110,7 +110,9 @@ class RunReport:
         return self.outcome in (Outcome.CLEAN, Outcome.WARNINGS)
 
 
-def read_report(journal: Journal, job: Job, run: RunRow) -> RunReport:
+def read_report(
+    journal: Journal, job: Job, run: RunRow, most_reasons: int = MOST_REASONS
+) -> RunReport:
     rows = StepLog(journal, run.RunID).read().values()
     steps = [
         StepResult(
@@ -127,7 +129,6 @@ def read_report(journal: Journal, job: Job, run: RunRow) -> RunReport:
     ]
     outcome, error = _outcome(Runs(journal, job), run, steps)
     files = sorted(journal.select(schema.FILE, RunID=run.RunID), key=lambda file: file.FirstRow)
-    problems = journal.table(schema.PROBLEM)
     return RunReport(
         job=run.Job,
         run=run.RunID,
@@ -145,11 +146,9 @@ def read_report(journal: Journal, job: Job, run: RunRow) -> RunReport:
             for f in files
         ],
         steps=steps,
-        problem_count=journal.database.scalar(
-            _of_run(journal, run.RunID, sa.func.count(problems.c.RunID))
-        ),
+        problem_count=count_problems(journal, run.RunID),
         first_problems=list(read_problems(journal, run.RunID, FIRST_PROBLEMS)),
-        reasons=_reasons(journal, run.RunID),
+        reasons=_reasons(journal, run.RunID, most_reasons),
     )
 
 
@@ -202,14 +201,26 @@ def _table_counts(journal: Journal, run_id: int) -> dict[str, TableCounts]:
     return counts
 
 
-def read_problems(journal: Journal, run_id: int, limit: int | None = None) -> Iterator[Problem]:
+def count_problems(journal: Journal, run_id: int, where: Sequence[Condition] = ()) -> int:
+    count = sa.func.count(journal.table(schema.PROBLEM).c.RunID)
+    return int(journal.database.scalar(_of_run(journal, run_id, count).where(*where)))
+
+
+def read_problems(
+    journal: Journal,
+    run_id: int,
+    limit: int | None = None,
+    *,
+    offset: int = 0,
+    where: Sequence[Condition] = (),
+) -> Iterator[Problem]:
     """Errors first, in the order of the input."""
     paths = {file.FirstRow: file.Path for file in journal.select(schema.FILE, RunID=run_id)}
     table = journal.table(schema.PROBLEM)
     c = table.c
-    query = _of_run(journal, run_id, *(column.label(column.key) for column in c))
+    query = _of_run(journal, run_id, *(column.label(column.key) for column in c)).where(*where)
     query = query.order_by(c.Severity, sa.func.coalesce(c.DTURow, -1), c.WorkRow, c.Batch, c.Field)
-    with journal.database.stream(query.limit(limit)) as (_, batches):
+    with journal.database.stream(query.limit(limit).offset(offset or None)) as (_, batches):
         for row in (row for batch in batches for row in batch):
             line = None if row.DTURow is None else row.DTURow % ROWS_PER_FILE
             path = row.Path if line is None else paths.get(row.DTURow - line)
@@ -217,9 +228,9 @@ def read_problems(journal: Journal, run_id: int, limit: int | None = None) -> It
             yield Problem(row.Severity, path, line, row.Field, row.Value, message, row.StepID)
 
 
-def _reasons(journal: Journal, run_id: int) -> list[Reason]:
+def _reasons(journal: Journal, run_id: int, limit: int) -> list[Reason]:
     c = journal.table(schema.PROBLEM).c
     query = _of_run(journal, run_id, c.Severity, c.Field, c.Reason, sa.func.count())
     query = query.group_by(c.Severity, c.Field, c.Reason)
     query = query.order_by(c.Severity, sa.func.count().desc(), c.Field, c.Reason)
-    return [Reason(*row) for row in journal.database.rows(query.limit(MOST_REASONS))]
+    return [Reason(*row) for row in journal.database.rows(query.limit(limit))]

@@ -1,7 +1,11 @@
+import shutil
+
 import pytest
 
+from tests.conftest import require
 from tests.support.airflow_inline import InlineAirflow
 from tests.support.airflow_server import Server
+from tests.support.browser import chromium_page
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -23,3 +27,10 @@ def inline(tmp_path_factory):
     airflow = InlineAirflow(tmp_path_factory.mktemp("inline"))
     yield airflow
     airflow.close()
+
+
+@pytest.fixture
+def page():
+    program = require(shutil.which("chromium"), "Chromium (Debian's package chromium)")
+    with chromium_page(program) as opened:
+        yield opened

@@ -1,6 +1,9 @@
 """One real Airflow for all the tests that need a scheduler, and a user's actions on a run."""
 
+import json
+import shutil
 import uuid
+from pathlib import Path
 from urllib.parse import quote
 
 from airflow_dtu.cli.demo_airflow import LocalAirflow, free_port
@@ -14,6 +17,9 @@ _SETTINGS = {
     "AIRFLOW__DAG_PROCESSOR__BUNDLE_REFRESH_CHECK_INTERVAL": "1",
     "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
     "AIRFLOW__SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.1",
+    "AIRFLOW__CORE__AUTH_MANAGER": "dag_permissions.AuthManager",
+    "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": "admin:admin,guest:viewer",
+    "AIRFLOW__CORE__PLUGINS_FOLDER": str(Path(__file__).parents[2] / "plugins"),
 }
 
 
@@ -22,6 +28,11 @@ class Server(LocalAirflow):
         self.dags = folder / "dags"
         self.dags.mkdir()
         super().__init__(folder / "airflow", self.dags, free_port(), _SETTINGS)
+        (self.home / "config").mkdir(parents=True)  # Airflow imports from there
+        shutil.copy(Path(__file__).with_name("dag_permissions.py"), self.home / "config")
+
+    def password_of(self, user):
+        return json.loads((self.home / "passwords.json").read_text())[user]
 
     def until(self, what, look):
         return self.wait_for(what, look, PATIENCE_SECONDS)

@@ -1,0 +1,33 @@
+"""The Airflow plugin: a tab on each DAG run, and the routes behind it."""
+
+import logging
+from typing import Any
+
+from airflow.plugins_manager import AirflowPlugin
+
+log = logging.getLogger(__name__)
+
+
+class DtuPlugin(AirflowPlugin):
+    name = "dtu"
+
+    def __init__(self) -> None:
+        self.external_views = [
+            {
+                "name": "DTU report",
+                "destination": "dag_run",
+                "url_route": "dtu-report",
+                # Relative, so that it holds when Airflow is served under a path.
+                "href": "dtu/dags/{DAG_ID}/runs/{RUN_ID}/report",
+            }
+        ]
+
+    @property
+    def fastapi_apps(self) -> list[Any]:  # type: ignore[override]
+        """Every task loads the plugin. Only the API server asks for this, and pays its imports."""
+        try:
+            from airflow_dtu.web.routes import app
+        except ImportError:  # Airflow guards the loading of a plugin, but not this
+            log.exception("The DTU report cannot be served")
+            return []
+        return [{"name": "DTU report", "app": app, "url_prefix": "/dtu"}]

@@ -1,0 +1,51 @@
+"""What a reader of the report should look at first."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from airflow_dtu.journal.findings import ERROR, WARNING
+from airflow_dtu.journal.steps import State
+from airflow_dtu.report.reading import RunReport
+from airflow_dtu.report.trend import Trend
+
+
+@dataclass(frozen=True)
+class Concern:
+    level: str
+    text: str
+    section: str
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def concerns(
+    report: RunReport, trends: list[Trend], levels: Mapping[str, int]
+) -> Iterator[Concern]:
+    """`levels` counts the problems."""
+    for step in report.steps:
+        if step.in_doubt:
+            yield Concern(ERROR, f"It is unknown whether the step {step.id} took effect.", "steps")
+        elif step.state == State.FAILED:
+            yield Concern(ERROR, f"The step {step.id} failed.", "steps")
+    rejected = {name: counts for name, counts in report.tables.items() if counts.rejected}
+    for name, counts in rejected.items():
+        text = f"{name}: {counts.rejected:,} of {counted(counts.read, 'row')} rejected."
+        yield Concern(ERROR, text, "problems")
+    if levels[ERROR] and not rejected:
+        yield Concern(ERROR, f"{counted(levels[ERROR], 'error')} in the input.", "problems")
+    for result in report.reports:
+        if result.level == ERROR and result.rows:
+            text = f"The report {result.name} found {counted(result.rows, 'row')}."
+            yield Concern(ERROR, text, "reports")
+    for trend in trends:
+        if trend.flag:
+            sizes = f"{counted(trend.rows, 'row')}, against {trend.usual:,}"
+            yield Concern(WARNING, f"{trend.source} is {trend.flag} than usual: {sizes}.", "trend")
+    if levels[WARNING]:
+        yield Concern(WARNING, f"{counted(levels[WARNING], 'warning')}.", "problems")
+    for step in report.steps:
+        if step.skipped:
+            text = f"The step {step.id} skipped {counted(step.skipped, 'row')} of its view."
+            yield Concern(WARNING, text, "steps")

@@ -1,0 +1,1 @@
+"""The report's routes in Airflow's API server."""
