@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: docs install demo test test-mssql lint
+.PHONY: bench docs install demo test test-mssql lint
 
 install: $(INSTALLED)
 
@@ -23,6 +23,14 @@ test: install
 test-mssql: install
 	@test -n "$$DTU_TEST_MSSQL_URL" || { echo "Set DTU_TEST_MSSQL_URL=mssql://user:password@host"; exit 2; }
 	$(BIN)/pytest -k mssql
+
+BENCHMARKS ?= parse_dag mappings organisation report_page
+
+# One after another, and all of them even if one misses its limit.
+bench: install
+	@status=0; for name in $(BENCHMARKS); do \
+		echo "== $$name"; $(BIN)/python -m benchmarks.$$name || status=1; \
+	done; exit $$status
 
 lint: install
 	$(BIN)/ruff check .
