@@ -94,7 +94,8 @@ class InsertIntoTarget(SourceStep):
         reason = values.concat(
             f"is in {target.name} already, from source ", values.as_text(owner, TEXT)
         )
-        yield Hold(sa.exists().where(*taken).correlate(table), fields, shown, reason)
+        if run.database.count(target.table):
+            yield Hold(sa.exists().where(*taken).correlate(table), fields, shown, reason)
         good = table.c[HELD].is_(None)
         own = (
             sa.select(*(part.label(f"k{i}") for i, part in enumerate(key)))
@@ -143,11 +144,18 @@ class InsertIntoTarget(SourceStep):
             sa.update(table).values({HELD: said.c.said}).where(table.c[ROW] == said.c.id)
         )
 
-    def _hold_unfit(self, run: Run, working: Working) -> None:
-        unfit = list(self._unfit(run, working))
+    def _hold_unfit(self, run: Run, working: Working) -> int:
+        """Gives the rows of the working table. It is wide, so one scan answers everything."""
+        table, unfit = working.table, list(self._unfit(run, working))
         tests = [sa.func.max(flag(hold.condition)) for hold in unfit]
-        hits = run.database.rows(sa.select(*tests))[0] if tests else ()
+        survey = sa.select(sa.func.count(), sa.func.count(table.c[ROW]), *tests)
+        rows, held_before, *hits = run.database.rows(survey)[0]
+        if held_before:
+            run.database.write(
+                sa.update(table).values({HELD: None, ROW: None}).where(table.c[ROW].is_not(None))
+            )
         self._hold(run, working, [hold for hold, hit in zip(unfit, hits, strict=True) if hit])
+        return int(rows)
 
     def _number(self, run: Run, working: Working, which: Expression) -> None:
         """Only the rows that are held back need a number, by which the journal counts them."""
@@ -177,28 +185,23 @@ class InsertIntoTarget(SourceStep):
             raise StepError(
                 f"{target.name} has rows of this source. Run again from {self.table}_delete_target."
             )
-        database.write(
-            sa.update(table).values({HELD: None, ROW: None}).where(table.c[ROW].is_not(None))
-        )
-        self._hold_unfit(run, working)
+        staged = self._hold_unfit(run, working)
         for hold in self._clashing(run, working) if target.has_keys else ():
             if database.count(table, table.c[HELD].is_(None), hold.condition):
                 self._hold(run, working, [hold])
-        loaded, held = (
-            database.change(self._statement(run, working)),
-            database.count(table, table.c[HELD].is_not(None)),
-        )
+        loaded = database.change(self._statement(run, working))
+        held = staged - loaded
         database.tables.analyze(target.table, [*target.key, SOURCE])
         run.work_log.record_in_target(self.table, loaded)
         run.audit(target.name, "mapping", inserted=loaded)
         self.count(run, held_back=held, loaded=loaded)
         own = {"Target": self.spec.target_name, "Source": self.spec.source_name, "Stage": "read"}
         read = run.journal.first(FLOW, RunID=run.id, **own)
-        total = max(read.RowsCounted if read else 0, loaded + held)
+        total = max(read.RowsCounted if read else 0, staged)
         counts = {
             "RowsRead": total,
-            "Staged": loaded + held,
-            "LeftOut": total - loaded - held,
+            "Staged": staged,
+            "LeftOut": total - staged,
             "Rejected": held,
         }
         run.journal.insert(
