@@ -9,6 +9,9 @@ from airflow_dtu.errors import DtuError
 from airflow_dtu.journal.store import now
 from airflow_dtu.plan.tree import BUILD, Plan, Task
 from airflow_dtu.rules.views import JobViews
+from airflow_dtu.run.mistakes import late_lookups, repeated_keys
+from airflow_dtu.run.shared_tables import shared_work_tables
+from airflow_dtu.run.unfilled import unfilled_fields
 from airflow_dtu.steps.context import Run
 from airflow_dtu.steps.datasources import Datasources
 from airflow_dtu.steps.environment import Environment
@@ -61,6 +64,16 @@ class Inspector:
                 yield Remark(task.id, str(error), is_error=True)
                 if task.id == BUILD:
                     return  # every later step would only repeat it
+        yield from self._mistakes()
+
+    def _mistakes(self) -> Iterator[Remark]:
+        for search in (repeated_keys, unfilled_fields, late_lookups, shared_work_tables):
+            try:
+                with self.looking_at(BUILD) as run:
+                    for warning in search(self._plan, run):
+                        yield Remark(BUILD, warning, is_error=False)
+            except DtuError as error:
+                yield Remark(BUILD, str(error), is_error=True)
 
     def sql(self, task: Task) -> list[str]:
         with self.looking_at(task.id) as run:
