@@ -137,6 +137,28 @@ def report(
 
 
 @app.command()
+def init(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A CSV file or an Excel workbook.")],
+    into: Annotated[str, typer.Option(metavar="TABLE", help="The base table to load.")],
+    datasource: Annotated[
+        str, typer.Option(metavar="D", help="An Airflow connection id, or a database URL.")
+    ],
+    output: Annotated[
+        Path | None, _file("The job file to create. By default named after the table.", "PATH")
+    ] = None,
+    sheet: Annotated[
+        str | None, typer.Option(metavar="NAME", help="By default the one that fits the table.")
+    ] = None,
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="By default utf-8.")] = None,
+) -> None:
+    """Draft a job from a file and a table. Overwrites nothing."""
+    from airflow_dtu.cli import drafting
+
+    options = {name: value for name, value in (("sheet", sheet), ("encoding", encoding)) if value}
+    drafting.init(file, into, datasource, output, options)
+
+
+@app.command()
 def scaffold(job: JobFile) -> None:
     """Draft the mapping workbooks and the rules' views that the job names and lacks."""
     from airflow_dtu.cli import migrating

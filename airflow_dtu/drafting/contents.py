@@ -1,0 +1,75 @@
+"""What a file's columns hold, read as text."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from airflow_dtu.definition.source import FileFormat
+from airflow_dtu.definition.types import TEXT, FieldType
+from airflow_dtu.sources.arrays import first_true, longest, text, unless
+from airflow_dtu.sources.files import InputFile
+from airflow_dtu.sources.opened_file import OpenedFile
+from airflow_dtu.sources.raw import RawBatch
+from airflow_dtu.sources.reading import Reading, Wanted
+
+SAMPLED_ROWS = 2_000
+_BATCH_ROWS = 20_000
+
+
+@dataclass(eq=False)
+class FileColumn:
+    header: str
+    sample: list[str] = field(default_factory=list)
+    """The values of the first rows, without the empty ones."""
+    rows: int = 0
+    empty: int = 0
+    longest: int = 0
+    zero_padded: str | None = None
+    """The first value that has a leading zero."""
+
+    @property
+    def identifies_rows(self) -> bool:
+        return not self.empty and len(set(self.sample)) == len(self.sample)
+
+    def observe(self, values: pa.Array) -> None:
+        trimmed = pc.utf8_trim_whitespace(values)
+        filled = unless(pc.equal(trimmed, text("")), trimmed).drop_null()
+        self.rows += len(values)
+        self.empty += len(values) - len(filled)
+        if not len(filled):
+            return
+        self.sample += filled[: SAMPLED_ROWS - len(self.sample)].to_pylist()
+        if longest(filled) > self.longest:
+            self.longest = max(self.longest, pc.max(pc.utf8_length(filled)).as_py())
+        if self.zero_padded is None:
+            place = first_true(pc.match_substring_regex(filled, r"^[-+]?0\d"))
+            self.zero_padded = None if place is None else filled[place].as_py()[:40]
+
+
+@dataclass(frozen=True)
+class DraftedFile:
+    path: Path
+    format: FileFormat
+
+    def reading(self, types: Mapping[str, FieldType]) -> Reading:
+        wanted = [Wanted(header, header, type_, required=False) for header, type_ in types.items()]
+        return Reading(str(self.path), self.format, wanted, _BATCH_ROWS)
+
+    def batches(self, reading: Reading) -> Iterator[RawBatch]:
+        """A row that is broken as a whole says nothing of any column."""
+        file = InputFile(self.path, reading.label, self.format)
+        for batch in OpenedFile(file, reading).batches():
+            if batch.faults.null_count < len(batch):
+                batch = RawBatch.unpack(batch.pack().filter(batch.faults.is_null()))
+            if len(batch):
+                yield batch
+
+    def columns(self, headers: list[str]) -> list[FileColumn]:
+        columns = [FileColumn(header) for header in dict.fromkeys(headers)]
+        for batch in self.batches(self.reading(dict.fromkeys(headers, TEXT))):
+            for column, values in zip(columns, batch.values, strict=True):
+                column.observe(values)
+        return columns
