@@ -24,6 +24,10 @@ class OutcomeUnknownError(StepError):
     """The user's SQL ended the step's transaction, so some of its work may have been kept."""
 
 
+class CannotPreviewError(StepError):
+    """The step would leave something that a rollback does not take back."""
+
+
 class RefusedError(DtuError):
     """The journal forbids this run or step at this time."""
 

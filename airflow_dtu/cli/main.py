@@ -34,6 +34,10 @@ Files = Annotated[
         help="Load only this file, such as corrected rejects, as partial input. Repeatable.",
     ),
 ]
+Only = Annotated[
+    str | None,
+    typer.Option(metavar="STEP", help="Run one step or group, with the imports it needs."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print only the report, as JSON.")]
 
 
@@ -47,10 +51,7 @@ def run(
     milestone: Milestone = None,
     variables: Variables = None,
     files: Files = None,
-    only: Annotated[
-        str | None,
-        typer.Option(metavar="STEP", help="Run one step or group, with the imports it needs."),
-    ] = None,
+    only: Only = None,
     break_at: Annotated[
         list[str] | None, typer.Option(metavar="STEP", help="Pause before this step. Repeatable.")
     ] = None,
@@ -69,6 +70,25 @@ def run(
     phases = running.Phases(build, import_, execute) if build or import_ or execute else None
     call = running.Call(milestone, variables or [], only, break_at or [], phases, files or [])
     raise typer.Exit(running.run(job, call, as_json=as_json))
+
+
+@app.command()
+def preview(
+    job: JobFile,
+    milestone: Milestone = None,
+    variables: Variables = None,
+    files: Files = None,
+    only: Only = None,
+    changes: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Show N changed fields; --json gives all.")
+    ] = 50,
+    as_json: Json = False,
+) -> None:
+    """Show what a run would change. Keeps nothing."""
+    from airflow_dtu.cli import previewing, running
+
+    call = running.Call(milestone, variables or [], only, [], None, files or [])
+    raise typer.Exit(previewing.preview(job, call, changes, as_json=as_json))
 
 
 @app.command("continue")
@@ -156,6 +176,35 @@ def init(
 
     options = {name: value for name, value in (("sheet", sheet), ("encoding", encoding)) if value}
     drafting.init(file, into, datasource, output, options)
+
+
+@app.command()
+def undo(
+    job: JobFile,
+    run: Annotated[int | None, typer.Option(metavar="N", help="By default the last.")] = None,
+    milestone: RunMilestone = None,
+    partial: Annotated[
+        bool, typer.Option("--partial", help="Also if rules, SQL or triggers have done more.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+) -> None:
+    """Take back what a run's imports have changed."""
+    from airflow_dtu.cli import undoing
+
+    undoing.undo(job, milestone, run, yes=yes, partial=partial)
+
+
+@app.command()
+def history(
+    job: JobFile,
+    staging: Annotated[str, typer.Argument(metavar="STAGING", help="A staging table of the job.")],
+    key: Annotated[list[str], typer.Argument(metavar="KEY...", help="The record's key values.")],
+    milestone: RunMilestone = None,
+) -> None:
+    """Show which run and line changed which field of a record."""
+    from airflow_dtu.cli import undoing
+
+    undoing.history(job, milestone, staging, key)
 
 
 @app.command()

@@ -1,9 +1,7 @@
 """`dtu run`, `dtu continue` and `dtu abandon`."""
 
-import getpass
 import shlex
 import signal
-import socket
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -51,15 +49,8 @@ class Call:
     files: Sequence[str] = ()
 
 
-def _user() -> str:
-    try:
-        return f"{getpass.getuser()}@{socket.gethostname()}"
-    except (KeyError, OSError):  # a container's user may have no name
-        return socket.gethostname()
-
-
 @contextmanager
-def _runner(plan: Plan, milestone: str | None) -> Iterator[tuple[Runner, ProgressBar]]:
+def open_runner(plan: Plan, milestone: str | None) -> Iterator[tuple[Runner, ProgressBar]]:
     output = setting_up.console(stderr=True)
     previous = signal.signal(
         signal.SIGTERM, lambda *_: sys.exit(1)
@@ -73,20 +64,24 @@ def _runner(plan: Plan, milestone: str | None) -> Iterator[tuple[Runner, Progres
         signal.signal(signal.SIGTERM, previous)
 
 
-def run(path: Path, call: Call, *, as_json: bool) -> int:
-    plan = setting_up.load_plan(path, call.milestone)
-    phases = call.phases or ALL_PHASES
-    request = Request(
+def request_of(plan: Plan, call: Call) -> Request:
+    return Request(
         setting_up.parse_variables(plan.job, call.variables),
         call.only,
         call.breakpoints,
         call.phases,
         given_files(plan.job, call.files, Path.cwd()),
     )
+
+
+def run(path: Path, call: Call, *, as_json: bool) -> int:
+    plan = setting_up.load_plan(path, call.milestone)
+    phases = call.phases or ALL_PHASES
+    request = request_of(plan, call)
     tasks = [task for task in plan.tasks.values() if phases.includes(task)]
-    with _runner(plan, call.milestone) as (runner, bar):
+    with open_runner(plan, call.milestone) as (runner, bar):
         if phases.build:
-            runner.start(request, f"dtu run by {_user()}")
+            runner.start(request, f"dtu run by {setting_up.user()}")
         else:
             _take_up_open_run(runner, request, phases)
         report = drive(runner, tasks, finish=phases.execute, on_step=bar.on_step)
@@ -118,7 +113,7 @@ def continue_run(
     restarted = tasks_of(plan.find(start)) if start else []
     if last.Outcome not in (None, Outcome.FAILED) and not start:
         raise RefusedError(f"{describe(last)} has finished: there is nothing to continue.")
-    with _runner(plan, last.Milestone) as (runner, bar):
+    with open_runner(plan, last.Milestone) as (runner, bar):
         # Only a question that has been put is answered, and none while earlier steps repeat.
         steps = [] if start else runner.report(last.RunID).steps
         asked = [step.id for step in steps if step.state == State.PAUSED]
@@ -127,7 +122,9 @@ def continue_run(
         runner.resume(last.RunID)
         for task in restarted:
             runner.restart_from(task.id)
-        answers = dict.fromkeys(asked, Answer(Choice.SKIP if skip else Choice.CONTINUE, _user()))
+        answers = dict.fromkeys(
+            asked, Answer(Choice.SKIP if skip else Choice.CONTINUE, setting_up.user())
+        )
         # An approval covers the phases that were asked for.
         phases = (
             Phases(*runner.request.phases)
@@ -167,5 +164,5 @@ def abandon(path: Path, milestone: str | None) -> None:
     if last.Outcome not in (None, Outcome.FAILED):
         raise RefusedError(f"{describe(last)} has finished: there is nothing to abandon.")
     with open_journal(job, last.Milestone, environment) as journal, journal.database.transaction():
-        Runs(journal, job).abandon(last.RunID, last.Error or f"abandoned by {_user()}.")
+        Runs(journal, job).abandon(last.RunID, last.Error or f"abandoned by {setting_up.user()}.")
     print(f"Abandoned {describe(last)}. What its steps have committed stays.")

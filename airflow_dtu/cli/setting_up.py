@@ -1,6 +1,8 @@
 """What every command needs: the job, its variables, a log, and the way to connections."""
 
+import getpass
 import logging
+import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -30,6 +32,13 @@ def console(*, stderr: bool = False) -> Console:
         stream.reconfigure(errors="backslashreplace")  # an ASCII locale must not end in a traceback
     width = None if stream.isatty() else 160
     return Console(file=stream, width=width, markup=False, highlight=False, emoji=False)
+
+
+def user() -> str:
+    try:
+        return f"{getpass.getuser()}@{socket.gethostname()}"
+    except (KeyError, OSError):  # a container's user may have no name
+        return socket.gethostname()
 
 
 def load_plan(path: Path, milestone: str | None = None) -> Plan:

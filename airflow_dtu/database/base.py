@@ -17,7 +17,14 @@ from airflow_dtu.database.lexer import Token
 from airflow_dtu.database.triggers import Triggers
 from airflow_dtu.database.user_sql import Fragment, Resolve, Statement
 from airflow_dtu.database.values import Values
-from airflow_dtu.errors import DtuError, JobError, StepError, TransientError, nearest
+from airflow_dtu.errors import (
+    CannotPreviewError,
+    DtuError,
+    JobError,
+    StepError,
+    TransientError,
+    nearest,
+)
 
 if TYPE_CHECKING:
     from airflow_dtu.database.tables import Tables
@@ -53,6 +60,11 @@ class Database(ABC):
         self.listener: Listener | None = None
         self._connection: sa.Connection | None = None
         self._cancelled: str | None = None
+        self.rehearses = False
+        """Its transactions are parts of one, which `close` rolls back."""
+        self.is_spared = False
+        """It stands beside a database that rehearses, and takes no writes."""
+        self._is_in_rehearsal = False
 
     # The connection
 
@@ -72,6 +84,10 @@ class Database(ABC):
         """Set up a new connection, and leave no transaction open."""
 
     def close(self) -> None:
+        if self._is_in_rehearsal:
+            self._is_in_rehearsal = False
+            self.rollback()
+            self._cancelled = "the preview's transaction has ended."  # nothing may follow it
         connection, self._connection = self._connection, None
         if connection is not None:
             with suppress(sa.exc.SQLAlchemyError):
@@ -121,6 +137,45 @@ class Database(ABC):
 
     @contextmanager
     def transaction(self, *, writes: bool = True) -> Iterator[None]:
+        if writes:
+            self.require_writable()
+        with self._rehearsed() if self.rehearses else self._committed(writes=writes):
+            yield
+
+    def require_writable(self) -> None:
+        if self.is_spared:
+            raise CannotPreviewError(f"it writes to another database, {self.label}.")
+
+    @contextmanager
+    def _rehearsed(self) -> Iterator[None]:
+        if not self._is_in_rehearsal:
+            self.begin()
+            self._is_in_rehearsal = True
+        with self.translated():
+            part = self.connection.begin_nested()
+        try:
+            yield
+            self.tables.drop_scratch()
+        except BaseException as error:
+            if not isinstance(error, DtuError):
+                self._interrupt()
+            self._roll_back_part(part)
+            raise
+        with self.translated():
+            part.commit()
+
+    def _roll_back_part(self, part: sa.NestedTransaction) -> None:
+        self.catalogue.forget()
+        self.tables.forget_scratch()
+        if self._is_in_rehearsal and not self.connection.invalidated:
+            with suppress(sa.exc.SQLAlchemyError, DtuError):
+                part.rollback()
+                self._cancelled = None
+                return
+        self.close()
+
+    @contextmanager
+    def _committed(self, *, writes: bool) -> Iterator[None]:
         try:
             self.begin(writes=writes)
             yield

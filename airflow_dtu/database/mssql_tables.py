@@ -111,6 +111,27 @@ class MssqlTables(Tables):
         table = self.of(info)
         return Statement(f"INSERT INTO {self.name_of(table)} ({self._list(table, columns)}) ", rows)
 
+    def tells_new_keys(self, info: TableInfo) -> bool:
+        """Before an INSTEAD OF trigger, OUTPUT shows rows that have no identity yet."""
+        return not (info.is_view or info.completes_rows)
+
+    @contextmanager
+    def noting_keys(
+        self,
+        info: TableInfo,
+        columns: Sequence[str],
+        rows: sa.Select[Any],
+        key: Sequence[str],
+        into: sa.Table,
+    ) -> Iterator[sa.Executable]:
+        table = self.of(info)
+        start = f"INSERT INTO {self.name_of(table)} ({self._list(table, columns)})"
+        listed = ", ".join(f"inserted.{self._database.quote(name)}" for name in key)
+        yield Statement(f"{start} OUTPUT {listed} INTO {self.name_of(into)} ", rows)
+
+    def locked(self, query: sa.Select[Any], table: sa.Table) -> sa.Select[Any]:
+        return query.with_hint(table, "WITH (XLOCK)")
+
     @contextmanager
     def given_identities(self, info: TableInfo, columns: Sequence[str]) -> Iterator[None]:
         if not columns:

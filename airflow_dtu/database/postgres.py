@@ -79,6 +79,22 @@ class PostgresTables(Tables):
         return Statement(f"{start} OVERRIDING SYSTEM VALUE ", rows)
 
     @contextmanager
+    def noting_keys(
+        self,
+        info: TableInfo,
+        columns: Sequence[str],
+        rows: sa.Select[Any],
+        key: Sequence[str],
+        into: sa.Table,
+    ) -> Iterator[sa.Executable]:
+        table = self.of(info)
+        start = f"INSERT INTO {self.name_of(table)} ({self._list(table, columns)})"
+        if any(info.column(name).generated == Generated.IDENTITY for name in columns):
+            start += " OVERRIDING SYSTEM VALUE"
+        end = f"RETURNING {self._list(table, key)}) INSERT INTO {self.name_of(into)} TABLE dtu_new"
+        yield Statement(f"WITH dtu_new AS ({start} ", rows, f" {end}")
+
+    @contextmanager
     def given_identities(self, info: TableInfo, columns: Sequence[str]) -> Iterator[None]:
         """Move each sequence past the given values, or the application's next insert fails."""
         yield

@@ -2,14 +2,15 @@
 
 import fcntl
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
 from airflow_dtu.database.base import ENGINE_OPTIONS, Database
-from airflow_dtu.database.catalogue import ColumnInfo
+from airflow_dtu.database.catalogue import ColumnInfo, TableInfo
 from airflow_dtu.database.sqlite_catalogue import SqliteCatalogue
 from airflow_dtu.database.sqlite_values import SqliteValues, register_functions
 from airflow_dtu.database.tables import Shape, Tables
@@ -53,6 +54,24 @@ class SqliteTables(Tables):
         sql = f"INSERT INTO {self.name_of(table)} ({self._list(table, names)}) VALUES ({marks})"
         with self._database.translated():
             self._database.driver.executemany(sql, zip(*columns, strict=True))
+
+    @contextmanager
+    def noting_keys(
+        self,
+        info: TableInfo,
+        columns: Sequence[str],
+        rows: sa.Select[Any],
+        key: Sequence[str],
+        into: sa.Table,
+    ) -> Iterator[sa.Executable]:
+        """SQLite's RETURNING cannot feed another statement."""
+        database = self._database
+        listed = ", ".join(f"NEW.{database.quote(name)}" for name in key)
+        event = f"AFTER INSERT ON {database.quote('main', info.name)}"
+        body = f"INSERT INTO {self.name_of(into)} VALUES ({listed});"
+        database.execute(Statement(f"CREATE TEMP TRIGGER dtu_new {event} BEGIN {body} END"))
+        yield self.inserting(info, columns, rows)
+        database.execute(Statement("DROP TRIGGER temp.dtu_new"))
 
     def index_scratch(self, table: sa.Table, columns: Sequence[str]) -> None:
         self.index(table, columns)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import sqlalchemy as sa
@@ -161,6 +161,24 @@ class Tables(ABC):
         self, info: TableInfo, columns: Sequence[str], rows: sa.Select[Any]
     ) -> sa.Executable:
         return sa.insert(self.of(info)).from_select(columns, rows)
+
+    def tells_new_keys(self, info: TableInfo) -> bool:
+        return not info.is_view
+
+    def noting_keys(
+        self,
+        info: TableInfo,
+        columns: Sequence[str],
+        rows: sa.Select[Any],
+        key: Sequence[str],
+        into: sa.Table,
+    ) -> AbstractContextManager[sa.Executable]:
+        """An INSERT that also puts each new row's `key` into a scratch table."""
+        raise NotImplementedError
+
+    def locked(self, query: sa.Select[Any], table: sa.Table) -> sa.Select[Any]:
+        """Until the commit, nobody else changes the rows that it reads."""
+        return query.with_for_update(of=table)
 
     def update_from(
         self,

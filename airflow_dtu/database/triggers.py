@@ -21,6 +21,9 @@ class Triggers:
         """For each enabled trigger, the statements that switch it off and on again."""
         yield from ()
 
+    def are_enabled(self, table: TableInfo) -> bool:
+        return any(self._enabled(table))
+
     def _ask(self, sql: str, name: str) -> "Rows":
         return self._database.rows(sa.text(sql).bindparams(name=name))
 

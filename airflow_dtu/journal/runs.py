@@ -15,12 +15,14 @@ from airflow_dtu.definition.model import Scalar
 from airflow_dtu.definition.work_names import generated_tables, work_tables
 from airflow_dtu.errors import RefusedError
 from airflow_dtu.journal import schema
+from airflow_dtu.journal.changes import forget_changes
 from airflow_dtu.journal.schema import LEASE, LOG, STEP
 from airflow_dtu.journal.steps import State
 from airflow_dtu.journal.store import Journal, moment, now
 
 IDLE_LIMIT = timedelta(hours=1)
 PRESENCE_LOOKS = 15
+PREVIEW = 0
 
 RunRow = Row
 
@@ -81,10 +83,13 @@ class Runs:
         return sorted(rows, key=lambda row: -row.RunID)
 
     def open(self, milestone: str, origin: str, request: Request, *, attended: bool) -> int:
+        """A preview takes neither a number nor the lease."""
         self._journal.prepare()
-        run_id = int(self._journal.select(schema.FORMAT)[0].LastRunID) + 1
-        self._journal.update(schema.FORMAT, {"LastRunID": run_id})
-        self._take_lease(run_id)
+        run_id = PREVIEW
+        if not self._journal.database.rehearses:
+            run_id = int(self._journal.select(schema.FORMAT)[0].LastRunID) + 1
+            self._journal.update(schema.FORMAT, {"LastRunID": run_id})
+            self._take_lease(run_id)
         self._journal.insert(
             LOG,
             RunID=run_id,
@@ -120,6 +125,8 @@ class Runs:
                 f"run {run_id} cannot go on: run {run.TakenOverBy} has taken over its job or its "
                 "work tables since. Start a new run."
             )
+        if run.Undone:
+            raise RefusedError(f"run {run_id} was undone. Start a new run.")
         if run.Abandoned:
             raise RefusedError(f"run {run_id} was abandoned. Start a new run.")
         return run
@@ -165,14 +172,33 @@ class Runs:
         idle = now() - (moment(run.Heartbeat) or now())
         return "it was idle for more than an hour." if idle > IDLE_LIMIT else None
 
-    def _take_lease(self, run_id: int) -> None:
-        names = {f"job {self._job.job}".casefold(): "this job"}
-        names |= {
+    def _unfinished(self) -> list[RunRow]:
+        """The runs that hold this job or one of its work tables."""
+        names = self._leased()
+        ids = {lease.RunID for lease in self._journal.select(LEASE) if lease.Name in names}
+        return [run for id_ in ids for run in self._journal.select(LOG, RunID=id_, Ended=None)]
+
+    def refuse_if_busy(self) -> None:
+        for run in self._unfinished():
+            if not self.why_lapsed(run):
+                raise RefusedError(
+                    f"{describe(run)} has not finished. Wait for it, or give it up (`dtu abandon`)."
+                )
+
+    def refuse_if_working(self, but: int) -> None:
+        for run in self._unfinished():
+            if run.RunID != but and not self.is_paused(run) and self._is_present(run):
+                raise RefusedError(f"{describe(run)} is working. Wait for it.")
+
+    def _leased(self) -> dict[str, str]:
+        return {f"job {self._job.job}".casefold(): "this job"} | {
             table.casefold(): f"the work table {table}"
             for table in (*work_tables(self._job), *generated_tables(self._job))
         }
+
+    def _take_lease(self, run_id: int) -> None:
         held = {lease.Name: lease.RunID for lease in self._journal.select(LEASE)}
-        for name, what in names.items():
+        for name, what in self._leased().items():
             if name not in held:
                 self._journal.insert(LEASE, Name=name, RunID=run_id)
             elif held[name] != run_id:
@@ -198,5 +224,6 @@ class Runs:
         runs = [run for run in self.all(Milestone=milestone) if run.Ended is not None]
         for changed in (0, 1):
             for run in [run for run in runs if run.ChangedData == changed][self._job.keep_runs :]:
+                forget_changes(self._journal, run.RunID)
                 for spec in schema.OF_RUN:
                     self._journal.delete(spec, RunID=run.RunID)

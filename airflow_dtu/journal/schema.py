@@ -46,6 +46,7 @@ LOG = TableSpec(
         "Abandoned": INTEGER,
         "TakenOverBy": INTEGER,
         "ChangedData": INTEGER,
+        "Undone": TEXT,  # when, and by whom
     },
     key=("RunID",),
 )
@@ -159,6 +160,20 @@ TABLE_AUDIT = TableSpec(
     index=("RunID", "StepID"),
 )
 
+CHANGE_SET = TableSpec(
+    "tzDTUChangeSet",
+    {
+        **_OF_STEP,
+        "SetID": INTEGER,  # DTUSet of its rows in the history table
+        "Place": INTEGER,
+        "Action": NAME,
+        "HistoryTable": NAME,
+        "Layout": TEXT,  # JSON: the base table, and what the history table's columns stand for
+        **_counts("RowsChanged", "IsWhole", "FiredTriggers"),
+    },
+    index=("RunID", "StepID"),
+)
+
 VIEW = TableSpec(
     "tzDTUView",
     {"RunID": INTEGER, "Datasource": NAME, "Name": NAME, "Fingerprint": NAME, "Definition": TEXT},
@@ -186,5 +201,5 @@ RESULT_ROW = TableSpec(
 FINDINGS = (FILE, PROBLEM, REJECTED_ROW, SOURCE_AUDIT, STAGING_AUDIT, FLOW, RESULT, RESULT_ROW)
 """What a step found. A new attempt replaces it; what a step changed stays on record."""
 
-OF_RUN = (*FINDINGS, TABLE_AUDIT, VIEW, STEP, LOG)
+OF_RUN = (*FINDINGS, TABLE_AUDIT, CHANGE_SET, VIEW, STEP, LOG)
 ALL = (FORMAT, LEASE, WORK_TABLE, *OF_RUN)

@@ -59,6 +59,8 @@ class Journal:
 
     def prepare(self) -> None:
         """Create or migrate the journal. Others wait until this transaction ends."""
+        if self.database.rehearses and self.version() == schema.FORMAT_VERSION:
+            return  # a preview would hold the lock to its end
         self.database.lock_journal()
         self.database.catalogue.forget()
         version = self.version()
@@ -99,7 +101,7 @@ class Journal:
         table = self.table(spec)
         columns = [table.c[name].label(name) for name in only or spec.columns]
         query = sa.select(*columns).where(*conditions, *self._where(spec, equal))
-        if spec in schema.FINDINGS:
+        if spec in (*schema.FINDINGS, schema.CHANGE_SET):
             query = self.database.tables.unblocked(query, table)
         return self.database.rows(query)
 

@@ -13,6 +13,7 @@ from airflow.sdk.exceptions import (
     AirflowRuntimeError,
     AirflowSkipException,
     AirflowTaskTimeout,
+    DownstreamTasksSkipped,
 )
 
 from airflow_dtu.errors import DtuError, TransientError
@@ -25,6 +26,7 @@ from airflow_dtu.plan.tree import BUILD, Plan, Task
 from airflow_dtu.report.terminal import describe
 from airflow_dtu.report.whereabouts import Whereabouts, origin_of
 from airflow_dtu.run.pauses import Answer, NotYet, Pause
+from airflow_dtu.run.preview import add_counts
 from airflow_dtu.run.runner import Runner
 from airflow_dtu.steps.environment import Environment
 
@@ -89,7 +91,12 @@ class DtuOperator(BaseOperator):
         ti, may_retry = context["ti"], False
         try:
             return self.work(context, answer)
-        except (AirflowSkipException, AirflowRescheduleException, AirflowRuntimeError):
+        except (
+            AirflowSkipException,
+            AirflowRescheduleException,
+            AirflowRuntimeError,
+            DownstreamTasksSkipped,
+        ):
             raise
         except (TransientError, AirflowTaskTimeout) as error:
             message = str(error) or "the task has timed out."
@@ -117,6 +124,7 @@ class DtuOperator(BaseOperator):
         try:
             state = runner.perform(self.planned.id, answer)
         except Pause as pause:
+            add_counts(runner, pause)
             ask(context, pause, self.planned, milestone)
         except NotYet as waiting:
             self.log.info("%s", waiting)

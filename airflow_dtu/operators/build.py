@@ -1,12 +1,13 @@
 """The task that opens a run."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from airflow.sdk import Context
+from airflow.sdk.exceptions import DownstreamTasksSkipped
 
 from airflow_dtu.definition.model import as_list
-from airflow_dtu.errors import RefusedError
+from airflow_dtu.errors import RefusedError, StepError
 from airflow_dtu.journal.runs import Request
 from airflow_dtu.operators.base import DtuOperator
 from airflow_dtu.operators.form import as_scalar, files_from, refuse_unknown, variables_from
@@ -15,7 +16,10 @@ from airflow_dtu.operators.jobs import JobLike, plan_of
 from airflow_dtu.operators.memory import recall, remember
 from airflow_dtu.plan.tree import BUILD
 from airflow_dtu.run.pauses import Answer
+from airflow_dtu.run.preview import previewing
+from airflow_dtu.run.runner import Runner
 
+CHANGES_LOGGED = 200
 _UNATTENDED = ("scheduled", "backfill", "asset_triggered")
 
 
@@ -59,10 +63,22 @@ class BuildOperator(DtuOperator):
         with self.runner(recall(context, "milestone") or self._milestone(context)) as runner:
             milestone = runner.settings.milestone
             remember(context, "milestone", milestone)
-            run_id = runner.start(self._request(context["params"], milestone), self.origin(context))
+            request = self._request(context["params"], milestone)
+            if context["params"].get("preview"):
+                self._preview(context, runner, request)
+            run_id = runner.start(request, self.origin(context))
             RunHandle(run_id, milestone).publish(context)
             self.log.info("Run %s of job %s, milestone %s", run_id, self.plan.job.job, milestone)
             self.perform(context, runner, answer)
+
+    def _preview(self, context: Context, runner: Runner, request: Request) -> NoReturn:
+        with previewing(runner, request) as preview:
+            self.log.info("Preview:\n%s", preview.text(CHANGES_LOGGED))
+            # Airflow's own database gets the counts, and no row of the data.
+            context["ti"].xcom_push("preview", preview.counts())
+        if not preview.report.passed:
+            raise StepError(f"The run would not be in order. {preview.report.error}")
+        raise DownstreamTasksSkipped(tasks=sorted(self.get_flat_relative_ids(upstream=False)))
 
     def _milestone(self, context: Context) -> str:
         job, dag_run = self.plan.job, context["dag_run"]

@@ -39,6 +39,12 @@ def job_params(plan: Plan) -> dict[str, Param]:
             description="Run just this step or group, with the imports that it needs.",
         ),
     }
+    params["preview"] = Param(
+        False,
+        type="boolean",
+        title="Preview",
+        description="Show what the run would change, in the log of build, and keep none of it.",
+    )
     if sources := [name for name, source in job.sources.items() if source.file]:
         params["files"] = Param(
             None,
@@ -46,7 +52,7 @@ def job_params(plan: Plan) -> dict[str, Param]:
             items={"type": "string"},
             title="Files",
             description=f"Load only these files, such as corrected rejects: {sources[0]}=PATH, one "
-            "to a line. PATH starts at the job file's folder, and lies in one of its input folders.",
+            "to a line. PATH starts at the job file's folder, and lies in an input folder.",
         )
     for name in job.variables:
         # So the form shows one line, and sends it as typed. A list of types gets a large box.

@@ -65,6 +65,8 @@ def find_run(operator: DtuOperator, context: Context) -> RunHandle:
     state = task_states(context, [build]).get(build)
     if state == "skipped":
         raise AirflowSkipException(f"{build} was skipped.")
+    if state == "success" and context["params"].get("preview"):
+        raise AirflowSkipException(f"this is a preview. Its result is in the log of {build}.")
     cause = "See its log." if state == "failed" else f"Its state is {state}."
     raise RefusedError(f"{build} has opened no run, so nothing was written. {cause}")
 

@@ -2,6 +2,7 @@
 
 import atexit
 import logging
+import textwrap
 import time
 from collections.abc import Mapping
 from typing import Any, NoReturn
@@ -56,6 +57,7 @@ def ask(context: Context, pause: Pause, task: Task, milestone: str) -> NoReturn:
 def _body(pause: Pause, task: Task, milestone: str) -> str:
     spec = task.gate_of.spec if task.gate_of else task.step.spec
     about = [f"Milestone: `{milestone}`", spec and spec.description]
+    about.append(textwrap.indent(pause.details, "    "))  # as code, so that it stays text
     meanings = "\n".join(f"- **{choice}** {_MEANINGS[choice]}." for choice in pause.choices)
     return "\n\n".join(part for part in (*about, meanings) if part)
 

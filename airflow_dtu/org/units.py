@@ -1,10 +1,12 @@
 """`handler: units`: the units that a position belongs to, given by their names."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import sqlalchemy as sa
 
 from airflow_dtu.database.values import Expression, any_of, flag, number
+from airflow_dtu.definition.types import TEXT
 from airflow_dtu.errors import StepError
 from airflow_dtu.journal.findings import WARNING
 from airflow_dtu.org.schema import NOBODY, Org
@@ -105,33 +107,52 @@ class Units(Application):
     def _compared(self, field: Field, name: Expression) -> Expression:
         return self.run.database.values.key(name, field.column, self.mapping.spec.match)
 
-    def _look_up(self, field: Field) -> None:
-        """By the name in the job's language, or else in the default one."""
+    def _named(self, field: Field, rows: sa.Select[*tuple[Any, ...]]) -> sa.Table:
+        """The result of a query of whole numbers and a `Name`."""
+        database, labels = self.run.database, rows.selected_columns.keys()
+        name = database.values.spell(TEXT, field.column)
+        table = database.tables.scratch(dict.fromkeys(labels, "bigint") | {"Name": name})
+        database.write(sa.insert(table).from_select(labels, rows))
+        database.tables.analyze(table)
+        return table
+
+    def _known(self, field: Field) -> sa.Subquery:
         job, unit, text = self.run.job, self._org.table("tUnit"), self._org.table("tUnitText")
         languages = [number(n) for n in (job.language, job.default_language) if n is not None]
-        named = sa.select(
+        stored = sa.select(
             unit["UnitID"].label("Unit"),
             unit["ParentUnitID"].label("Parent"),
-            self._compared(field, text["Name"]).label("Name"),
             flag(text["SysLID"] != languages[0]).label("Foreign"),
+            text["Name"].label("Name"),
         ).where(
             text["UnitID"] == unit["UnitID"],
             unit["UnitTypeID"] == number(field.spec.unit_type or 0),
             text["SysLID"].in_(languages),
         )
-        known = self.run.database.values.joinable(named).subquery()
-        rows, parent = self._under_parent(field)
-        same = [known.c.Name == self._compared(field, self._name(field))]
-        same += [] if parent is None else [known.c.Parent == parent]
-        best = sa.func.min(known.c.Foreign).over(partition_by=self._work.id)
+        *numbers, name = self._named(field, stored).c
+        compared = sa.select(
+            *(column.label(column.key) for column in numbers),
+            self._compared(field, name).label("Name"),
+        )
+        return self.run.database.values.joinable(compared).subquery()
+
+    def _look_up(self, field: Field) -> None:
+        """By the name in the job's language, or else in the default one.
+
+        Each side is one table, so that parent and name are matched at once. A planner that matched
+        the names first would pair each row with its unit's namesakes under every other parent.
+        """
+        known, (rows, parent) = self._known(field), self._under_parent(field)
+        own = [self._work.id.label("Id"), self._name(field).label("Name")]
+        own += [] if parent is None else [parent.label("Parent")]
+        asked = self._named(field, sa.select(*own).select_from(rows).where(self._work.is_good))
+        same = [known.c.Name == self._compared(field, asked.c.Name)]
+        same += [] if parent is None else [known.c.Parent == asked.c.Parent]
+        best = sa.func.min(known.c.Foreign).over(partition_by=asked.c.Id)
         matches = sa.select(
-            self._work.id.label("Id"), known.c.Unit, known.c.Foreign, best.label("Best")
+            asked.c.Id.label("Id"), known.c.Unit, known.c.Foreign, best.label("Best")
         )
-        found = (
-            matches.select_from(rows.join(known, sa.and_(*same)))
-            .where(self._work.is_good)
-            .subquery()
-        )
+        found = matches.select_from(asked.join(known, sa.and_(*same))).subquery()
         columns = [
             found.c.Id.label("Id"),
             sa.func.min(found.c.Unit).label("Unit"),

@@ -3,17 +3,28 @@
 import json
 from collections.abc import Iterable
 from dataclasses import asdict
-from typing import TextIO
+from typing import Any, TextIO
 
+from airflow_dtu.report.changes import Change
 from airflow_dtu.report.reading import Problem, RunReport
 
 
-def write_json(report: RunReport, problems: Iterable[Problem], output: TextIO) -> None:
-    """Every problem is written, one at a time: there may be millions."""
-    document = asdict(report)
+def write_json(
+    report: RunReport,
+    problems: Iterable[Problem],
+    output: TextIO,
+    changes: Iterable[Change] | None = None,
+    **more: Any,
+) -> None:
+    """Every problem and change is written, one at a time: there may be millions."""
+    document = asdict(report) | more
     for summary in ("problem_count", "first_problems", "reasons", "is_job_at_fault"):
         del document[summary]
-    output.write(json.dumps(document, default=str).removesuffix("}") + ', "problems": [')
-    for place, problem in enumerate(problems):
-        output.write(("," if place else "") + "\n" + json.dumps(problem.__dict__))
-    output.write("]}\n")
+    output.write(json.dumps(document, default=str).removesuffix("}"))
+    for name, items in (("problems", problems), ("changes", changes)):
+        if items is not None:
+            output.write(f', "{name}": [')
+            for place, item in enumerate(items):
+                output.write(("," if place else "") + "\n" + json.dumps(item.__dict__))
+            output.write("]")
+    output.write("}\n")

@@ -153,6 +153,8 @@ def read_report(
 
 
 def _outcome(runs: Runs, run: RunRow, steps: list[StepResult]) -> tuple[Outcome, str | None]:
+    if run.Undone:
+        return Outcome(run.Outcome or Outcome.FAILED), f"The run was undone {run.Undone}."
     if run.Outcome:
         return Outcome(run.Outcome), run.Error
     for step in steps:

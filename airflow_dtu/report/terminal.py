@@ -1,7 +1,7 @@
 """The closing summary, for a terminal and for Airflow's task log."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
 from rich import box
@@ -9,7 +9,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from airflow_dtu.journal.runs import Outcome
+from airflow_dtu.journal.runs import PREVIEW, Outcome
 from airflow_dtu.journal.steps import State
 from airflow_dtu.report.reading import Problem, RunReport
 
@@ -127,19 +127,28 @@ def comparison(reports: list[RunReport]) -> Table:
 def _verdict(report: RunReport) -> Text:
     verdict, colour = _VERDICTS[report.outcome]
     milestone = "" if report.milestone == "default" else f" ({report.milestone})"
-    text = Text(f"Run {report.run} of {report.job}{milestone}: {verdict}.", style=f"bold {colour}")
+    name = "Preview" if report.run == PREVIEW else f"Run {report.run}"
+    text = Text(f"{name} of {report.job}{milestone}: {verdict}.", style=f"bold {colour}")
     if report.error:
         text.append("\n" + "\n".join(map(printable, report.error.splitlines())), style="not bold")
     return text
 
 
 def print_summary(report: RunReport, console: Console, *, with_steps: bool = False) -> None:
-    for block in _blocks(report, with_steps=with_steps):
+    _print(_blocks(report, with_steps=with_steps), console)
+
+
+def _print(blocks: Iterable[RenderableType], console: Console) -> None:
+    for block in blocks:
         console.print()
         console.print(block, soft_wrap=isinstance(block, Text))
 
 
-def summary_text(report: RunReport, *, with_steps: bool = False) -> str:
+def as_text(*blocks: RenderableType) -> str:
     output = io.StringIO()
-    print_summary(report, Console(file=output, width=120, color_system=None), with_steps=with_steps)
+    _print(blocks, Console(file=output, width=120, color_system=None))
     return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
+
+
+def summary_text(report: RunReport, *, with_steps: bool = False) -> str:
+    return as_text(*_blocks(report, with_steps=with_steps))

@@ -51,7 +51,7 @@ class ProcedureCall(Step):
 
     def run(self, run: Run) -> int:
         database = run.open(self.spec.datasource, writes=True)
-        run.changed_data = True
+        run.changed_unseen(self.id)
         return database.run(self._call(run)) or 0
 
     def check(self, run: Run) -> Iterator[str]:

@@ -32,7 +32,8 @@ class Script(Step):
         audited = database.catalogue.find(self.spec.audit) if self.spec.audit else None
         results = [(statement, database.run(statement)) for statement in self._statements(run)]
         # What a statement without a count did is unknown, so it is taken as a change.
-        run.changed_data |= any(rows != 0 and done.verb != "SELECT" for done, rows in results)
+        if any(rows != 0 and done.verb != "SELECT" for done, rows in results):
+            run.changed_unseen(self.id)
         if self.spec.audit:
             table = audited or database.catalogue.table(self.spec.audit)
             run.audit(table.name, "sql", **_counts(table.name, results))

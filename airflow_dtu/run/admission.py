@@ -1,6 +1,6 @@
 """Decide whether a step runs now, and note that in the journal. One short transaction."""
 
-from airflow_dtu.errors import RefusedError, StepError
+from airflow_dtu.errors import CannotPreviewError, RefusedError, StepError
 from airflow_dtu.journal.runs import Request
 from airflow_dtu.journal.steps import DONE, State, StepLog, StepRow
 from airflow_dtu.plan.tree import BUILD, Plan, Task, tasks_of
@@ -39,6 +39,10 @@ class Admission:
             self._log.set(task.id, State.SKIPPED, Note=reason)
             return State.SKIPPED
         self._require_current_inputs()
+        if self._run.database.rehearses:  # a preview asks nothing, and waits for nothing
+            if not task.step.can_roll_back:
+                raise CannotPreviewError("no rollback takes back the file that it writes.")
+            return State.RUNNING
         decision = self._answered(pause, answer) if (pause := self._question()) else State.RUNNING
         if decision is State.RUNNING and task not in self._plan.closing:
             self._log.set_all([each.id for each in self._plan.closing], State.PENDING)

@@ -11,6 +11,7 @@ from airflow_dtu.journal.steps import DONE, State
 from airflow_dtu.plan.tree import Task
 from airflow_dtu.report.reading import RunReport
 from airflow_dtu.run.pauses import Answer, NotYet, Pause
+from airflow_dtu.run.preview import add_counts
 from airflow_dtu.run.runner import Runner
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,8 @@ def drive(
             if on_step:
                 on_step(task)
             _perform(runner, task, (answers or {}).get(task.id))
-    except Pause:
+    except Pause as pause:
+        add_counts(runner, pause)
         finish = False
     except DtuError as error:
         return _after_failure(runner, place, error)

@@ -29,6 +29,7 @@ class Pause(Exception):
         self.step_id = step_id
         self.question = question
         self.choices = choices
+        self.details = ""
 
 
 class NotYet(Exception):

@@ -35,13 +35,21 @@ class Runner:
     """
 
     def __init__(
-        self, plan: Plan, milestone: str | None, environment: Environment, *, attended: bool
+        self,
+        plan: Plan,
+        milestone: str | None,
+        environment: Environment,
+        *,
+        attended: bool,
+        rehearses: bool = False,
     ) -> None:
         self.plan = plan
         self.settings = settings_for(plan.job, milestone)
         self._environment = environment
         self._attended = attended
-        self._datasources = Datasources(plan.job, self.settings, environment, may_create=True)
+        self._datasources = Datasources(
+            plan.job, self.settings, environment, may_create=True, rehearses=rehearses
+        )
         self._database = self._datasources.own
         self._journal = Journal(self._database)
         self._runs = Runs(self._journal, plan.job)
@@ -49,6 +57,7 @@ class Runner:
         self._views = ViewKeeper()
         self._started = now()
         self.run_id = 0
+        self._understudy: Runner | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -60,6 +69,20 @@ class Runner:
         """Stop the running statement on its server. Safe from a signal handler or a thread."""
         for database in self._datasources:
             database.cancel(reason)
+        if self._understudy:
+            self._understudy.cancel(reason)
+
+    def understudy(self) -> "Runner":
+        """A runner on connections of its own, whose work is rolled back when it closes."""
+        self._understudy = Runner(
+            self.plan, self.settings.milestone, self._environment, attended=True, rehearses=True
+        )
+        return self._understudy
+
+    def refuse_if_another_works(self) -> None:
+        if self._journal.open_for_reading():
+            with self._database.transaction(writes=False):
+                self._runs.refuse_if_working(but=self.run_id)
 
     def start(self, request: Request, origin: str) -> int:
         """Open a run. In Airflow `origin` names the DAG run, so that a retried build finds it."""
@@ -99,7 +122,8 @@ class Runner:
 
     def _hold(self, run_id: int) -> None:
         run = self.find(run_id)
-        self._database.show_presence(presence_name(self.plan.job.job))
+        if not self._database.rehearses:
+            self._database.show_presence(presence_name(self.plan.job.job))
         self.run_id = run_id
         self.request = Request.from_json(run.Request)
         self._started = moment(run.Started) or now()
@@ -170,6 +194,14 @@ class Runner:
                     steps.set(step_id, State.FAILED, Note=str(error))
         except DtuError as second:
             log.warning("The journal could not take the error of %s: %s", step_id, second)
+
+    def skip(self, step_ids: Collection[str], reason: str) -> None:
+        with self._database.transaction():
+            StepLog(self._journal, self.run_id).set_all(step_ids, State.SKIPPED, Note=reason)
+
+    def note(self, step_id: str, text: str) -> None:
+        with self._database.transaction():
+            StepLog(self._journal, self.run_id).set(step_id, Note=text)
 
     def restart_from(self, step_id: str) -> None:
         """What clearing a task with its downstream tasks does in Airflow."""

@@ -20,13 +20,15 @@ from airflow_dtu.steps.context import Run
 def conclude(plan: Plan, run: Run, failed_tasks: Collection[str], error: str | None) -> None:
     steps, runs = StepLog(run.journal, run.id), Runs(run.journal, run.job)
     _settle(plan, steps)
+    is_real = not run.database.rehearses
     try:
-        _archive(plan, run, steps.read())
+        if is_real:
+            _archive(plan, run, steps.read())
     except DtuError as failure:
         error = error or f"{FINALIZE}: {failure}"
     outcome, reason = _judge(plan, run, steps.read(), failed_tasks, error)
     passed = outcome in (Outcome.CLEAN, Outcome.WARNINGS)
-    if passed and run.job.empty_staging:
+    if is_real and passed and run.job.empty_staging:
         for name in work_tables(run.job):
             run.work_log.empty(name, run.job.archive_runs)
     if FINALIZE not in steps.read():
@@ -34,7 +36,8 @@ def conclude(plan: Plan, run: Run, failed_tasks: Collection[str], error: str | N
     state = State.COMPLETE if passed else State.FAILED
     steps.set(FINALIZE, state, Started=now(), Seconds=0, RowsAffected=0, Note=reason)
     runs.end(run.id, outcome, reason)
-    runs.prune(run.settings.milestone)
+    if is_real:
+        runs.prune(run.settings.milestone)
 
 
 def _settle(plan: Plan, steps: StepLog) -> None:

@@ -29,7 +29,7 @@ class Absence:
         self._database = run.database
         self._mapping = mapping
         self._spec = mapping.spec.absent
-        self._writer = ChangeWriter(run, mapping.base)
+        self._writer = ChangeWriter(run, mapping.base, mapping.key.column_names, mapping.key.scope)
 
     def values(self) -> dict[str, Expression]:
         values = {}

@@ -64,6 +64,11 @@ class Key:
         return (column.nullable or self.spec.handler == "slots") and len(self.parts) > 1
 
     @property
+    def column_names(self) -> list[str]:
+        language = [self.language.column.name] if self.language else []
+        return [*(part.column.name for part in self.parts), *language]
+
+    @property
     def id_columns(self) -> list[str]:
         """The primary key, but for the language."""
         language = self.language and self.language.column.name

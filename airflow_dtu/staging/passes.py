@@ -53,7 +53,7 @@ class Pass:
         self.mapping = mapping
         self.waiting = waiting
         self._flags = Flags(run, mapping.work)
-        self._writer = ChangeWriter(run, mapping.base)
+        self._writer = ChangeWriter(run, mapping.base, mapping.key.column_names, mapping.key.scope)
         self._has_written = has_written or first is not None
         self.delta = Delta(run, mapping, fields, first)
         self._lookups = [field for field in fields if field.lookup and field not in waiting]
@@ -152,7 +152,7 @@ class Pass:
         if changed:
             fields = [field for field, rows in zip(delta.fields, by_field, strict=True) if rows]
             values, where = self._update(fields, in_wave)
-            self._writer.update(values, *where, expected=changed)
+            self._writer.update(values, *where, expected=changed, line=delta.table.c.DTURow)
 
     def _update(
         self, fields: Sequence[Field], *where: Expression

@@ -21,13 +21,18 @@ def insert_rows(
     order: Sequence[Expression],
     expected: int | None = None,
 ) -> int:
-    """Insert in the order of the input. A key that exists in another language keeps its ID."""
-    writer, shared = ChangeWriter(run, key.base), key.shared_id
+    """Insert in the order of the input. A key that exists in another language keeps its ID.
+
+    The first of `order` is the row's number in the input.
+    """
+    writer, shared = ChangeWriter(run, key.base, key.column_names, key.scope), key.shared_id
+    given = [values[name] for name in key.column_names]
+    lines = rows.with_only_columns(*given, order[0], maintain_column_froms=True)
     if shared is None or shared.name in values:
         ordered = rows.with_only_columns(*values.values(), maintain_column_froms=True).order_by(
             *order
         )
-        return writer.insert(list(values), ordered, expected)
+        return writer.insert(list(values), ordered, expected, lines)
     table = run.database.tables.of(key.base).alias()
     same = [table.c[part.column.name] == values[part.column.name] for part in key.parts]
     own, language = run.database.tables.of(key.base).alias(), key.language
@@ -54,10 +59,10 @@ def insert_rows(
     if shared.generated == Generated.NO:
         highest = run.database.scalar(sa.select(sa.func.max(writer.table.c[shared.name]))) or 0
         next_id = number(max(highest, 0)) + sa.func.row_number().over(order_by=order)
-        inserted = writer.insert(columns, select(next_id).where(known.is_(None)))
+        inserted = writer.insert(columns, select(next_id).where(known.is_(None)), lines=lines)
     else:
-        inserted = writer.insert(list(values), select().where(known.is_(None)))
-    return inserted + writer.insert(columns, select(known).where(known.is_not(None)))
+        inserted = writer.insert(list(values), select().where(known.is_(None)), lines=lines)
+    return inserted + writer.insert(columns, select(known).where(known.is_not(None)), lines=lines)
 
 
 def earlier_language(run: Run) -> int | None:

@@ -1,4 +1,4 @@
-"""The one way by which an import writes to a base table."""
+"""The one way by which an import writes to a base table. Every change goes on record."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,36 +8,134 @@ import sqlalchemy as sa
 from airflow_dtu.database.catalogue import Generated, TableInfo
 from airflow_dtu.database.values import Expression
 from airflow_dtu.errors import StepError
+from airflow_dtu.journal.changes import AFTER, BEFORE, Action, Layout, same_row
+from airflow_dtu.staging.recording import Recording
 from airflow_dtu.steps.context import Run
+
+Query = sa.Select[*tuple[Any, ...]]
 
 
 class ChangeWriter:
-    def __init__(self, run: Run, base: TableInfo) -> None:
+    def __init__(
+        self, run: Run, base: TableInfo, key: Sequence[str] = (), scope: Expression | None = None
+    ) -> None:
+        """`key` is the business key. Within `scope`, it stands in for a missing primary key."""
         self._run = run
+        self._database = run.database
         self._base = base
+        self._key = key
+        self._scope = [] if base.primary_key or scope is None else [scope]
         self.table = run.database.tables.of(base)
+        self._columns = [c.name for c in base.columns if c.generated != Generated.ALWAYS]
+        self._identity = list(base.primary_key or key or self._columns)
+        self._label = [name for name in key or self._identity if name in self._columns]
 
     def inserting(self, columns: Sequence[str], rows: sa.Select[Any]) -> sa.Executable:
-        return self._run.database.tables.inserting(self._base, columns, rows)
+        return self._database.tables.inserting(self._base, columns, rows)
 
     def updating(self, values: Mapping[str, Expression], *where: Expression) -> sa.Update:
         return sa.update(self.table).values(dict(values)).where(*where)
 
+    def _recording(self, action: Action, written: Sequence[str]) -> Recording:
+        layout = Layout(self._base.path, self._columns, self._identity, written, self._label)
+        return Recording(self._run, self._base, action, layout)
+
+    def _stored(self, names: Sequence[str]) -> dict[str, Expression]:
+        return {name: self.table.c[name] for name in names}
+
+    def _scratch(self, names: Sequence[str], **more: str) -> sa.Table:
+        spelt = [self._database.values.spell_like(self._base.column(name)) for name in names]
+        return self._database.tables.scratch({f"DTUKey{i}": s for i, s in enumerate(spelt)} | more)
+
     def insert(
-        self, columns: Sequence[str], rows: sa.Select[Any], expected: int | None = None
+        self,
+        columns: Sequence[str],
+        rows: sa.Select[Any],
+        expected: int | None = None,
+        lines: Query | None = None,
     ) -> int:
-        database = self._run.database
-        given = [c for c in columns if self._base.column(c).generated == Generated.IDENTITY]
-        with database.tables.given_identities(self._base, given):
-            return self._confirmed(database.change(self.inserting(columns, rows)), expected)
+        """`lines` gives each new row's business key, then its number in the input."""
+        database, base = self._database, self._base
+        given = [c for c in columns if base.column(c).generated == Generated.IDENTITY]
+        with database.tables.given_identities(base, given):
+            if not database.tables.tells_new_keys(base):
+                return self._confirmed(self._insert_blindly(columns, rows), expected)
+            origins = None if lines is None else self._origins(lines)
+            keys = self._scratch(self._identity)
+            with database.tables.noting_keys(base, columns, rows, self._identity, keys) as insert:
+                inserted = self._confirmed(database.change(insert), expected)
+        if inserted:
+            self._record_insert(columns, inserted, keys, origins)
+        return inserted
+
+    def _origins(self, lines: Query) -> sa.Table:
+        origins = self._scratch(self._key, DTURow="bigint")
+        if self._database.write(sa.insert(origins).from_select(origins.c.keys(), lines)) > 1000:
+            self._database.tables.analyze(origins)
+        return origins
+
+    def _record_insert(
+        self, columns: Sequence[str], inserted: int, keys: sa.Table, origins: sa.Table | None
+    ) -> None:
+        values, base = self._database.values, self._base
+        if inserted > 1000:
+            self._database.tables.analyze(keys)
+        identity = list(self._stored(self._identity).values())
+        is_new = same_row(values, identity, list(keys.c), [*map(base.column, self._identity)])
+        rows: sa.FromClause = keys.join(self.table, is_new)
+        if origins is not None:
+            key = [*map(base.column, self._key)]
+            stored = [values.exact(self.table.c[column.name], column) for column in key]
+            staged = [values.exact(origins.c[place], column) for place, column in enumerate(key)]
+            named = [value.label(f"DTUKey{place}") for place, value in enumerate(staged)]
+            known = values.joinable(sa.select(*named, origins.c.DTURow)).subquery()
+            rows = rows.outerjoin(known, same_row(values, stored, list(known.c)[:-1], key))
+        recording = self._recording(Action.INSERT, columns)
+        query = sa.select().select_from(rows).where(*self._scope)
+        line = None if origins is None else known.c.DTURow
+        recorded = recording.add(AFTER, query, self._stored(self._columns), identity, line)
+        recording.close(inserted, is_whole=recorded == inserted)
+
+    def _insert_blindly(self, columns: Sequence[str], rows: sa.Select[Any]) -> int:
+        """What was sent is on record, but not which rows came of it."""
+        recording, sent = self._recording(Action.INSERT, columns), rows.order_by(None).subquery()
+        values: dict[str, Expression] = dict(zip(columns, sent.c, strict=True))
+        recorded = recording.add(AFTER, sa.select().select_from(sent), values, [])
+        inserted = self._database.change(self.inserting(columns, rows))
+        if recorded:
+            recording.close(recorded, is_whole=False)
+        return inserted
+
+    def _locked(self, *where: Expression) -> Query:
+        """So that what is recorded as old is what the write replaces."""
+        rows = sa.select().select_from(self.table).where(*where)
+        return rows if self._base.is_view else self._database.tables.locked(rows, self.table)
 
     def update(
-        self, values: Mapping[str, Expression], *where: Expression, expected: int | None = None
+        self,
+        values: Mapping[str, Expression],
+        *where: Expression,
+        expected: int | None = None,
+        line: Expression | None = None,
     ) -> int:
-        return self._confirmed(self._run.database.change(self.updating(values, *where)), expected)
+        recording, rows = self._recording(Action.UPDATE, list(values)), self._locked(*where)
+        keys = [values.get(name, self.table.c[name]) for name in self._identity]
+        recorded = recording.add(BEFORE, rows, self._stored(list(values)), keys)
+        if recorded:
+            recording.add(AFTER, rows, self._stored(self._label) | dict(values), keys, line)
+        updated = self._confirmed(self._database.change(self.updating(values, *where)), expected)
+        if recorded or updated:
+            recording.close(recorded, is_whole=recorded == updated or self._base.is_view)
+        return updated
 
     def delete(self, *where: Expression) -> int:
-        return self._run.database.change(sa.delete(self.table).where(*where))
+        recording = self._recording(Action.DELETE, self._columns)
+        keys = list(self._stored(self._identity).values())
+        recorded = recording.add(BEFORE, self._locked(*where), self._stored(self._columns), keys)
+        deleted = self._database.change(sa.delete(self.table).where(*where))
+        if recorded or deleted:
+            recording.close(recorded, is_whole=recorded == deleted)
+        return deleted
 
     def _confirmed(self, rows: int, expected: int | None) -> int:
         # What a view's triggers write is not counted by every database.

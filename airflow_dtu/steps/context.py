@@ -18,6 +18,7 @@ from airflow_dtu.definition.settings import Settings
 from airflow_dtu.definition.sql import PLACEHOLDER
 from airflow_dtu.definition.types import FieldType, Kind
 from airflow_dtu.errors import JobError, nearest
+from airflow_dtu.journal.changes import note_unseen
 from airflow_dtu.journal.findings import Findings
 from airflow_dtu.journal.schema import TABLE_AUDIT
 from airflow_dtu.journal.store import Journal
@@ -76,6 +77,8 @@ class Run:
     def open(self, name: str | None, *, writes: bool = False) -> Database:
         """A database in a transaction. A step writes to at most one besides the journal's."""
         database = self.datasource(name)
+        if writes:
+            database.require_writable()
         if database is not self.database and database not in self._others:
             self._others.append(database)
             database.listener = self._heard
@@ -134,6 +137,11 @@ class Run:
         self.journal.insert(
             TABLE_AUDIT, TableName=table, Cause=cause, **counts, **self.findings.owner
         )
+
+    def changed_unseen(self, step_id: str) -> None:
+        """The user's SQL has written what the change history knows nothing of."""
+        self.changed_data = True
+        note_unseen(self.journal, self.id, step_id)
 
     @contextmanager
     def time_limit(self, limit: timedelta | None) -> Iterator[None]:

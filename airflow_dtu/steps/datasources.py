@@ -13,15 +13,24 @@ from airflow_dtu.steps.environment import Environment
 
 class Datasources:
     def __init__(
-        self, job: Job, settings: Settings, environment: Environment, *, may_create: bool = False
+        self,
+        job: Job,
+        settings: Settings,
+        environment: Environment,
+        *,
+        may_create: bool = False,
+        rehearses: bool = False,
     ) -> None:
         self._job = job
         self._settings = settings
         self._environment = environment
         # A job that loads base tables needs them to exist: a missing file is a wrong path.
         self._may_create = may_create and not job.staging
+        self._rehearses = rehearses
         self._by_name: dict[str, Database] = {}
         self._by_url: dict[sa.URL, Database] = {}
+        if rehearses:
+            self.get(job.own_datasource)
 
     @property
     def own(self) -> Database:
@@ -38,6 +47,9 @@ class Datasources:
             if url not in self._by_url:
                 create = self._may_create and name == self._job.own_datasource
                 self._by_url[url] = open_database(url, create=create)
+                if self._rehearses:  # the own one comes first
+                    self._by_url[url].rehearses = len(self._by_url) == 1
+                    self._by_url[url].is_spared = len(self._by_url) > 1
             self._by_name[name] = self._by_url[url]
         return self._by_name[name]
 

@@ -1,0 +1,66 @@
+"""`dtu undo` and `dtu history`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import typer
+
+from airflow_dtu.cli import setting_up
+from airflow_dtu.definition.settings import settings_for
+from airflow_dtu.errors import RefusedError
+from airflow_dtu.journal.changes import Action
+from airflow_dtu.journal.runs import Request, RunRow, describe
+from airflow_dtu.journal.store import moment, now
+from airflow_dtu.report.change_text import history_table
+from airflow_dtu.run.history import find_run
+from airflow_dtu.steps.context import Run
+from airflow_dtu.steps.datasources import Datasources
+from airflow_dtu.undo.tracing import trace
+from airflow_dtu.undo.undoing import Scope, Undo
+
+_REVERSALS = {
+    Action.INSERT: "delete {:,} inserted row(s)",
+    Action.UPDATE: "restore the old values of {:,} update(s)",
+    Action.DELETE: "put back {:,} deleted row(s)",
+}
+
+
+@contextmanager
+def _context(path: Path, milestone: str | None, run_id: int | None) -> Iterator[tuple[Run, RunRow]]:
+    environment = setting_up.environment()
+    row = find_run(setting_up.load_plan(path, milestone).job, milestone, environment, run_id)
+    job = setting_up.load_plan(path, row.Milestone).job
+    variables = Request.from_json(row.Request).variables
+    known = {name: value for name, value in variables.items() if name in job.variables}
+    settings, started = settings_for(job, row.Milestone, known), moment(row.Started) or now()
+    with closing(Datasources(job, settings, environment)) as datasources:
+        yield Run(job, settings, datasources, environment, row.RunID, started, "undo"), row
+
+
+def undo(
+    path: Path, milestone: str | None, run_id: int | None, *, yes: bool, partial: bool
+) -> None:
+    with _context(path, milestone, run_id) as (run, row):
+        with run.database.transaction(writes=False):
+            scope = Undo(run).scope(partial=partial)
+        print(f"To undo {describe(row)}, milestone {row.Milestone}:", *_lines(scope), sep="\n  ")
+        if not (yes or typer.confirm("Undo it?")):
+            raise RefusedError("Nothing is undone.")
+        with run.database.transaction():
+            Undo(run).perform(setting_up.user(), partial=partial)
+    print(f"Run {row.RunID} is undone{' in part' * bool(scope.beyond)}.")
+
+
+def _lines(scope: Scope) -> Iterator[str]:
+    for (table, action), rows in scope.rows.items():
+        yield f"{table}: {_REVERSALS[action].format(rows)}"
+    for line in scope.beyond:
+        yield f"stays: {line}"
+
+
+def history(path: Path, milestone: str | None, staging: str, key: Sequence[str]) -> None:
+    with _context(path, milestone, None) as (run, _), run.database.transaction(writes=False):
+        changes = list(trace(run, staging, key))
+    nothing = "No run that the journal keeps has changed this record."
+    setting_up.console().print(history_table(changes) if changes else nothing)

@@ -1,0 +1,101 @@
+"""Put the rows of one write into the change history."""
+
+import json
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import sqlalchemy as sa
+
+from airflow_dtu.database.catalogue import TableInfo
+from airflow_dtu.database.values import Expression, any_of, number
+from airflow_dtu.journal.changes import (
+    AFTER,
+    Action,
+    ChangeSet,
+    Images,
+    Layout,
+    prepare_history_table,
+    read_change_sets,
+    same_row,
+)
+from airflow_dtu.journal.schema import CHANGE_SET
+from airflow_dtu.steps.context import Run
+
+
+class Recording:
+    def __init__(self, run: Run, base: TableInfo, action: Action, layout: Layout) -> None:
+        self._run = run
+        self._base = base
+        name = prepare_history_table(run.database, run.job.job, base, layout)
+        # Steps side by side cannot agree on a next number without waiting for each other.
+        id_ = secrets.randbits(62)
+        self._change = ChangeSet(id_, run.id, run.step_id, action, name, layout, 0, True, False)
+
+    def add(
+        self,
+        side: Expression,
+        rows: sa.Select[*tuple[Any, ...]],
+        values: Mapping[str, Expression],
+        keys: Sequence[Expression],
+        line: Expression | None = None,
+    ) -> int:
+        """`rows` gives the FROM and WHERE of the expressions."""
+        images = Images(self._run.database, self._change, side)
+        columns = {"DTUSet": number(self._change.id), "DTUSide": side}
+        columns |= {} if line is None else {"DTURow": line}
+        columns |= {f"K{place}": key for place, key in enumerate(keys)}
+        columns |= {images.slot(name): value for name, value in values.items()}
+        selected = rows.with_only_columns(*(value.label(n) for n, value in columns.items()))
+        return self._run.database.write(
+            sa.insert(images.table).from_select(list(columns), selected)
+        )
+
+    def close(self, rows: int, *, is_whole: bool) -> None:
+        run, change = self._run, self._change
+        earlier = read_change_sets(run.journal, RunID=run.id)
+        if rows > 1000:
+            run.database.tables.analyze(Images(run.database, change, AFTER).table, ["DTUSet", "K0"])
+        run.journal.insert(
+            CHANGE_SET,
+            **run.findings.owner,
+            SetID=change.id,
+            Place=len(earlier) + 1,
+            Action=change.action.value,
+            HistoryTable=change.history_table,
+            Layout=json.dumps(asdict(change.layout)),
+            RowsChanged=rows,
+            IsWhole=int(is_whole),
+            FiredTriggers=int(run.database.triggers.are_enabled(self._base)),
+        )
+        for insert in earlier if change.action != Action.DELETE else ():
+            if insert.action == Action.INSERT and insert.history_table == change.history_table:
+                self._follow(insert)
+
+    def _follow(self, insert: ChangeSet) -> None:
+        """Keep an inserted row's other columns as the run leaves them, for undo to compare."""
+        database, layout = self._run.database, insert.layout
+        others = [n for n in layout.columns if n not in (*layout.written, *layout.identity)]
+        if not others:
+            return
+        inserted, touched = Images(database, insert, AFTER, alias=False), self._touched()
+        table, identity = database.tables.of(self._base), [*map(self._base.column, layout.identity)]
+        stored = [table.c[name] for name in layout.identity]
+        changed = [
+            database.values.differs(table.c[name], inserted[name], self._base.column(name))
+            for name in others
+        ]
+        statement = sa.update(inserted.table).values({inserted.slot(n): table.c[n] for n in others})
+        database.write(
+            statement.where(
+                inserted.where,
+                touched.where,
+                same_row(database.values, inserted.keys, touched.keys, identity),
+                same_row(database.values, inserted.keys, stored, identity),
+                any_of(changed),
+            )
+        )
+
+    def _touched(self) -> Images:
+        return Images(self._run.database, self._change, AFTER)

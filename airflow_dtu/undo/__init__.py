@@ -1,0 +1,1 @@
+"""Take a run back, by its change history."""
