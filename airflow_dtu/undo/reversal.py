@@ -23,6 +23,8 @@ class Reference:
     columns: Sequence[str]
     parent: tuple[str, ...]
     parent_columns: Sequence[str]
+    is_shared: bool = False
+    """The parent has a row for each language, and any of them will do."""
 
 
 class Reversal:
@@ -147,6 +149,11 @@ class Reversal:
             query = query.where(~sa.exists().where(self._is_row(child)).correlate(child))
         used = query.distinct().subquery()
         match = [self._table.c[name] == used.c[place] for place, name in enumerate(parent)]
+        if reference.is_shared:
+            other = self._table.alias()
+            stays = ~sa.exists().where(self._is_row(other)).correlate(other)
+            twin = [other.c[name] == self._table.c[name] for name in parent]
+            match.append(~sa.exists().where(*twin, stays).correlate(self._table))
         reason = f"{reference.child.name}.{', '.join(reference.columns)} refers to it"
         yield from self._named(present.join(used, sa.and_(*match)), {reason: any_of(affected)})
 

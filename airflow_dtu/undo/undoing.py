@@ -64,14 +64,14 @@ class Undo:
         return f" The last run whose changes stand is --run {runs[0].RunID}." if runs else ""
 
     def _beyond(self) -> Iterator[str]:
-        journal, own = self._run.journal, {"RunID": self._run.id}
-        for row in journal.select(CHANGE_SET, **own, Action=Action.UNSEEN.value):
+        journal, run_id = self._run.journal, self._run.id
+        for row in journal.select(CHANGE_SET, RunID=run_id, Action=Action.UNSEEN.value):
             yield f"{row.StepID}: the job's own SQL"
-        for row in journal.select(TABLE_AUDIT, **own):
+        for row in journal.select(TABLE_AUDIT, RunID=run_id):
             has_written = row.Inserted or row.Updated or row.Deleted
             if has_written and row.Cause not in (*RECORDED_CAUSES, "sql"):
                 yield f"{row.StepID}: a {row.Cause} that wrote to {row.TableName}"
-        for row in journal.select(STEP, only=["StepID"], **own, InDoubt=1):
+        for row in journal.select(STEP, only=["StepID"], RunID=run_id, InDoubt=1):
             yield f"{row.StepID}: it is unknown whether the step took effect"
         for change in self._changes:
             if change not in self._reversible:
@@ -89,11 +89,9 @@ class Undo:
             for mapping in layout_of(self._run).mappings.values():
                 for field in mapping.fields:
                     if lookup := field.lookup:
-                        parent = lookup.key.base
-                        # Of a table with a row for each language, other languages may stay.
-                        if not lookup.key.shared_id:
-                            target = (lookup.target.name,)
-                            yield Reference(mapping.base, (field.name,), parent.path, target)
+                        parent, target = lookup.key.base.path, (lookup.target.name,)
+                        is_shared = lookup.key.shared_id is not None
+                        yield Reference(mapping.base, (field.name,), parent, target, is_shared)
 
     def perform(self, by: str, *, partial: bool) -> Scope:
         run = self._run

@@ -32,6 +32,13 @@ def test_only_skips_the_other_steps(inline, project, database):
     assert database.rows(NOTES) == [("two", "007", 1)]
 
 
+def test_preview_of_a_run_that_would_fail_is_red(inline, project, database):
+    project.edit("VALUES ('two'", "VALUES (1, 'two'")
+    run = inline.run(project, conf={"preview": True})
+    assert (run.state, database.tables(), database.rows(NOTES)) == ("failed", ["note"], [])
+    assert "The run would not be in order. two:" in run.log
+
+
 @pytest.mark.parametrize("conf", [{"only": "twoo"}, {"breakpoints": ["twoo"]}])
 def test_unknown_step_fails_build_before_anything_is_written(inline, project, database, conf):
     run = inline.run(project, conf=conf)

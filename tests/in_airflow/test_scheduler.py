@@ -127,12 +127,22 @@ def test_each_milestone_writes_its_own_database(deploy, server, database, new_da
     assert run.assets_announced() == [f"dtu://sqlite{database.path}/counter"]
 
     run = trigger(milestone="prod")
-    assert run.question("build")["options"] == ["Continue", "Abort"]
+    question = run.question("build")
+    assert question["options"] == ["Continue", "Abort"]
+    assert "counter 1 0 0" in " ".join(question["body"].split())
     assert prod.rows(COUNTS) == []
     run.answer("build", "Continue")
     assert run.end() == "success"
     assert (database.rows(COUNTS), prod.rows(COUNTS)) == ([("a", 1)], [("a", 1), ("c", 1)])
     assert run.assets_announced() == ["dtu://erp/counter"]
+
+
+def test_preview_is_one_task_that_keeps_and_announces_nothing(deploy, database):
+    run = deploy(count("a", "audit: counter"))(preview=True)
+    assert run.end() == "success"
+    assert run.tasks == {"build": "success", "a": "skipped", "finalize": "skipped"}
+    assert "Nothing was kept." in run.log("build")
+    assert (database.rows(COUNTS), run.assets_announced()) == ([], [])
 
 
 def test_scheduled_run_takes_its_milestone_and_keeps_it(server, project, database, new_database):

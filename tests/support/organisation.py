@@ -36,7 +36,11 @@ class Company:
         job = (SAMPLE / "organisation.yaml").read_text(encoding="utf-8")
         project.job("rejects: {accept: 100%, stop: 100%}\n" + job[job.index("language:") :])
 
-    def load(self, assignments, positions=None, people="e1 e2 e3 s1 s2 s3"):
+    def load(self, *arguments, **options):
+        self.write(*arguments, **options)
+        return self.run()
+
+    def write(self, assignments, positions=None, people="e1 e2 e3 s1 s2 s3"):
         """`assignments` like "e1,p1,1,1 e2,p1,,"; `positions` like "p1,boss boss,"."""
         write = self.project.write
         write(
@@ -49,7 +53,6 @@ class Company:
             write("inbox/positions.csv", f"Code,Parent,Division,Department,Title,Rank\n{rows}")
         rows = "".join(f"{row}{',' * (3 - row.count(','))}\n" for row in assignments.split())
         write("inbox/assignments.csv", f"Emp,Pos,MainHolder,MainPosition\n{rows}")
-        return self.run()
 
     def run(self):
         result = self.project.run()

@@ -1,0 +1,44 @@
+"""For any series of files: the preview tells what the run does, and undo takes all of it back."""
+
+import random
+
+import pytest
+
+from tests.support.organisation import Company
+from tests.support.people import JOB, SCHEMA, random_file
+
+
+def preview_run_undo(project, content):
+    before = content()
+    preview = project.dtu("preview", "--json")
+    assert content() == before
+    run = project.run()
+    for part in ("outcome", "tables", "base_tables", "problems"):
+        assert preview.report[part] == run.report[part]
+    after = content()
+    assert after != before
+    undo = project.dtu("undo", "--yes")
+    assert undo.status == 0, undo.text
+    assert content() == before
+    assert project.run().report["tables"] == run.report["tables"]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_people(project, database, content, seed):
+    chance = random.Random(seed)
+    database.execute(SCHEMA)
+    missing = "reject" if seed else "warn"
+    project.job(JOB.format(overwrite=True, auto_add=True, missing=missing, duplicates="first"))
+    for _ in range(2):
+        project.write("in.csv", random_file(chance)[0])
+        preview_run_undo(project, lambda: content("person", "status"))
+
+
+def test_organisation(project):
+    chance, company = random.Random(0), Company(project)
+    people, codes = [f"e{n}" for n in range(8)], [f"p{n}" for n in range(7)]
+    for _ in range(2):
+        rows = [f"{chance.choice([*people, ''])},{chance.choice([*codes, ''])}" for _ in range(10)]
+        positions = [f"{code},{chance.choice([*codes, ''])}" for code in chance.sample(codes, 7)]
+        company.write(" ".join(rows), " ".join(positions), " ".join(people))
+        preview_run_undo(project, company.everything)
