@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from airflow_dtu.definition.source import FileFormat
 from airflow_dtu.definition.types import TEXT, FieldType
-from airflow_dtu.sources.arrays import first_true, longest, text, unless
+from airflow_dtu.sources.arrays import first_true, longest, strings, text, unless
 from airflow_dtu.sources.files import InputFile
 from airflow_dtu.sources.opened_file import OpenedFile
 from airflow_dtu.sources.raw import RawBatch
@@ -53,6 +53,7 @@ class FileColumn:
 class DraftedFile:
     path: Path
     format: FileFormat
+    headers: list[str]
 
     def reading(self, types: Mapping[str, FieldType]) -> Reading:
         wanted = [Wanted(header, header, type_, required=False) for header, type_ in types.items()]
@@ -67,9 +68,19 @@ class DraftedFile:
             if len(batch):
                 yield batch
 
-    def columns(self, headers: list[str]) -> list[FileColumn]:
-        columns = [FileColumn(header) for header in dict.fromkeys(headers)]
-        for batch in self.batches(self.reading(dict.fromkeys(headers, TEXT))):
+    def among(self, column: FileColumn, values: list[str]) -> set[str]:
+        """Those of the values that the column has, in any row."""
+        if column.rows == len(column.sample) + column.empty:
+            return set(values).intersection(column.sample)
+        found: set[str] = set()
+        for batch in self.batches(self.reading(dict.fromkeys(self.headers, TEXT))):
+            held = pc.utf8_trim_whitespace(batch.values[self.headers.index(column.header)])
+            found.update(held.filter(pc.is_in(held, strings(values))).unique().to_pylist())
+        return found
+
+    def columns(self) -> list[FileColumn]:
+        columns = [FileColumn(header) for header in self.headers]
+        for batch in self.batches(self.reading(dict.fromkeys(self.headers, TEXT))):
             for column, values in zip(columns, batch.values, strict=True):
                 column.observe(values)
         return columns

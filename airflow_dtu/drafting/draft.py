@@ -28,12 +28,13 @@ class Draft:
         self._database, self._table = database, table
         self._name = free_name(subject(table), [])
         self._heading = find_heading(path, table, options)
-        self._file = DraftedFile(path, FileFormat.model_validate(self._heading.options))
+        format = FileFormat.model_validate(self._heading.options)
+        self._file = DraftedFile(path, format, list(dict.fromkeys(self._heading.columns)))
         self._fields: dict[FileColumn, str] = {}
-        for origin in self._file.columns(self._heading.columns):
+        for origin in self._file.columns():
             self._fields[origin] = free_name(origin.header, [*RESERVED, *self._fields.values()])
         self._matches = match_columns(table, list(self._fields))
-        finder = LookupFinder(database, table, list(self._fields), self._matches)
+        finder = LookupFinder(database, table, self._file, list(self._fields), self._matches)
         self._lookups = {c.name: found for c in table.columns if (found := finder.find(c))}
         origins: dict[str, tuple[FileColumn, ...]] = {
             **{name: (match.origin,) for name, match in self._matches.items()},

@@ -62,6 +62,8 @@ def _top_rows(stream: IO[bytes], size: int, reading: Reading) -> list[tuple[str,
     stream.seek(0)
     if start in (_ZIP, _COMPOUND):
         return first_rows(stream, start == _ZIP, reading)
+    if reading.format.sheet:
+        raise reading.error("this is not a workbook. Leave out `sheet`.")
     if not size:
         return []
     return [("", cells) for cells in first_lines(TextLines(stream, size, reading), reading)]

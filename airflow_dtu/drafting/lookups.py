@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from airflow_dtu.database.base import Database
 from airflow_dtu.database.catalogue import ColumnInfo, TableInfo
 from airflow_dtu.definition.types import Kind
-from airflow_dtu.drafting.contents import FileColumn
+from airflow_dtu.drafting.contents import DraftedFile, FileColumn
 from airflow_dtu.drafting.matching import Match, foreign_key, is_own_id, stem
 from airflow_dtu.drafting.naming import words
 
@@ -29,11 +29,13 @@ class LookupFinder:
         self,
         database: Database,
         table: TableInfo,
+        file: DraftedFile,
         origins: Sequence[FileColumn],
         matches: Mapping[str, Match],
     ) -> None:
         self._database = database
         self._table = table
+        self._file = file
         self._origins = origins
         self._matches = matches
 
@@ -50,7 +52,11 @@ class LookupFinder:
             return spelt_out
         if column.name not in self._matches:
             return None
-        return self._by_one(self._matches[column.name].origin, parent, parent.column(referred[0]))
+        target = parent.column(referred[0])
+        lookup = self._by_one(self._matches[column.name].origin, parent, target)
+        # Such a lookup cannot wait for its own table, and the file has the very values to store.
+        is_in_the_way = parent.path == self._table.path and not column.nullable
+        return None if is_in_the_way and lookup.key == (target,) else lookup
 
     def _by_several(self, column: ColumnInfo, parent: TableInfo) -> Iterator[DraftedLookup]:
         """The file has "Site country" and "Site code" for SiteID and a key of both."""
@@ -69,6 +75,7 @@ class LookupFinder:
         hits = {column: self._hits(parent, column, tried) for column in unique}
         if not any(hits.values()):
             texts = [c for c in parent.columns if c.type.kind == Kind.TEXT and c not in unique]
+            texts = [c for c in texts if not foreign_key(parent, c)]
             others = {c: self._hits(parent, c, tried) for c in texts[:MOST_UNINDEXED]}
             hits |= {column: count for column, count in others.items() if count}
 
@@ -92,13 +99,9 @@ class LookupFinder:
             doubt = f'"{origin.header}" fits {name}, which has no unique index.'
         elif is_own_id(parent, best):
             doubt = f'"{origin.header}" is taken to hold this database\'s own IDs, from {name}.'
-        elif hits[best] < len(tried) and not self._is_sampled_in_part(parent, origin):
+        elif hits[best] < len(tried):
             doubt = f'{name} has only {hits[best]} of {len(tried)} values of "{origin.header}".'
         return DraftedLookup(parent, (best,), (origin,), doubt)
-
-    def _is_sampled_in_part(self, parent: TableInfo, origin: FileColumn) -> bool:
-        """The rows that it refers to may come later in the file than the sample ends."""
-        return parent.path == self._table.path and origin.rows > len(origin.sample) + origin.empty
 
     def _hits(self, parent: TableInfo, column: ColumnInfo, tried: list[str]) -> int:
         """How many of the values the column holds, or will hold once this file has loaded."""
@@ -115,7 +118,8 @@ class LookupFinder:
         query = sa.select(stored).where(stored.in_(wanted)).distinct()
         known = {row[0].casefold() for row in database.rows(query)}
         if parent.path == self._table.path and column.name in self._matches:
-            known |= {plain(value).casefold() for value in self._matches[column.name].origin.sample}
+            loaded = self._file.among(self._matches[column.name].origin, tried)
+            known |= {plain(value).casefold() for value in loaded}
         return sum(plain(value).casefold() in known for value in tried)
 
 

@@ -34,8 +34,9 @@ def unfilled_fields(plan: Plan, run: Run) -> Iterator[str]:
                     continue
                 if reason := _why_empty(run, mapping, field):
                     message = (
-                        f"staging {mapping.name}: {field.label} has `null_overwrite`, but {reason}, "
-                        "so a run clears the stored values. Fill it, or set `active: false`."
+                        f"staging {mapping.name}: {field.label} has `null_overwrite`, but "
+                        f"{reason}, so a run clears the stored values. Fill it, or set "
+                        "`active: false`."
                     )
                     yield str(mapping.spec.error(message, "fields", field.label))
 
@@ -83,9 +84,9 @@ def _may_set(run: Run, fill: SqlText, columns: list[str]) -> bool:
     sql = fill.for_dialect(run.database.dialect)
     code = [token for token in run.database.tokens(sql) if token.is_code]
     wanted = {name.casefold() for name in columns}
-    if _OTHER_WRITES.intersection(token.keyword for token in code):
-        if wanted & run.database.catalogue.reach(lexer.words(sql)):
-            return True
+    does_more = _OTHER_WRITES.intersection(token.keyword for token in code)
+    if does_more and wanted & run.database.catalogue.reach(lexer.words(sql)):
+        return True
     for place, token in enumerate(code):
         if token.keyword == "INSERT":
             listed = _column_list(code[place + 1 :])

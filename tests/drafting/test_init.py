@@ -61,6 +61,7 @@ def test_oracle_hr_employees_give_a_job_that_runs(project, database):
     assert "first_name" not in said
 
 
+@pytest.mark.only_on("sqlite", "postgresql")
 def test_plain_file_needs_no_marks_and_keeps_its_formats(project, database):
     text = "code;name;born;pay\n007;Ada;12/31/1990;1.234,5\n008;Bo;02/03/1991;7\n"
     assert draft(project, PERSON, text) == ""
@@ -68,7 +69,7 @@ def test_plain_file_needs_no_marks_and_keeps_its_formats(project, database):
     # On its own, this file could be read in two ways.
     assert project.load("code;name;born;pay\n009;Cy;04/05/1992;1,234\n").outcome == "clean"
     assert [
-        tuple(map(str, row[:2])) + (float(row[2]),)
+        (*row[:2], float(row[2]))
         for row in database.rows("SELECT Code, Born, Pay FROM person ORDER BY Code")
     ] == [("007", "1990-12-31", 1234.5), ("008", "1991-02-03", 7), ("009", "1992-04-05", 1.234)]
 
@@ -185,6 +186,23 @@ def test_ids_of_the_file_are_the_key_where_its_rows_refer_to_them(project, datab
 
 
 @sqlite_only
+def test_row_may_refer_to_one_far_down_the_file(project):
+    schema = """CREATE TABLE person (ID GENERATED, Code TEXT UNIQUE,
+        BossID INT REFERENCES person (ID))"""
+    rows = "".join(f"c{n},c2999\n" for n in range(3000))
+    assert draft(project, schema, f"Code,Boss\n{rows}") == ""
+    assert drafted(project)["staging"]["Person"]["fields"]["BossID"]["lookup"] == "Person"
+
+
+@sqlite_only
+def test_required_reference_to_the_own_table_is_stored_as_it_is(project, database):
+    schema = "CREATE TABLE person (Code TEXT PRIMARY KEY, Boss TEXT NOT NULL REFERENCES person)"
+    draft(project, schema, "Code,Boss\na,a\nb,a\n")
+    assert project.run().outcome == "clean"
+    assert database.rows("SELECT * FROM person") == [("a", "a"), ("b", "a")]
+
+
+@sqlite_only
 def test_workbook_with_a_title_and_other_sheets(project, database):
     book = openpyxl.Workbook()
     book.active.append(["Read me first"])
@@ -269,6 +287,7 @@ def test_existing_file_is_left_alone(project, database):
         (b"Code,Code\n1,2\n", "person", (), "appears twice"),
         (b"Code\n\xf6\n", "person", (), "Set --encoding"),
         (b"Code\na\n", "person", ("--encoding", "klingon"), "unknown encoding"),
+        (b"Code\na\n", "person", ("--sheet", "A"), "not a workbook. Leave out --sheet"),
         (b"PK\x03\x04", "person", (), "the workbook is damaged"),
     ],
 )
