@@ -5,6 +5,7 @@ import sys
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
+from unittest.mock import ANY
 from uuid import UUID
 
 import pytest
@@ -88,7 +89,8 @@ def test_each_file_has_its_own_number_format_and_date_order(tmp_path):
     assert loaded.lines == [502, 503, ROWS_PER_FILE + 501, ROWS_PER_FILE + 502]
     assert progress == [1, 2, 3, 4]
     checksum, modified = hashlib.sha256(first).hexdigest(), datetime(1970, 1, 2)
-    assert loaded.files[0] == FileRecord(0, files[0].label, len(first), modified, checksum, 2, ())
+    record = FileRecord(0, files[0].label, len(first), modified, checksum, 2, (), ANY)
+    assert loaded.files[0] == record
 
 
 def test_a_file_that_changes_while_it_is_read_fails(tmp_path):
@@ -130,7 +132,7 @@ def test_a_drivers_values_are_exact_and_only_its_text_follows_the_format(type, v
     with reader_of(source) as reader:
         loaded = finish(reader, reader.read_rows("legacy", ["other", "A"], [[], [(0, value)]]))
     assert (loaded.lines, loaded.outcomes) == ([1], [expected])
-    assert loaded.files == [FileRecord(0, "legacy", None, None, None, 1, ())]
+    assert loaded.files == [FileRecord(0, "legacy", None, None, None, 1, (), ANY)]
 
 
 def test_a_csv_is_read_without_the_slow_imports(tmp_path):
