@@ -24,6 +24,11 @@ def concerns(
     report: RunReport, trends: list[Trend], levels: Mapping[str, int]
 ) -> Iterator[Concern]:
     """`levels` counts the problems."""
+    yield from _errors(report, levels[ERROR])
+    yield from _warnings(report, trends, levels[WARNING])
+
+
+def _errors(report: RunReport, errors: int) -> Iterator[Concern]:
     for step in report.steps:
         if step.in_doubt:
             yield Concern(ERROR, f"It is unknown whether the step {step.id} took effect.", "steps")
@@ -33,18 +38,21 @@ def concerns(
     for name, counts in rejected.items():
         text = f"{name}: {counts.rejected:,} of {counted(counts.read, 'row')} rejected."
         yield Concern(ERROR, text, "problems")
-    if levels[ERROR] and not rejected:
-        yield Concern(ERROR, f"{counted(levels[ERROR], 'error')} in the input.", "problems")
+    if errors and not rejected:
+        yield Concern(ERROR, f"{counted(errors, 'error')} in the input.", "problems")
     for result in report.reports:
         if result.level == ERROR and result.rows:
             text = f"The report {result.name} found {counted(result.rows, 'row')}."
             yield Concern(ERROR, text, "reports")
+
+
+def _warnings(report: RunReport, trends: list[Trend], warnings: int) -> Iterator[Concern]:
     for trend in trends:
         if trend.flag:
             sizes = f"{counted(trend.rows, 'row')}, against {trend.usual:,}"
             yield Concern(WARNING, f"{trend.source} is {trend.flag} than usual: {sizes}.", "trend")
-    if levels[WARNING]:
-        yield Concern(WARNING, f"{counted(levels[WARNING], 'warning')}.", "problems")
+    if warnings:
+        yield Concern(WARNING, f"{counted(warnings, 'warning')}.", "problems")
     for step in report.steps:
         if step.skipped:
             text = f"The step {step.id} skipped {counted(step.skipped, 'row')} of its view."

@@ -73,6 +73,7 @@ def _content(journal: Journal, job: Job, run: RunRow, asked: Asked, size: int) -
         "asked": asked,
         "report": report,
         "origin": run.Origin,
+        "is_undone": bool(run.Undone),
         "concerns": list(concerns(report, trends, levels)),
         "flows": flows(job, report),
         "errors": errors,

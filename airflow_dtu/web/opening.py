@@ -57,8 +57,8 @@ def _no_run(found: JobInRun) -> NoReportError:
 
 
 def _preview(found: JobInRun) -> NoReportError:
-    where = "" if found.preview else f" Its result is in the log of {found.task}."
-    return NoReportError("Preview", f"This run keeps nothing.{where}", found.preview or "")
+    text = f"This run keeps nothing. Its whole result is in the log of {found.task}."
+    return NoReportError("Preview", text, found.preview or "")
 
 
 @contextmanager

@@ -77,13 +77,20 @@ def test_file_stands_alone_and_tells_what_changed(project, people):
     people("A,1", "B,3", "C,4", "D,<b>old</b>")
     page = written(project)
     assert (
-        "in.csv 4 rows read 1 inserted into person 1 updated in person 1 unchanged in person 1 rejected"
-        in words(page)
+        "in.csv 4 rows read 1 inserted into person 1 updated in person "
+        "1 unchanged in person 1 rejected" in words(page)
     )
     assert "person code b updated age 2 3 in.csv:3" in words(section(page, "changes")).lower()
     assert "&lt;b&gt;old&lt;/b&gt;" in section(page, "problems")
     assert re.findall(r'(?:href|src|action)="[^#]|url\(|@import', page) == []
     assert words(written(project, "--run", "1")).startswith("In order Run 1 of test")
+
+
+@pytest.mark.only_on("sqlite")
+def test_undone_run_is_not_called_in_order(project, people):
+    people("A,1")
+    assert project.dtu("undo", "--yes").status == 0
+    assert words(written(project, "--run", "1")).startswith("Undone Run 1 of test")
 
 
 @pytest.mark.only_on("sqlite")
