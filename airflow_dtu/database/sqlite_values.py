@@ -148,7 +148,8 @@ class SqliteValues(Values):
         return sa.func.substr(text, number(1), number(length))
 
     def round(self, value: Expression, carrier: FieldType, places: int) -> Expression:
-        return sa.func.dtu_round(value, number(places))
+        is_float = sa.func.typeof(value) == _text("real")  # spares the others a call into Python
+        return sa.case((is_float, sa.func.dtu_round(value, number(places))), else_=value)
 
     def lower(self, text: Expression) -> Expression:
         return sa.func.dtu_lower(text)
@@ -184,7 +185,9 @@ class SqliteValues(Values):
         elif carrier.kind == Kind.BOOLEAN:
             yield sa.and_(value != number(0), value != number(1)), "is neither 0 nor 1"
         elif carrier.kind in _PARSERS:
-            is_iso = sa.func.dtu_is_iso(_text(carrier.kind), value)
+            is_iso: Expression = sa.func.dtu_is_iso(_text(carrier.kind), value)
+            if carrier.kind != Kind.TIME:
+                is_iso = sa.case((_is_plain_date(value), number(1)), else_=is_iso)
             reason = f"is not a {'time' if carrier.kind == Kind.TIME else 'date'} in ISO form"
             yield sa.and_(value.is_not(None), is_iso == number(0)), reason
 
@@ -196,6 +199,14 @@ class SqliteValues(Values):
             yield changed, f"would become a number in a column of the type {column.sql_type}"
         if column.type.kind == Kind.FLOAT and carrier.kind != Kind.FLOAT:
             yield self.cast(value, "REAL") != value, "has more digits than the column holds"
+
+
+def _is_plain_date(value: Expression) -> Expression:
+    """Quicker than a call into Python. Adding no days turns 30 February into March.
+
+    SQLite knows a year 0 and a 29 February 300, so early dates are left to Python.
+    """
+    return sa.and_(sa.func.date(value, _text("+0 days")) == value, value >= _text("1900-01-01"))
 
 
 def _bare(moment: Expression) -> Expression:

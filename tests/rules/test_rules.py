@@ -64,6 +64,7 @@ def test_rule_with_a_query_a_key_and_a_variable(steps, database, query):
         ("DECIMAL(5,2)", "CAST(1.999 AS DECIMAL(9,3))", "has more than the 2 decimal places"),
         ("INTEGER", "CAST(1.5 AS DECIMAL(9,3))", "is not a whole number"),
         ("DATE", "'02/03/2020'", "in ISO form"),
+        ("DATE", "'2023-02-30'", "in ISO form"),
     ],
 )
 def test_rule_neither_cuts_nor_rounds_nor_guesses(steps, database, column, value, message):
