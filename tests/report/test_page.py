@@ -24,7 +24,7 @@ staging:
 
 @pytest.fixture
 def people(project):
-    project.database.execute("CREATE TABLE person (Code VARCHAR(9) PRIMARY KEY, Age INT)")
+    project.database.execute("CREATE TABLE person (ID GENERATED, Code VARCHAR(9), Age INT)")
     project.job(JOB)
     return lambda *rows: project.load("\n".join(["Code,Age", *rows]))
 
@@ -62,7 +62,7 @@ def lines(page):
 def test_problems_are_searched_narrowed_and_paged(project, people, monkeypatch):
     monkeypatch.setattr(report_page, "ROWS_PER_PAGE", 4)
     people("A,5%", "B,a_b", "C,axb", "D,[ab]", "E,ØST", ",1", "G,it's!", "H,8")
-    found = {"%": [2], "A_B": [3], "[ab]": [5], "øst": [6], "'s!": [8], "required": [7], "zzz": []}
+    found = {"A_B": [3], "øst": [6], "'s!": [8], "required": [7], "zzz": []}
     for search, expected in {**found, "Line 4": [4]}.items():
         assert lines(served(project, search=search)) == expected, search
     pages = [lines(served(project, page=number)) for number in (-1, 1, 2, 10**30)]
@@ -70,6 +70,12 @@ def test_problems_are_searched_narrowed_and_paged(project, people, monkeypatch):
     of_age, of_code = re.findall(r"\?reason=(\w+)", served(project))
     assert lines(served(project, reason=of_code)) == [7]
     assert lines(served(project, reason=of_age, page=2)) == [6, 8]
+
+
+@pytest.mark.not_on_babelfish("misreads an escaped % or [ in LIKE")
+def test_search_knows_no_wildcards(project, people):
+    people("A,5%", "B,[ab]", "C,a")
+    assert [lines(served(project, search=text)) for text in ("%", "[ab]")] == [[2], [3]]
 
 
 def test_file_stands_alone_and_tells_what_changed(project, people):
