@@ -127,7 +127,8 @@ class MssqlTables(Tables):
         table = self.of(info)
         start = f"INSERT INTO {self.name_of(table)} ({self._list(table, columns)})"
         listed = ", ".join(f"inserted.{self._database.quote(name)}" for name in key)
-        yield Statement(f"{start} OUTPUT {listed} INTO {self.name_of(into)} ", rows)
+        noted = f"{self.name_of(into)} ({self._list(into, into.c.keys())})"
+        yield Statement(f"{start} OUTPUT {listed} INTO {noted} ", rows)
 
     def locked(self, query: sa.Select[Any], table: sa.Table) -> sa.Select[Any]:
         return query.with_hint(table, "WITH (XLOCK)")

@@ -69,7 +69,8 @@ def _unparsed_faults(sql):
             "VIEW",
             "REFERENCES",
         )
-        is_call = token.kind == "word" and following.text == "(" and not names_table
+        is_name = token.kind == "word" and not token.text.isdigit()
+        is_call = is_name and following.text == "(" and not names_table
         if is_call and token.keyword not in FUNCTIONS.split():
             yield f"SQL Server has no function {token.text}."
         if following.keyword in ("TRUE", "FALSE"):
