@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from airflow_dtu.database.catalogue import ColumnInfo, TableInfo
+from airflow_dtu.database.catalogue import ColumnInfo, Generated, TableInfo
 from airflow_dtu.database.mssql_text import literal, selecting_into
 from airflow_dtu.database.tables import Shape, Tables
 from airflow_dtu.database.user_sql import Fragment, Statement
@@ -124,6 +124,12 @@ class MssqlTables(Tables):
         key: Sequence[str],
         into: sa.Table,
     ) -> Iterator[sa.Executable]:
+        if all(n in columns and info.column(n).generated == Generated.IDENTITY for n in key):
+            given = [rows.selected_columns[columns.index(name)] for name in key]
+            keys = rows.order_by(None).with_only_columns(*given, maintain_column_froms=True)
+            self._database.write(sa.insert(into).from_select(into.c.keys(), keys))
+            yield self.inserting(info, columns, rows)
+            return
         table = self.of(info)
         start = f"INSERT INTO {self.name_of(table)} ({self._list(table, columns)})"
         listed = ", ".join(f"inserted.{self._database.quote(name)}" for name in key)

@@ -98,7 +98,9 @@ class ChangeWriter:
 
     def _insert_blindly(self, columns: Sequence[str], rows: sa.Select[Any]) -> int:
         """What was sent is on record, but not which rows came of it."""
-        recording, sent = self._recording(Action.INSERT, columns), rows.order_by(None).subquery()
+        named = [value.label(f"c{place}") for place, value in enumerate(rows.selected_columns)]
+        sent = rows.order_by(None).with_only_columns(*named, maintain_column_froms=True).subquery()
+        recording = self._recording(Action.INSERT, columns)
         values: dict[str, Expression] = dict(zip(columns, sent.c, strict=True))
         recorded = recording.add(AFTER, sa.select().select_from(sent), values, [])
         inserted = self._database.change(self.inserting(columns, rows))
