@@ -88,7 +88,7 @@ def test_dag_takes_the_jobs_settings(dag_of):
     assert (dag.max_active_runs, dag.catchup) == (1, False)
     assert (dag.timetable.expression, str(dag.timetable.timezone)) == ("0 2 * * *", "Europe/Oslo")
     assert (dag.get_task("a").retries, dag.get_task("b").retries) == (4, 7)
-    assert list(dag.params) == ["milestone", "breakpoints", "only", "company"]
+    assert list(dag.params) == ["milestone", "breakpoints", "only", "preview", "company"]
 
 
 def test_writing_task_names_its_table_in_each_milestone(dag_of):
