@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: bench docs install demo test test-mssql lint
+.PHONY: bench docs install demo test test-slow test-mssql lint
 
 install: $(INSTALLED)
 
@@ -18,7 +18,10 @@ demo: install
 	$(BIN)/dtu demo
 
 test: install
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -n 2 --dist loadgroup -m "not slow"
+
+test-slow: install
+	$(BIN)/pytest -n 2 --dist loadgroup -m slow
 
 test-mssql: install
 	@test -n "$$DTU_TEST_MSSQL_URL" || { echo "Set DTU_TEST_MSSQL_URL=mssql://user:password@host"; exit 2; }

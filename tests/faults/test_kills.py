@@ -7,6 +7,8 @@ import pytest
 from tests.support.killing import is_killed
 from tests.support.project import Project
 
+pytestmark = pytest.mark.slow
+
 JOB = """
     rejects: {accept: 1}
     sources: {In: {file: in.csv, fields: {K: integer, V: text}}}

@@ -17,6 +17,8 @@ import pytest
 from tests.conftest import require
 from tests.support.project import REPOSITORY
 
+pytestmark = pytest.mark.slow
+
 
 def run(*command, cwd):
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)

@@ -15,6 +15,15 @@ def sheets(path):
     return {sheet.title: list(sheet.values) for sheet in openpyxl.load_workbook(path)}
 
 
+@on_sqlite
+def test_preview_stops_before_the_export(sample):
+    files = set(sample.folder.rglob("*.csv"))
+    preview = sample.dtu("preview", "--json")
+    assert preview.report["stop"].endswith("no rollback takes back the file that it writes.")
+    assert set(sample.folder.rglob("*.csv")) == files
+    assert preview.report["base_tables"] == sample.run().report["base_tables"] != {}
+
+
 def test_two_sources_give_the_expected_load_file_and_every_row_is_reconciled(sample):
     assert sample.dtu("check").status == 0
     result = sample.run()

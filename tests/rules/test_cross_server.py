@@ -150,6 +150,7 @@ def test_snapshot_keeps_what_python_or_sqlite_would_change(project, database, ne
     assert (binary, zoned) == (b"\x00\xff", legacy.value("SELECT z FROM origin"))
 
 
+@pytest.mark.slow
 def test_million_rows_cross_in_under_500_mb(tmp_path, new_database, second_server):
     own, far = new_database("postgresql"), databases.Postgres(second_server)
     own.execute("""
