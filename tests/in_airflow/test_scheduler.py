@@ -129,7 +129,7 @@ def test_each_milestone_writes_its_own_database(deploy, server, database, new_da
     run = trigger(milestone="prod")
     question = run.question("build")
     assert question["options"] == ["Continue", "Abort"]
-    assert "counter 1 0 0" in " ".join(question["body"].split())
+    assert "counter 0 1 0" in " ".join(question["body"].split())
     assert prod.rows(COUNTS) == []
     run.answer("build", "Continue")
     assert run.end() == "success"
