@@ -126,7 +126,7 @@ class PostgresValues(Values):
 
 def _without_limit(column: ColumnInfo) -> str | None:
     """For a type that we hold as text, and whose cast cuts silently: its unlimited form."""
-    if column.type.kind != Kind.TEXT or column.native in ("text", "varchar", "bpchar"):
+    if column.type.kind != Kind.TEXT or column.native in ("", "text", "varchar", "bpchar"):
         return None
     wide = {
         "name": "text",

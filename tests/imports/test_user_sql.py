@@ -203,6 +203,7 @@ def test_source_by_fill_is_checked_like_a_file(project, database):
         {FROM}
     """)
     result = project.run()
+    assert result.error is None
     assert [reject[:2] for reject in result.rejects] == [
         (2, "Code"),
         (3, "Code"),

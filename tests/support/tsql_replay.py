@@ -177,7 +177,7 @@ class Replay:
                 if self._is_replaying:
                     with suppress(DtuError, TypeError):  # the connection's own answers are empty
                         method(*arguments, **options)
-                    return self._next(noted)
+                    return self._next(noted) if noted or method.__name__ != "rows" else []
                 return self._note(noted, lambda: method(*arguments, **options))
             finally:
                 self._inside_whole = was_inside
