@@ -10,6 +10,8 @@ import pytest
 from tests.support import databases, postgres
 from tests.support.project import DTU, Project
 
+pytestmark = pytest.mark.slow
+
 IMPORT = """
 sources: {In: {file: in.csv, fields: {K: integer}}}
 staging: {Item: {table: item, key: K, from: In}}

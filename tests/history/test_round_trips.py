@@ -7,6 +7,8 @@ import pytest
 from tests.support.organisation import Company
 from tests.support.people import JOB, SCHEMA, random_file
 
+pytestmark = pytest.mark.slow
+
 
 def preview_run_undo(project, content):
     before = content()

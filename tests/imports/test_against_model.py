@@ -11,6 +11,8 @@ import pytest
 
 from tests.support.people import JOB, SCHEMA, random_file
 
+pytestmark = pytest.mark.slow
+
 STORED = """
     SELECT p.Code, p.ID, p.Name, p.Pay, p.Note, s.Code, b.Code FROM person p
     LEFT JOIN status s ON s.ID = p.StatusID LEFT JOIN person b ON b.ID = p.BossID
