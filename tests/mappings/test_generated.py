@@ -87,7 +87,7 @@ def test_tables_follow_the_mappings_and_no_partial_file_is_exported(sample):
     assert sample.run("--only", "KNA1_SHOP").status == 0
     assert "KNA1 lacks the rows of LEGACY" in sample.run("--only", "KNA1_export").error
     assert exported(sample) == EXPECTED
-    sample.run()
+    assert sample.run().error is None
     assert exported(sample).splitlines()[1].endswith(",,,E")
 
 
