@@ -48,6 +48,8 @@ def start(project):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
+        # A shell starts background jobs, such as these tests, with SIGINT ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
 
@@ -118,7 +120,7 @@ def test_signal_stops_the_statement_on_the_server(project, database, number):
     until(lambda: database.value(SLEEPING))
     assert "is still working" in project.resume().stderr
     process.send_signal(number)
-    assert "Traceback" not in process.communicate()[1]
+    assert "Traceback" not in process.communicate(timeout=60)[1]
     until(lambda: not database.value(SLEEPING))
     assert project.dtu("report", "--json").outcome == "failed"
     assert database.column("SELECT K FROM item") == []
