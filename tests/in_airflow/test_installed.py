@@ -17,7 +17,8 @@ import pytest
 from tests.conftest import require
 from tests.support.project import REPOSITORY
 
-pytestmark = pytest.mark.slow
+# Demos that start together would choose the same free port.
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("demo")]
 
 
 def run(*command, cwd):
