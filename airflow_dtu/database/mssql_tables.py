@@ -108,8 +108,7 @@ class MssqlTables(Tables):
         self, info: TableInfo, columns: Sequence[str], rows: sa.Select[Any]
     ) -> sa.Executable:
         """SQLAlchemy would drop the ORDER BY, which gives identities their order."""
-        table = self.of(info)
-        return Statement(f"INSERT INTO {self.name_of(table)} ({self._list(table, columns)}) ", rows)
+        return Statement(f"{self._insert_into(info, columns)} ", rows)
 
     def tells_new_keys(self, info: TableInfo) -> bool:
         """Before an INSTEAD OF trigger, OUTPUT shows rows that have no identity yet."""
@@ -130,8 +129,7 @@ class MssqlTables(Tables):
             self._database.write(sa.insert(into).from_select(into.c.keys(), keys))
             yield self.inserting(info, columns, rows)
             return
-        table = self.of(info)
-        start = f"INSERT INTO {self.name_of(table)} ({self._list(table, columns)})"
+        start = self._insert_into(info, columns)
         listed = ", ".join(f"inserted.{self._database.quote(name)}" for name in key)
         noted = f"{self.name_of(into)} ({self._list(into, into.c.keys())})"
         yield Statement(f"{start} OUTPUT {listed} INTO {noted} ", rows)

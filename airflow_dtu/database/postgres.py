@@ -74,9 +74,7 @@ class PostgresTables(Tables):
     ) -> sa.Executable:
         if all(info.column(name).generated != Generated.IDENTITY for name in columns):
             return super().inserting(info, columns, rows)
-        table = self.of(info)
-        start = f"INSERT INTO {self.name_of(table)} ({self._list(table, columns)})"
-        return Statement(f"{start} OVERRIDING SYSTEM VALUE ", rows)
+        return Statement(f"{self._insert_into(info, columns)} OVERRIDING SYSTEM VALUE ", rows)
 
     @contextmanager
     def noting_keys(
@@ -87,8 +85,7 @@ class PostgresTables(Tables):
         key: Sequence[str],
         into: sa.Table,
     ) -> Iterator[sa.Executable]:
-        table = self.of(info)
-        start = f"INSERT INTO {self.name_of(table)} ({self._list(table, columns)})"
+        table, start = self.of(info), self._insert_into(info, columns)
         if any(info.column(name).generated == Generated.IDENTITY for name in columns):
             start += " OVERRIDING SYSTEM VALUE"
         end = f"RETURNING {self._list(table, key)}) INSERT INTO {self.name_of(into)} TABLE dtu_new"

@@ -162,6 +162,10 @@ class Tables(ABC):
     ) -> sa.Executable:
         return sa.insert(self.of(info)).from_select(columns, rows)
 
+    def _insert_into(self, info: TableInfo, columns: Sequence[str]) -> str:
+        table = self.of(info)
+        return f"INSERT INTO {self.name_of(table)} ({self._list(table, columns)})"
+
     def tells_new_keys(self, info: TableInfo) -> bool:
         return not info.is_view
 

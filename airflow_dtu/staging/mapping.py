@@ -11,6 +11,7 @@ from airflow_dtu.definition import work_names
 from airflow_dtu.definition.model import Scalar
 from airflow_dtu.definition.staging import Staging, StagingField
 from airflow_dtu.definition.types import FieldType
+from airflow_dtu.journal.changes import same_row
 from airflow_dtu.journal.schema import FILE
 from airflow_dtu.staging.keys import Key, Lookup
 from airflow_dtu.staging.work_table import WorkTable
@@ -108,11 +109,9 @@ class Mapping:
 
     def is_row(self, stored: sa.FromClause, rows: sa.FromClause) -> Expression:
         """Joins base rows to those of a scratch table that has their identity as DTUOld0, ..."""
-        same = []
-        for place, column in enumerate(self.identity):
-            own, old = stored.c[column.name], rows.c[f"DTUOld{place}"]
-            same.append(self._values.same(own, old, column) if column.nullable else own == old)
-        return sa.and_(*same)
+        own = [stored.c[column.name] for column in self.identity]
+        old = [rows.c[f"DTUOld{place}"] for place in range(len(own))]
+        return same_row(self._values, own, old, self.identity)
 
     def identified(self, table: sa.Table, rows: sa.FromClause) -> list[Expression]:
         """The same for an UPDATE. Without a primary key, a row out of scope may share the key."""
