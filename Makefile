@@ -27,10 +27,11 @@ test-mssql: install
 	@test -n "$$DTU_TEST_MSSQL_URL" || { echo "Set DTU_TEST_MSSQL_URL=mssql://user:password@host"; exit 2; }
 	$(BIN)/pytest -k mssql
 
-BENCHMARKS ?= parse_dag mappings organisation report_page
+BENCHMARKS ?= loading embedded workbook start_up scaling parse_dag mappings organisation report_page
 
 # One after another, and all of them even if one misses its limit.
 bench: install
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable '.[bench]'
 	@status=0; for name in $(BENCHMARKS); do \
 		echo "== $$name"; $(BIN)/python -m benchmarks.$$name || status=1; \
 	done; exit $$status

@@ -23,10 +23,10 @@ CREATE TABLE employee (
 
 JOB = """
 job: employees
-datasources: {{db: "{url}"}}
 sources:
   People:
     file: {file}
+    {options}
     fields:
       code: {{required: true}}
       first_name: text
@@ -62,7 +62,12 @@ staging:
 """
 
 
-def schema(id_column: str) -> list[str]:
+def job(file: Path | str, options: str = "") -> str:
+    """Without its datasources. `options` is one more line of the source."""
+    return JOB.format(file=file, options=options)
+
+
+def schema(id_column: str = "GENERATED") -> list[str]:
     codes = {"department": DEPARTMENTS, "status": STATUSES}
     rows = [
         f"INSERT INTO {table} (code) VALUES " + ", ".join(f"('{code}')" for code in values)
@@ -105,3 +110,17 @@ def write_csv(path: Path, count: int, *, raise_every: int = 0) -> int:
             writer.writerow(row)
             total += int(row[7].replace(".", ""))
     return total
+
+
+def create(database, *, indexed: bool = True) -> None:
+    statements = schema()
+    if not indexed:
+        statements = [each.replace("(12) NOT NULL UNIQUE", "(12) NOT NULL") for each in statements]
+    database.execute(";\n".join(statements))
+
+
+def check(database, count: int, cents: int, table: str = "employee") -> None:
+    """Against what the generator has written."""
+    looked_up = "status_id" if table == "employee" else "status"
+    totals = f"SELECT COUNT(*), COUNT({looked_up}), SUM(ROUND(salary * 100)) FROM {table}"
+    assert database.rows(totals) == [(count, count, cents)], database.rows(totals)

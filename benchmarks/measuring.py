@@ -3,6 +3,7 @@
 import argparse
 import os
 import resource
+import statistics
 import sys
 import tempfile
 import time
@@ -37,10 +38,18 @@ class Cost:
         return f"{self.wall:6.1f} s (CPU: {cpu}){memory}"
 
 
-def arguments(description, rows):
+def median(costs):
+    """Each figure's median, and the highest of the memory peaks."""
+    times = (statistics.median(getattr(c, n) for c in costs) for n in ("wall", "client", "server"))
+    return Cost(*times, max(cost.megabytes for cost in costs))
+
+
+def arguments(description, rows, databases=("postgresql", "sqlite"), rounds=None):
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--database", choices=["postgresql", "sqlite"], default="postgresql")
+    parser.add_argument("--database", choices=databases, default=databases[0])
     parser.add_argument("--rows", type=int, default=rows)
+    if rounds:
+        parser.add_argument("--rounds", type=int, default=rounds)
     parser.add_argument("--profile", action="store_true", help="list the slowest steps")
     return parser.parse_args()
 
@@ -63,8 +72,17 @@ class Bench:
     def __init__(self, folder, database):
         self.folder, self.database = folder, database
         self._server = None
+        self.output = ""
         if database.dialect == "postgresql":
             self._server = psutil.Process(database.value("SELECT pg_backend_pid()")).parent()
+
+    @contextmanager
+    def beside(self):
+        """Another empty database, on the same server."""
+        with tempfile.TemporaryDirectory(dir=self.folder) as own:
+            new = Postgres(self.database.server) if self._server else Sqlite(Path(own, "bench.db"))
+            with closing(new):
+                yield Bench(self.folder, new)
 
     def _server_seconds(self):
         """The server's processes, with those that have ended."""
@@ -95,21 +113,32 @@ class Bench:
         cost.client = self._client_seconds() - client
         cost.server = self._server_seconds() - server
 
-    def run_job(self, text):
+    def run_job(self, text, expected=0):
         """`dtu run`, as a whole process."""
         job = self.folder / "job.yaml"
         job.write_text(f'datasources: {{db: "{self.database.target}"}}\n{text}', encoding="utf-8")
+        return self.run([*DTU, "run", job], expected)
+
+    def run_rival(self, name, file):
+        return self.run(
+            [sys.executable, "-m", "benchmarks.rivals", name, self.database.target, file]
+        )
+
+    def run(self, command, expected=0):
         with self.measured() as cost:
-            status, cost.megabytes, output = peak_megabytes([*WITH_STDERR, *DTU, "run", job])
-        if status:
-            sys.exit(f"dtu run ended with {status}:\n{output}")
+            status, cost.megabytes, self.output = peak_megabytes([*WITH_STDERR, *command])
+        if status != expected:
+            sys.exit(f"{command} ended with {status}:\n{self.output}")
         return cost
 
     def print_profile(self):
         last = "RunID = (SELECT MAX(RunID) FROM tzDTULog) AND Seconds >= 0.1"
-        steps = f"SELECT StepID, Seconds FROM tzDTUStep WHERE {last} ORDER BY 2 DESC"
-        for step, seconds in self.database.rows(steps):
-            print(f"  {seconds:6.2f} s  {step}")
+        figures = "Seconds, ReadSeconds, ConvertSeconds, WriteSeconds"
+        steps = f"SELECT {figures}, StepID FROM tzDTUStep WHERE {last} ORDER BY 1 DESC"
+        for row in self.database.rows(steps):
+            print(
+                "  {:6.2f} s (reading {:.2f}, converting {:.2f}, writing {:.2f})  {}".format(*row)
+            )
 
 
 def verdict(what, figure, limit):

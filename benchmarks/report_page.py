@@ -27,7 +27,7 @@ FAULTS = {"born": "31.02.{}", "salary": "about {}", "hours": "{} h", "active": "
 def prepare(folder, rejects):
     with closing(sqlite3.connect(folder / "hr.db")) as database:
         database.executescript(";".join(employees.schema("INTEGER PRIMARY KEY")))
-    job = employees.JOB.format(url="sqlite:///hr.db", file="people.csv")
+    job = "datasources: {db: sqlite:///hr.db}" + employees.job("people.csv")
     (folder / "job.yaml").write_text(f"{job}rejects: {{accept: {rejects}}}\n")
     with (folder / "people.csv").open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)

@@ -12,9 +12,9 @@ ROWS = 1_000_000
 @pytest.mark.only_on("sqlite", "postgresql")
 @pytest.mark.slow
 def test_million_rows_load_in_under_500_mb(project, database):
-    database.execute(";\n".join(employees.schema("GENERATED")))
+    database.execute(";\n".join(employees.schema()))
     cents = employees.write_csv(project.folder / "in.csv", ROWS)
-    project.write("job.yaml", employees.JOB.format(url=database.target, file="in.csv"))
+    project.job(employees.job("in.csv").replace("job: employees", ""))
     status, megabytes, _ = peak_megabytes([*DTU, "run", project.path])
     assert status == 0
     loaded = database.rows("SELECT COUNT(status_id), SUM(ROUND(salary * 100)) FROM employee")
