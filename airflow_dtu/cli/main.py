@@ -38,6 +38,9 @@ Only = Annotated[
     str | None,
     typer.Option(metavar="STEP", help="Run one step or group, with the imports it needs."),
 ]
+Full = Annotated[
+    bool, typer.Option("--full", help="Load all rows, also those that `changes` skips.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print only the report, as JSON.")]
 
 
@@ -51,6 +54,7 @@ def run(
     milestone: Milestone = None,
     variables: Variables = None,
     files: Files = None,
+    full: Full = False,
     only: Only = None,
     break_at: Annotated[
         list[str] | None, typer.Option(metavar="STEP", help="Pause before this step. Repeatable.")
@@ -68,7 +72,7 @@ def run(
     from airflow_dtu.cli import running
 
     phases = running.Phases(build, import_, execute) if build or import_ or execute else None
-    call = running.Call(milestone, variables or [], only, break_at or [], phases, files or [])
+    call = running.Call(milestone, variables or [], only, break_at or [], phases, files or [], full)
     raise typer.Exit(running.run(job, call, as_json=as_json))
 
 
@@ -78,6 +82,7 @@ def preview(
     milestone: Milestone = None,
     variables: Variables = None,
     files: Files = None,
+    full: Full = False,
     only: Only = None,
     changes: Annotated[
         int, typer.Option(metavar="N", min=0, help="Show N changed fields; --json gives all.")
@@ -87,7 +92,7 @@ def preview(
     """Show what a run would change. Keeps nothing."""
     from airflow_dtu.cli import previewing, running
 
-    call = running.Call(milestone, variables or [], only, [], None, files or [])
+    call = running.Call(milestone, variables or [], only, [], None, files or [], full)
     raise typer.Exit(previewing.preview(job, call, changes, as_json=as_json))
 
 

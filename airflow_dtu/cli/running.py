@@ -22,7 +22,7 @@ from airflow_dtu.run.loop import drive
 from airflow_dtu.run.pauses import Answer, Choice
 from airflow_dtu.run.runner import Runner
 from airflow_dtu.sources.given import given_files
-from airflow_dtu.staging.importing import Import
+from airflow_dtu.staging.source_step import SourceStep
 
 
 class Phases(NamedTuple):
@@ -33,7 +33,7 @@ class Phases(NamedTuple):
     def includes(self, task: Task) -> bool:
         if task.id == BUILD:
             return self.build
-        return self.import_ if isinstance(task.step, Import) else self.execute
+        return self.import_ if isinstance(task.step, SourceStep) else self.execute
 
 
 ALL_PHASES = Phases(build=True, import_=True, execute=True)
@@ -47,6 +47,7 @@ class Call:
     breakpoints: list[str]
     phases: Phases | None
     files: Sequence[str] = ()
+    full: bool = False
 
 
 @contextmanager
@@ -71,6 +72,7 @@ def request_of(plan: Plan, call: Call) -> Request:
         call.breakpoints,
         call.phases,
         given_files(plan.job, call.files, Path.cwd()),
+        call.full,
     )
 
 
@@ -89,8 +91,10 @@ def run(path: Path, call: Call, *, as_json: bool) -> int:
 
 
 def _take_up_open_run(runner: Runner, request: Request, phases: Phases) -> None:
-    if request.variables or request.only or request.breakpoints or request.files:
-        raise JobError("--var, --file, --only and --break-at belong to the call that has --build.")
+    if request.variables or request.only or request.breakpoints or request.files or request.full:
+        raise JobError(
+            "--var, --file, --full, --only and --break-at belong to the call that has --build."
+        )
     job = runner.plan.job
     advice = "There is no open run. Start one with --build."
     try:
@@ -101,7 +105,7 @@ def _take_up_open_run(runner: Runner, request: Request, phases: Phases) -> None:
         raise RefusedError(advice)
     runner.resume(last.RunID)
     for task in runner.plan.tasks.values():
-        if phases.import_ and isinstance(task.step, Import):
+        if phases.import_ and isinstance(task.step, SourceStep):
             runner.restart_from(task.id)
 
 
@@ -110,7 +114,9 @@ def continue_run(
 ) -> int:
     last = find_run(setting_up.load_plan(path, milestone).job, milestone, setting_up.environment())
     plan = setting_up.load_plan(path, last.Milestone)
-    restarted = tasks_of(plan.find(start)) if start else []
+    restarted = tasks_of(plan.partition(start) or plan.find(start)) if start else []
+    # To repeat an import is to read its partitions again.
+    restarted += [plan.tasks[s] for t in restarted if not t.part_of for s in t.step.needs]
     if last.Outcome not in (None, Outcome.FAILED) and not start:
         raise RefusedError(f"{describe(last)} has finished: there is nothing to continue.")
     with open_runner(plan, last.Milestone) as (runner, bar):

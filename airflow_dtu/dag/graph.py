@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from airflow.sdk import BaseOperator, TaskGroup
 
-from airflow_dtu.operators import BuildOperator, FinalizeOperator
+from airflow_dtu.operators import BuildOperator, FinalizeOperator, SplitOperator
 from airflow_dtu.operators.choice import operator_for
 from airflow_dtu.plan.tree import BUILD, FINALIZE, Group, Plan, Task
 
@@ -41,6 +41,9 @@ class _Graph:
         else:
             operator = operator_for(task.step)(**placed, step=task.id)
         self._operators.append(operator)
+        if isinstance(operator, SplitOperator):
+            self._operators.append(readers := operator.readers())
+            return _Ends([operator], [operator, readers])
         return _Ends([operator], [operator])
 
     def _group(self, group: Group, parent: TaskGroup) -> _Ends:

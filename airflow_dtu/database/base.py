@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import sqlalchemy as sa
 
+from airflow_dtu.clock import Clock, Phase
 from airflow_dtu.database import lexer, user_sql
 from airflow_dtu.database.catalogue import Catalogue, Procedure
 from airflow_dtu.database.lexer import Token
@@ -58,6 +59,7 @@ class Database(ABC):
         self.engine = engine
         self.triggers = self.trigger_switch(self)
         self.listener: Listener | None = None
+        self.clock = Clock()
         self._connection: sa.Connection | None = None
         self._cancelled: str | None = None
         self.rehearses = False
@@ -119,6 +121,12 @@ class Database(ABC):
         self.tables.drop_scratch()
         with self.translated():
             self.connection.commit()
+
+    def commit_and_go_on(self, keep: Sequence[sa.Table] = ()) -> None:
+        """Inside `transaction`. Of the scratch tables, only those in `keep` stay."""
+        with self.tables.sparing(keep):
+            self.commit()
+        self.begin()
 
     def rollback(self) -> None:
         self._cancelled = None
@@ -261,10 +269,11 @@ class Database(ABC):
                 yield batch
 
         try:
-            result = self.execute(statement, stream_results=True)
+            with self.clock.timing(Phase.READING):
+                result = self.execute(statement, stream_results=True)
             if not result.returns_rows:
                 raise StepError("the query gives no rows and no columns. It must be a SELECT.")
-            yield list(result.keys()), batches(result)
+            yield list(result.keys()), self.clock.timed(Phase.READING, batches(result))
         finally:
             if result is not None:
                 with suppress(Exception):
@@ -297,7 +306,8 @@ class Database(ABC):
     def _heard(self, statement: sa.Executable, work: Callable[[], int | None]) -> int | None:
         started, rows = time.monotonic(), None
         try:
-            rows = work()
+            with self.clock.timing(Phase.WRITING):
+                rows = work()
             return rows
         finally:
             if self.listener:

@@ -16,7 +16,7 @@ from airflow_dtu.database.survey import Survey
 from airflow_dtu.database.tables import Shape, Tables
 from airflow_dtu.database.transfer import Conversion
 from airflow_dtu.database.user_sql import Fragment, Statement
-from airflow_dtu.database.values import Expression, Misfits, Values
+from airflow_dtu.database.values import Expression, Misfits, Values, number
 from airflow_dtu.definition.types import FieldType, Kind
 from airflow_dtu.errors import DtuError, JobError, StepError
 
@@ -99,6 +99,11 @@ class GenericValues(Values):
 
     def spell(self, type_: FieldType, like: ColumnInfo | None = None) -> str:
         return like.sql_type if like else "INTEGER"
+
+    def bucket(self, values: Sequence[Expression], count: int) -> Expression | None:
+        if not self._is_mysql:
+            return None
+        return sa.func.crc32(sa.func.concat_ws(sa.literal_column("','"), *values)) % number(count)
 
     def spell_copy(self, column: ColumnInfo, *, same_dialect: bool, survey: Survey) -> str:
         raise JobError(

@@ -104,3 +104,14 @@ def with_depth(statement: list[Token]) -> Iterator[tuple[int, Token]]:
 
 def join(statement: list[Token]) -> str:
     return "".join(token.text for token in statement)
+
+
+def without_qualifiers(tokens: list[Token]) -> list[Token]:
+    """`e.Code` becomes `Code`."""
+    kept: list[Token] = []
+    for token in tokens:
+        if token.text == "." and kept and kept[-1].is_code and not kept[-1].text.isdecimal():
+            kept.pop()
+        else:
+            kept.append(token)
+    return kept

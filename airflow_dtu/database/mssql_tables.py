@@ -81,6 +81,14 @@ class MssqlTables(Tables):
     def can_index(self, shape: Shape, columns: Sequence[str]) -> bool:
         return not any("(max)" in shape[name] for name in columns)
 
+    def drop_index(self, table: sa.Table, columns: Sequence[str]) -> None:
+        name = self._index_name(table, columns)
+        self._database.execute(Statement(f"DROP INDEX IF EXISTS {name} ON {self.name_of(table)}"))
+
+    def share(self, table: sa.Table) -> None:
+        """The first to hold 5,000 locks would otherwise lock the table until its commit."""
+        self._database.ddl(f"ALTER TABLE {self.name_of(table)} SET (LOCK_ESCALATION = DISABLE)")
+
     def copy(self, name: str, copy: str) -> None:
         source, target = (self._database.quote(self._checked(each)) for each in (name, copy))
         self._database.ddl(f"SELECT * INTO {target} FROM {source}")

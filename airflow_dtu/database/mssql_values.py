@@ -1,5 +1,6 @@
 """SQL Server's types and comparisons."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 from typing import ClassVar
@@ -124,6 +125,13 @@ class MssqlValues(Values):
         if column.native in (*LEGACY_MOMENTS, "real"):
             return _try_cast(value, column.sql_type)  # datetime counts in 1/300 s
         return value
+
+    def watermark(self, value: Expression, type_: FieldType) -> Expression:
+        style = 3 if type_.kind == Kind.FLOAT else 126
+        return Fragment(f"CONVERT(nvarchar({LONGEST_NVARCHAR}), ", value, f", {style})")
+
+    def bucket(self, values: Sequence[Expression], count: int) -> Expression:
+        return sa.func.abs(sa.func.checksum(*values) % number(count))
 
     def _is_guid(self, text: Expression) -> Expression:
         """A cast would cut a longer text to fit."""

@@ -1,10 +1,9 @@
 """PostgreSQL, through psycopg 3."""
 
-import io
 import logging
 import string
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -46,15 +45,23 @@ class PostgresTables(Tables):
         self._database.execute(Statement(f"ANALYZE {self.name_of(table)}{listed}"))
 
     def load(self, table: sa.Table, batch: "pa.RecordBatch") -> None:
+        self.loading(table, batch)()
+
+    def loading(self, table: sa.Table, batch: "pa.RecordBatch") -> Callable[[], None]:
+        import pyarrow as pa
         from pyarrow import csv
 
         # Arrow quotes every text and leaves NULL bare, which is how COPY tells them apart.
-        data = io.BytesIO()
+        data = pa.BufferOutputStream()
         csv.write_csv(batch, data, csv.WriteOptions(include_header=False, batch_size=8192))
         columns = self._list(table, batch.schema.names)
         sql = f"COPY {self.name_of(table)} ({columns}) FROM STDIN (FORMAT csv)"
-        with self._copying(sql) as copy:
-            copy.write(data.getbuffer())
+
+        def send() -> None:
+            with self._copying(sql) as copy:
+                copy.write(memoryview(data.getvalue()))
+
+        return send
 
     def load_values(
         self, table: sa.Table, columns: Sequence[Sequence[Any]], like: Sequence[ColumnInfo]

@@ -1,6 +1,7 @@
 """PostgreSQL's types and comparisons."""
 
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import ClassVar
 
@@ -75,6 +76,13 @@ class PostgresValues(Values):
     def round(self, value: Expression, carrier: FieldType, places: int) -> Expression:
         exact = self._decimal(value) if carrier.kind == Kind.FLOAT else value
         return sa.func.round(exact, number(places))
+
+    def watermark(self, value: Expression, type_: FieldType) -> Expression:
+        return self.cast(value, "text")
+
+    def bucket(self, values: Sequence[Expression], count: int) -> Expression:
+        text = self.cast(sa.func.row(*values), "text")
+        return sa.func.abs(sa.func.hashtext(text) % number(count))
 
     def lower(self, text: Expression) -> Expression:
         return sa.func.lower(collated(self.cast(text, "text"), '"und-x-icu"'))

@@ -1,6 +1,8 @@
 """SQLite enforces no type, length or scale and keeps decimals as floats, so we check it all."""
 
 import sqlite3
+import zlib
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -61,6 +63,7 @@ def register_functions(connection: sqlite3.Connection) -> None:
         "dtu_is_iso": _is_iso,
         "dtu_digits": _digits,
         "dtu_round": _round,
+        "dtu_hash": lambda *values: zlib.crc32(repr(values).encode()),
     }
     for name, function in functions.items():
         connection.create_function(name, -1, function, deterministic=True)
@@ -150,6 +153,9 @@ class SqliteValues(Values):
     def round(self, value: Expression, carrier: FieldType, places: int) -> Expression:
         is_float = sa.func.typeof(value) == _text("real")  # spares the others a call into Python
         return sa.case((is_float, sa.func.dtu_round(value, number(places))), else_=value)
+
+    def bucket(self, values: Sequence[Expression], count: int) -> Expression:
+        return sa.func.dtu_hash(*values) % number(count)
 
     def lower(self, text: Expression) -> Expression:
         return sa.func.dtu_lower(text)

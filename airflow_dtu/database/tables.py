@@ -1,8 +1,9 @@
 """Create, fill and empty the tables that are ours: work tables, scratch tables, the journal."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import sqlalchemy as sa
@@ -96,12 +97,22 @@ class Tables(ABC):
     def can_index(self, shape: Shape, columns: Sequence[str]) -> bool:
         return True
 
+    def _index_name(self, table: sa.Table, columns: Sequence[str]) -> str:
+        return self._database.quote(self.fold(f"ix_{table.name.lstrip('#')}_{columns[-1]}"[:60]))
+
     def index(self, table: sa.Table, columns: Sequence[str]) -> None:
-        name = self._database.quote(self.fold(f"ix_{table.name.lstrip('#')}_{columns[-1]}"[:60]))
-        listed = self._list(table, columns)
+        name, listed = self._index_name(table, columns), self._list(table, columns)
         self._database.execute(
             Statement(f"CREATE INDEX {name} ON {self.name_of(table)} ({listed})")
         )
+
+    def drop_index(self, table: sa.Table, columns: Sequence[str]) -> None:
+        """If it is there."""
+        name = self._index_name(table, columns)
+        self._database.execute(Statement(f"DROP INDEX IF EXISTS {name}"))
+
+    def share(self, table: sa.Table) -> None:  # noqa: B027
+        """Let several transactions load a table side by side."""
 
     def add_column(self, table: sa.Table, column: str) -> None:
         definition = self._definitions(table)[list(table.c.keys()).index(column)]
@@ -140,6 +151,10 @@ class Tables(ABC):
     @abstractmethod
     def load(self, table: sa.Table, batch: "pa.RecordBatch") -> None:
         """Bulk-load in the open transaction. Values are integers or canonical text."""
+
+    def loading(self, table: sa.Table, batch: "pa.RecordBatch") -> Callable[[], None]:
+        """`load` in two halves. This one needs no connection, so another thread may do it."""
+        return partial(self.load, table, batch)
 
     @abstractmethod
     def load_values(
@@ -269,6 +284,12 @@ class Tables(ABC):
         while self._scratch:
             name = self.name_of(self._scratch.pop())
             self._database.execute(Statement(f"DROP TABLE IF EXISTS {name}"))
+
+    @contextmanager
+    def sparing(self, kept: Sequence[sa.Table]) -> Iterator[None]:
+        self._scratch = [table for table in self._scratch if table not in kept]
+        yield
+        self._scratch += kept
 
     def forget_scratch(self) -> None:
         self._scratch.clear()

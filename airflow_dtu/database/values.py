@@ -205,6 +205,14 @@ class Values:
     def round(self, value: Expression, carrier: FieldType, places: int) -> Expression:
         return sa.func.round(value, number(places))
 
+    def watermark(self, value: Expression, type_: FieldType) -> Expression:
+        """A form that no driver rounds, and that compares as the value does when sent back."""
+        return value
+
+    def bucket(self, values: Sequence[Expression], count: int) -> Expression | None:
+        """A number from 0 to `count` - 1, by a hash of the values. None if we know of no hash."""
+        return None
+
     # Comparisons
 
     def is_empty(self, value: Expression, type_: FieldType) -> Expression:

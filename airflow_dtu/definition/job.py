@@ -17,7 +17,7 @@ from airflow_dtu.definition.rejects import Rejects
 from airflow_dtu.definition.rules import Views
 from airflow_dtu.definition.source import Source
 from airflow_dtu.definition.staging import Staging
-from airflow_dtu.definition.steps import GroupSpec, Steps, StepSpec, TransactionSpec
+from airflow_dtu.definition.steps import GroupSpec, RowCount, Steps, StepSpec, TransactionSpec
 
 DEFAULT_MILESTONE = "default"
 
@@ -77,6 +77,12 @@ class Job(Model):
     """The time zone of `schedule` and of {{RunStart}}."""
     retries: Annotated[int, Field(ge=0)] = 0
     """How often a step is tried again after a deadlock, a timeout or a lost connection."""
+    queue: Text | None = None
+    """The Airflow queue of the tasks that name none."""
+    pool: Text | None = None
+    """The Airflow pool of the tasks that name none."""
+    commit_every: RowCount | None = None
+    """Transactions commit after this many rows. By default each is all or nothing."""
     language: int | None = None
     """The language that the job writes in, and the value of {{SysLID}}."""
     default_language: int | None = None
@@ -158,6 +164,12 @@ class Job(Model):
         manual = [rule for owner in owners for rule in owner.rules]  # type: ignore[attr-defined]
         return descend([*(self.steps or []), *manual, *self.finally_])
 
+    def applied_in(self, milestone: str) -> list[str]:
+        """The staging tables that a whole run applies."""
+        if self.steps is None:
+            return [name for name, staging in self.staging.items() if staging.is_filled]
+        return [step.subject for step in descend(self.steps, milestone) if step.kind == "apply"]
+
     def handled_by(self, handler: str) -> list[str]:
         return [name for name, staging in self.staging.items() if staging.handler == handler]
 
@@ -171,9 +183,10 @@ class Job(Model):
         return self.organisation.get(role) or next(iter(handled), role)
 
 
-def descend(steps: list[StepSpec]) -> Iterator[StepSpec]:
-    """The steps in order, each followed by those inside it."""
+def descend(steps: list[StepSpec], milestone: str | None = None) -> Iterator[StepSpec]:
+    """The steps in order, each followed by those inside it. By default, of every milestone."""
     for step in steps:
-        yield step
-        if isinstance(step, GroupSpec | TransactionSpec):
-            yield from descend(step.steps)
+        if milestone is None or step.applies(milestone):
+            yield step
+            if isinstance(step, GroupSpec | TransactionSpec):
+                yield from descend(step.steps, milestone)

@@ -9,13 +9,14 @@ from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.mapping_references import check_datasets
 from airflow_dtu.definition.model import Model
 from airflow_dtu.definition.org_references import check_organisation
+from airflow_dtu.definition.scaling_references import check_scaling
 from airflow_dtu.definition.sql import PLACEHOLDER, SqlText
 from airflow_dtu.definition.staging import Staging, StagingField
 from airflow_dtu.definition.step_references import check_steps
 from airflow_dtu.errors import nearest
 
 BUILT_IN_VALUES = ("StagingTable", "SysLID", "Milestone", "RunID", "RunStart", "PartialInput")
-DAG_PARAMS = ("milestone", "breakpoints", "only", "files", "preview")
+DAG_PARAMS = ("milestone", "breakpoints", "only", "files", "preview", "full")
 
 
 def check_references(job: Job) -> None:
@@ -32,6 +33,7 @@ def check_references(job: Job) -> None:
     for view in job.views:
         if view.datasource:
             _require(job, "datasource", view.datasource, job.datasources, "views")
+    check_scaling(job)
     check_organisation(job)
     check_datasets(job)
     check_steps(job)

@@ -6,9 +6,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
+from airflow_dtu import names
 from airflow_dtu.definition.date_format import parse_date_format
 from airflow_dtu.definition.model import Duration, Model, Name, Text, Texts, as_list
-from airflow_dtu.definition.sql import Sql
+from airflow_dtu.definition.scaling import Changes, Partitions
+from airflow_dtu.definition.sql import Sql, SqlText
 from airflow_dtu.definition.types import TEXT, DeclaredType
 
 
@@ -146,16 +148,44 @@ class Source(FileFormat):
     """How long to wait for a file to arrive, such as 2h."""
     archive: Text | None = None
     """The folder that a file moves to once its rows are committed."""
+    changes: Changes | None = None
+    """Load only what has changed since the last run."""
+    partitions: Partitions | None = None
+    """Read the source in several Airflow tasks, side by side."""
+    batch_size: Annotated[int, Field(ge=1)] = 50_000
+    """The most rows that are converted and sent at a time. Fewer take less memory."""
+    queue: Text | None = None
+    """The Airflow queue of the tasks that read the source."""
+    pool: Text | None = None
+    """Their Airflow pool."""
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
-        if [bool(self.file), bool(self.query), bool(self.fill)].count(True) != 1:
+        if self.query and self.partitions and self.partitions.queries:
+            raise ValueError("the partitions' `queries` stand in place of `query`. Remove it.")
+        if [bool(self.file), bool(self.queries), bool(self.fill)].count(True) != 1:
             raise ValueError("give exactly one of `file`, `query` and `fill`.")
-        if self.datasource and not self.query:
+        if self.datasource and not self.queries:
             raise ValueError("`datasource` goes with `query`.")
         if not self.file and (self.wait or self.archive):
             raise ValueError("`wait` and `archive` go with `file`.")
         return self
+
+    @property
+    def queries(self) -> list[SqlText]:
+        return [self.query] if self.query else self.partitions.queries if self.partitions else []
+
+    @property
+    def unique_groups(self) -> list[list[str]]:
+        together = [names.find(name, self.fields) or name for name in self.unique]
+        alone = [[name] for name, field in self.fields.items() if field.unique]
+        return [*alone, *[together] * bool(together)]
+
+    @property
+    def meaning(self) -> dict[str, Any]:
+        """The settings that decide which rows and values it gives."""
+        practical = {"wait", "archive", "batch_size", "queue", "pool"}
+        return self.model_dump(mode="json", exclude=practical, exclude_defaults=True)
 
     def format_of(self, entry: FileEntry) -> FileFormat:
         """The source's format, with what this entry of `file` sets for itself."""

@@ -15,6 +15,8 @@ from airflow_dtu.errors import JobError, nearest
 DIALECTS = ("mssql", "postgresql", "sqlite", "mysql", "mariadb", "oracle", "hana")
 ANY_DIALECT = "*"
 PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d][\w.]*)\s*\}\}")
+STAMPS = {"RunStart", "RunID"}
+"""The placeholders that differ on every run."""
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,8 @@ def check_steps(job: Job) -> None:
             or step.breakpoint
         ):
             raise step.error("`finally` takes SQL, procedures and rules, without breakpoints.")
+        if step.queue or step.pool:
+            raise step.error("`finally` runs in finalize, which has the job's `queue` and `pool`.")
     if not (
         job.steps
         or job.datasets
@@ -67,6 +69,8 @@ def _check_inside_transaction(job: Job, step: StepSpec) -> None:
         raise step.error(
             "a transaction pauses and retries as a whole: set `breakpoint` and `retries` on it."
         )
+    if step.queue or step.pool or (isinstance(step, ApplySpec) and step.commit_every):
+        raise step.error("a transaction is one task: set `queue`, `pool` and `commit_every` on it.")
     if set(step.datasources().values()) - {job.own_datasource}:
         raise step.error(
             f"a transaction covers one datasource, {job.own_datasource}. Move this step out of it."

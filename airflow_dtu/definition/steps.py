@@ -10,6 +10,7 @@ from airflow_dtu.definition.sql import Sql
 from airflow_dtu.errors import nearest
 
 KINDS: dict[str, type["StepSpec"]] = {}
+RowCount = Annotated[int, Field(ge=1)]
 
 
 class StepSpec(Model):
@@ -35,6 +36,10 @@ class StepSpec(Model):
     """How often to try again after a deadlock, a timeout or a lost connection."""
     timeout: Duration | None = None
     """Cancel the step after this long, such as 90s, 15m or 2h."""
+    queue: Text | None = None
+    """The Airflow queue of the step's task, which pins it to the workers that serve it."""
+    pool: Text | None = None
+    """The Airflow pool of the step's task."""
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
@@ -81,6 +86,8 @@ class ApplySpec(StepSpec):
 
     apply: str
     """The staging table whose good rows are inserted and updated."""
+    commit_every: RowCount | None = None
+    """For an apply outside a transaction: commit after this many rows."""
 
 
 class ValidateSpec(StepSpec):
@@ -136,6 +143,8 @@ class TransactionSpec(StepSpec):
     """The steps that are committed together or not at all."""
     disable_triggers: Texts = Field(default_factory=list)
     """The tables whose triggers are off during the transaction."""
+    commit_every: RowCount | None = None
+    """Commit after this many rows, and resume after the last commit. By default the job's."""
 
 
 class GroupSpec(StepSpec):

@@ -9,7 +9,8 @@ ID = "DTUID"
 NOTED_TEXT = "DTUNotedText"
 REJECTED_BY = "DTURejectedBy"
 FLAG_TEXTS = (GARBAGE_TEXT, NOTED_TEXT, REJECTED_BY)
-RESERVED = (ROW, ID, IS_GARBAGE, *FLAG_TEXTS)
+PARTITION = "DTUPartition"
+RESERVED = (ROW, ID, PARTITION, IS_GARBAGE, *FLAG_TEXTS)
 
 ROWS_PER_FILE = 10**10
 ROWS_PER_SOURCE = 10**14
@@ -23,6 +24,19 @@ def typed_table(source: str) -> str:
     return f"tDTU{source}_Typed"
 
 
+def skipped_table(source: str) -> str:
+    return f"tDTU{source}_Skipped"
+
+
+def marks_table(source: str) -> str:
+    return f"tDTU{source}_Marks"
+
+
+def capture_tables(job: Job, source: str) -> list[str]:
+    changes = job.sources[source].changes
+    return [marks_table(source), *[skipped_table(source)] * bool(changes.by)] if changes else []
+
+
 def staging_table(staging: str) -> str:
     return f"tDTU{staging}"
 
@@ -31,6 +45,7 @@ def work_tables(job: Job) -> list[str]:
     return [
         *(untyped_table(name) for name, source in job.sources.items() if not source.fill),
         *(typed_table(name) for name in job.sources),
+        *(table for name in job.sources for table in capture_tables(job, name)),
         *(staging_table(name) for name, staging in job.staging.items() if staging.is_filled),
     ]
 

@@ -19,9 +19,9 @@ WARNING = "warning"
 class Findings:
     def __init__(self, journal: Journal, run_id: int, step_id: str) -> None:
         self._journal = journal
-        self.owner = {"RunID": run_id, "StepID": step_id}
+        self.owner: dict[str, Any] = {"RunID": run_id, "StepID": step_id}
         self.kept = Spool()
-        self._batches = 0
+        self.batches = 0
 
     @property
     def problems(self) -> sa.Table:
@@ -37,8 +37,8 @@ class Findings:
 
     def next_batch(self) -> int:
         """A number for problems that are recorded together."""
-        self._batches += 1
-        return self._batches
+        self.batches += 1
+        return self.batches
 
     def in_batch(self, batch: int) -> sa.ColumnElement[bool]:
         equal = {**self.owner, "Batch": batch}
@@ -83,6 +83,11 @@ class Findings:
                 yield pa.record_batch(
                     [pa.array(column) for column in zip(*rows, strict=True)], list(PROBLEM.columns)
                 )
+
+    def go_back_to(self, batch: int) -> None:
+        """A step resumes: the problems after its last commit will be found again."""
+        self.batches = batch
+        self._journal.delete(PROBLEM, self.problems.c.Batch > batch, **self.owner)
 
     def write_again(self) -> None:
         """After a rollback."""

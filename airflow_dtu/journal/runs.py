@@ -47,6 +47,8 @@ class Request:
     """Whether the first call asked for build, import and execute."""
     files: dict[str, str] = field(default_factory=dict)
     """By source, a file to read in place of its own. With any, the input is partial."""
+    full: bool = False
+    """Change capture starts afresh."""
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), default=lambda number: {"decimal": str(number)})

@@ -64,6 +64,10 @@ STEP = TableSpec(
         "Fingerprint": NAME,
         "Started": MOMENT,
         "Seconds": SECONDS,
+        "ReadSeconds": SECONDS,  # these three can overlap
+        "ConvertSeconds": SECONDS,
+        "WriteSeconds": SECONDS,
+        "Progress": TEXT,  # JSON, while a step with `commit_every` has committed in part
         "RowsAffected": INTEGER,
         "RowsSkipped": INTEGER,
         "Statements": TEXT,
@@ -121,6 +125,7 @@ PROBLEM = TableSpec(
         "Value": TEXT,
         "Reason": TEXT,  # the same for all rows with this problem
         "Message": TEXT,  # the reason for this row, where it says more
+        "Unresolved": INTEGER,  # 1 for the warning of a lookup that found nothing
     },
     index=("RunID", "StepID", "Batch"),
 )
@@ -133,17 +138,26 @@ REJECTED_ROW = TableSpec(
 
 SOURCE_AUDIT = TableSpec(
     "tzDTUAuditPreStagingData",
-    {**_OF_STEP, "Source": NAME, **_counts("FirstRow", "RowsRead", "Rejected")},
+    {
+        **_OF_STEP,
+        "Source": NAME,
+        **_counts("FirstRow", "RowsRead", "Rejected"),
+        "Skipped": INTEGER,  # of the rows read, those that are as last applied
+        "FromWatermark": INTEGER,  # 1 if older rows were not read
+        "CaptureID": INTEGER,
+    },
     index=("RunID", "StepID"),
 )
 
+IN_PART = 2
 STAGING_AUDIT = TableSpec(
     "tzDTUAuditStagingData",
     {
         **_OF_STEP,
         "Staging": NAME,
         "WorkTable": NAME,
-        **_counts("Applied", "RowsRead", "Staged", "LeftOut", "Rejected"),
+        "Applied": INTEGER,  # 1, or IN_PART
+        **_counts("RowsRead", "Staged", "LeftOut", "Rejected"),
         **_counts("Inserted", "Updated", "Unchanged"),
     },
     index=("RunID", "StepID"),
@@ -198,8 +212,42 @@ RESULT_ROW = TableSpec(
     index=("RunID", "StepID"),
 )
 
-FINDINGS = (FILE, PROBLEM, REJECTED_ROW, SOURCE_AUDIT, STAGING_AUDIT, FLOW, RESULT, RESULT_ROW)
+PARTITION = TableSpec(
+    "tzDTUPartition",
+    {
+        **_OF_STEP,  # the step that made the partitions
+        "Place": INTEGER,
+        "Files": TEXT,  # JSON: the path of each, by its number within the source
+        "Checksum": NAME,  # of the whole input, where each partition reads all of it
+    },
+    index=("RunID", "StepID"),
+)
+CAPTURE = TableSpec(
+    "tzDTUCapture",
+    {
+        "CaptureID": INTEGER,
+        "Job": NAME,
+        "Milestone": NAME,
+        "Source": NAME,
+        "IsCurrent": INTEGER,  # 0 from the import until rows of it are committed
+        "Fingerprint": NAME,  # of the mapping
+        "BaseRows": TEXT,  # JSON: the rows that each staging table's base table held
+        "Watermark": TEXT,  # the name of its Python type, a space, and its text
+    },
+    key=("CaptureID",),
+)
+CAPTURE_HASHES = TableSpec(
+    "tzDTUCaptureHashes",
+    # Base64 of 64-bit hashes, lowest byte first: of rows that were skipped, or were applied.
+    {"CaptureID": INTEGER, "WereApplied": INTEGER, "Hashes": TEXT},
+    index=("CaptureID",),
+)
+
+FINDINGS = (
+    *(FILE, PARTITION, PROBLEM, REJECTED_ROW),
+    *(SOURCE_AUDIT, STAGING_AUDIT, FLOW, RESULT, RESULT_ROW),
+)
 """What a step found. A new attempt replaces it; what a step changed stays on record."""
 
 OF_RUN = (*FINDINGS, TABLE_AUDIT, CHANGE_SET, VIEW, STEP, LOG)
-ALL = (FORMAT, LEASE, WORK_TABLE, *OF_RUN)
+ALL = (FORMAT, LEASE, WORK_TABLE, CAPTURE, CAPTURE_HASHES, *OF_RUN)

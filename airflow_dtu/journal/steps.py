@@ -30,6 +30,20 @@ DONE = (State.COMPLETE, State.SKIPPED)
 _BRIEF = [name for name in STEP.columns if name != "Statements"]
 
 
+def _order(row: StepRow) -> tuple[int, int]:
+    """Partitions share the place of the step that made them."""
+    return row.Place, -1 if (partition := partition_of(row.StepID)) is None else partition[1]
+
+
+def partition_id(name: str, number: int) -> str:
+    return f"{name}[{number}]"
+
+
+def partition_of(step_id: str) -> tuple[str, int] | None:
+    name, bracket, number = step_id.removesuffix("]").partition("[")
+    return (name, int(number)) if bracket and number.isdecimal() else None
+
+
 class StepLog:
     def __init__(self, journal: Journal, run_id: int) -> None:
         self._journal = journal
@@ -37,7 +51,10 @@ class StepLog:
 
     def read(self) -> dict[str, StepRow]:
         rows = self._journal.select(STEP, only=_BRIEF, RunID=self._run_id)
-        return {row.StepID: row for row in sorted(rows, key=lambda row: row.Place)}
+        return {row.StepID: row for row in sorted(rows, key=_order)}
+
+    def partitions(self, name: str) -> list[StepRow]:
+        return [row for row in self.read().values() if row.StepID.startswith(f"{name}[")]
 
     def add(self, places: Mapping[str, int]) -> None:
         new = {"RunID": self._run_id, "State": State.PENDING.value, "Attempt": 0, "Acknowledged": 0}

@@ -51,7 +51,8 @@ def rejected_rows(journal: Journal, run_id: int) -> list[Share]:
             problems.c.DTURow.between(source.FirstRow, source.FirstRow + ROWS_PER_SOURCE - 1)
         )
         count = distinct(problems.c.DTURow, traced[-1])
-        shares.append(Share(f"source {source.Source}", count, source.RowsRead, fans_out))
+        is_partial = fans_out or bool(source.FromWatermark)
+        shares.append(Share(f"source {source.Source}", count, source.RowsRead, is_partial))
     untraced = sa.or_(problems.c.DTURow.is_(None), sa.not_(any_of(traced)))
     for name, row in audits.items():
         count = distinct(problems.c.WorkRow, untraced, problems.c.WorkTable == row.WorkTable)

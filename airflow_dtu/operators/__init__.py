@@ -3,6 +3,7 @@
 from airflow_dtu.operators.assets import table_asset
 from airflow_dtu.operators.build import BuildOperator
 from airflow_dtu.operators.finalize import FinalizeOperator
+from airflow_dtu.operators.partitions import SplitOperator
 from airflow_dtu.operators.rules import (
     CrossServerRuleOperator,
     DeleteRuleOperator,
@@ -30,6 +31,7 @@ __all__ = [
     "ImportOperator",
     "InsertRuleOperator",
     "RefreshSnapshotOperator",
+    "SplitOperator",
     "SqlStepOperator",
     "StoredProcedureOperator",
     "TransactionOperator",

@@ -54,6 +54,7 @@ class DtuOperator(BaseOperator):
             retries = plan.retries(planned)
         own_retries = plan.job.retries if retries is None else retries
         spare = SPARE_RETRIES if planned else 0
+        kwargs = plan.placement(planned) | kwargs
         super().__init__(retries=max(own_retries, spare), retry_delay=retry_delay, **kwargs)
         self.plan = plan
         self.planned = planned
@@ -72,21 +73,22 @@ class DtuOperator(BaseOperator):
         """Of a task that opens runs. Users can edit an XCom, but not the serialised DAG."""
         self.doc_json = Whereabouts.of(self.plan.job).to_json()
 
-    def work(self, context: Context, answer: Answer | None) -> None:
+    def work(self, context: Context, answer: Answer | None) -> Any:
+        """What it gives becomes the task's XCom."""
         raise NotImplementedError
 
-    def execute(self, context: Context) -> None:
-        self._guarded(context, None)
+    def execute(self, context: Context) -> Any:
+        return self._guarded(context, None)
 
-    def execute_complete(self, context: Context, event: Mapping[str, Any]) -> None:
+    def execute_complete(self, context: Context, event: Mapping[str, Any]) -> Any:
         assert self.planned
-        self._guarded(context, take_answer(context, event, self.planned.id))
+        return self._guarded(context, take_answer(context, event, self.planned.id))
 
     def on_kill(self) -> None:
         if self._runner:
             self._runner.cancel("Airflow stopped the task.")
 
-    def _guarded(self, context: Context, answer: Answer | None) -> None:
+    def _guarded(self, context: Context, answer: Answer | None) -> Any:
         """Only what a retry can mend is retried, and only as often as the job says."""
         ti, may_retry = context["ti"], False
         try:

@@ -93,4 +93,4 @@ class BuildOperator(DtuOperator):
         breakpoints = as_list(self.breakpoints or params.get("breakpoints") or [])
         only = self.only or params.get("only") or None
         files = files_from(self.plan.job, milestone, params) if self.plan.job.sources else {}
-        return Request(variables, only, breakpoints, files=files)
+        return Request(variables, only, breakpoints, files=files, full=bool(params.get("full")))

@@ -1,15 +1,18 @@
 """Which operator performs a step."""
 
 from airflow_dtu.operators import rules, steps
+from airflow_dtu.operators.partitions import SplitOperator
 from airflow_dtu.plan.build import Gate
 from airflow_dtu.rules.rule import Rule
 from airflow_dtu.staging.filling import Fill
 from airflow_dtu.staging.importing import Import
+from airflow_dtu.staging.partitions import Split
 from airflow_dtu.staging.transaction import Transaction
 from airflow_dtu.steps.base import Step
 
 _BY_CLASS: dict[type[Step], type[steps.StepOperator]] = {
     Import: steps.ImportOperator,
+    Split: SplitOperator,
     Fill: steps.FillOperator,
     Transaction: steps.TransactionOperator,
     Gate: steps.BreakpointOperator,

@@ -1,11 +1,13 @@
 """The task that ends a run, and gives the DAG run its colour."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowFailException
 
 from airflow_dtu.errors import StepError
+from airflow_dtu.journal.steps import partition_id
 from airflow_dtu.operators.base import DtuOperator
 from airflow_dtu.operators.handover import find_run, steps_before, task_states
 from airflow_dtu.operators.jobs import JobLike, plan_of
@@ -37,6 +39,7 @@ class FinalizeOperator(DtuOperator):
         states = {step: by_task.get(task_id) for step, task_id in steps_before(self).items()}
         succeeded = [s for s in self.plan.tasks if states.get(s) in ("success", "skipped")]
         failed = [s for s in self.plan.tasks if states.get(s) == "failed"]
+        succeeded += self._partitions_read(by_task)
         with self.runner(handle.milestone) as runner:
             # Any step that ran since the last verdict has opened the run again.
             report = runner.report(handle.run)
@@ -48,3 +51,12 @@ class FinalizeOperator(DtuOperator):
             raise StepError(report.error or f"the run's outcome is {report.outcome}.")
         if failed:
             raise StepError(f"the task {failed[0]} failed. See its log.")
+
+    def _partitions_read(self, by_task: dict[str, Any]) -> Iterator[str]:
+        """Airflow names the state of a mapped task by its id, _ and its index."""
+        for task in self.upstream_list:
+            name = task.task_id.rpartition(".")[2]
+            for key, state in by_task.items() if name in self.plan.partitioned else ():
+                own, _, index = key.rpartition("_")
+                if own == task.task_id and state == "success":
+                    yield partition_id(name, int(index))

@@ -45,6 +45,13 @@ def job_params(plan: Plan) -> dict[str, Param]:
         title="Preview",
         description="Show what the run would change, in the log of build, and keep none of it.",
     )
+    if any(source.changes for source in job.sources.values()):
+        params["full"] = Param(
+            False,
+            type="boolean",
+            title="Full",
+            description="Load all rows, also those that `changes` would skip.",
+        )
     if sources := [name for name, source in job.sources.items() if source.file]:
         params["files"] = Param(
             None,

@@ -12,6 +12,7 @@ from airflow_dtu.operators.handover import find_run, refuse_if_cleared_alone
 from airflow_dtu.operators.jobs import JobLike, plan_of
 from airflow_dtu.plan.tree import Plan, Task
 from airflow_dtu.run.pauses import Answer
+from airflow_dtu.run.runner import Runner
 
 
 class StepOperator(DtuOperator):
@@ -42,7 +43,7 @@ class StepOperator(DtuOperator):
             raise JobError(f"{name} is a group, not a step.")
         return found
 
-    def work(self, context: Context, answer: Answer | None) -> None:
+    def work(self, context: Context, answer: Answer | None) -> Any:
         assert self.planned
         refuse_if_cleared_alone(self, context)
         handle = find_run(self, context)
@@ -50,6 +51,10 @@ class StepOperator(DtuOperator):
             runner.resume(handle.run)
             if self.perform(context, runner, answer) == State.SKIPPED:
                 raise AirflowSkipException(runner.states()[self.planned.id].Note)
+            return self._result(runner)
+
+    def _result(self, runner: Runner) -> Any:
+        return None
 
 
 class ImportOperator(StepOperator):

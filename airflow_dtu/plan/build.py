@@ -6,6 +6,8 @@ from airflow_dtu.definition.steps import ApplySpec, GroupSpec
 from airflow_dtu.mapping.steps import unfinished_mappings
 from airflow_dtu.plan.tree import BUILD, Plan, tasks_of
 from airflow_dtu.rules.views import JobViews
+from airflow_dtu.staging.access import refuse_sql_on_changes
+from airflow_dtu.staging.capture import start_run
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.transaction import Transaction
 from airflow_dtu.steps.base import Step
@@ -25,6 +27,7 @@ class Build(Step):
         views.drop([view for view in views.reading(reshaped) if view.database is run.database])
         for work in works:
             run.work_log.prepare(work.name, work.shape, run.job.archive_runs)
+        start_run(run)
         return 0
 
     def question(self, run: Run) -> str | None:
@@ -48,6 +51,7 @@ class Build(Step):
                 run.settings.target(datasource)
             if isinstance(task.step, Transaction):
                 task.step.check_lookups(run)
+            refuse_sql_on_changes(run, task.step)
         for name in layout.mappings:
             if name not in applied:
                 yield f"no step applies staging {name}"

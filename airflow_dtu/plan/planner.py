@@ -31,6 +31,7 @@ from airflow_dtu.rules.update import UpdateRule
 from airflow_dtu.staging.filling import Fill
 from airflow_dtu.staging.importing import Import
 from airflow_dtu.staging.ordering import lookup_order
+from airflow_dtu.staging.source_step import SourceStep
 from airflow_dtu.staging.transaction import Transaction, spec_of
 from airflow_dtu.staging.validation import Validation
 from airflow_dtu.steps.base import Step
@@ -66,7 +67,7 @@ class _Planner:
 
     def plan(self) -> Plan:
         job, build = self._job, Build()
-        imports = {name: Task(Import(job, name)) for name in job.sources}
+        imports = {name: self._import(name) for name in job.sources}
         # A source in SQL that may read other typed tables follows them.
         late = [name for name in job.sources if self._reads_work_tables(name)]
         early: list[Task | Group] = [task for name, task in imports.items() if name not in late]
@@ -88,14 +89,17 @@ class _Planner:
         _tell_apart(Group([root, *closing]))
         build.plan = Plan(job, root, closing)
         for task in tasks_of(root):
-            if isinstance(task.step, Import):
+            if isinstance(task.step, SourceStep):
                 task.step.plan_steps = [each.step for each in tasks_of(root)]
         return build.plan
 
+    def _import(self, name: str) -> Task | Group:
+        step = Import(self._job, name)
+        return Group([Task(step.split), Task(step)]) if step.split else Task(step)
+
     def _reads_work_tables(self, name: str) -> bool:
-        source = self._job.sources[name]
-        named = source.query and any(map(source.query.mentions, work_names.work_tables(self._job)))
-        return bool(source.fill or named)
+        source, tables = self._job.sources[name], work_names.work_tables(self._job)
+        return bool(source.fill) or any(any(map(sql.mentions, tables)) for sql in source.queries)
 
     def _node(self, spec: StepSpec, groups: Sequence[StepSpec]) -> Task | Group:
         specs = (*groups, spec)

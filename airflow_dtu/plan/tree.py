@@ -8,6 +8,10 @@ from airflow_dtu import names
 from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.steps import StepSpec
 from airflow_dtu.errors import JobError, nearest
+from airflow_dtu.journal.steps import partition_of
+from airflow_dtu.staging.importing import Import
+from airflow_dtu.staging.partitions import Partition
+from airflow_dtu.staging.source_step import SourceStep
 from airflow_dtu.steps.base import Step
 
 BUILD = "build"
@@ -24,6 +28,8 @@ class Task:
     breakpoint: bool = False
     gate_of: "Group | None" = None
     """The group that this task pauses for."""
+    part_of: "Task | None" = None
+    """For a partition, which the plan does not list: the import that follows it."""
 
     @property
     def id(self) -> str:
@@ -113,10 +119,44 @@ class Plan:
 
     def before(self, task: Task) -> list[Task]:
         """Every task that must be done before this one starts, in order."""
-        return self._beside(task, earlier=True)
+        return self._beside(task.part_of or task, earlier=True)
 
     def after(self, task: Task) -> list[Task]:
+        if task.part_of:
+            return [task.part_of, *self.after(task.part_of)]
         return self._beside(task, earlier=False)
+
+    @cached_property
+    def partitioned(self) -> dict[str, Task]:
+        """The imports that have partitions, by the name that these share."""
+        imports = ((task.step, task) for task in self.tasks.values())
+        return {s.split.readers: task for s, task in imports if isinstance(s, Import) and s.split}
+
+    def partition(self, step_id: str) -> Task | None:
+        name, number = partition_of(step_id) or ("", 0)
+        whole = self.partitioned.get(name)
+        if whole is None:
+            return None
+        assert isinstance(whole.step, Import)
+        return Task(Partition(self.job, whole.step.name, number), part_of=whole)
+
+    def knows(self, step_id: str) -> bool:
+        return step_id in self.places or (partition_of(step_id) or [""])[0] in self.partitioned
+
+    def placement(self, task: Task | None) -> dict[str, str]:
+        """The `queue` and `pool` that the job gives a task, or finalize."""
+        source = task.step.source if task and isinstance(task.step, SourceStep) else None
+        found = {
+            name: getattr(source, name, None)
+            or (task and task.setting(name))
+            or getattr(self.job, name)
+            for name in ("queue", "pool")
+        }
+        return {name: str(value) for name, value in found.items() if value}
+
+    def __repr__(self) -> str:
+        """Airflow stores it with a mapped task: any change would be a new version of the DAG."""
+        return f"Plan({self.job.dag_id!r})"
 
     def retries(self, task: Task) -> int:
         own = task.setting("retries")

@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from airflow_dtu.clock import Phase
 from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.work_names import ROWS_PER_FILE
 from airflow_dtu.journal import schema
@@ -19,6 +20,7 @@ from airflow_dtu.report.migration import Reconciliation, reconcile
 
 FIRST_PROBLEMS = 10
 MOST_REASONS = 15
+LONG_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,25 @@ class StepResult:
     in_doubt: bool
     """It is unknown whether the step took effect."""
     skipped: int
-    """The rows of a rule's view that changed nothing."""
+    """The rows of a rule's view that changed nothing, or of a source that are as last applied."""
+    rows_per_second: int
+    reading: float
+    converting: float
+    writing: float
+    """These three are seconds. An import does them side by side, so they can exceed its own."""
+
+
+@dataclass(frozen=True)
+class Bottleneck:
+    step: str
+    phase: str
+    seconds: float
+    total: float
+    """The seconds of all steps."""
+
+    def __str__(self) -> str:
+        share = f"{self.seconds:,.1f} s of {self.total:,.1f} s"
+        return f"Bottleneck: {self.phase} in {self.step}, {share}."
 
 
 @dataclass(frozen=True)
@@ -98,12 +118,17 @@ class RunReport:
     reports: list[Result]
     files: list[FileRead]
     steps: list[StepResult]
+    bottleneck: Bottleneck | None
     problem_count: int
     first_problems: list[Problem]
     reasons: list[Reason]
     """The most frequent ones."""
     is_job_at_fault: bool = False
     """Known only to the process that met the error."""
+
+    @property
+    def is_long(self) -> bool:
+        return bool(self.bottleneck and self.bottleneck.total >= LONG_SECONDS)
 
     @property
     def passed(self) -> bool:
@@ -124,6 +149,8 @@ def read_report(
             r.AnsweredBy,
             bool(r.InDoubt),
             r.RowsSkipped or 0,
+            round((r.RowsAffected or 0) / r.Seconds) if r.Seconds else 0,
+            *(round(s or 0, 3) for s in (r.ReadSeconds, r.ConvertSeconds, r.WriteSeconds)),
         )
         for r in rows
     ]
@@ -146,10 +173,18 @@ def read_report(
             for f in files
         ],
         steps=steps,
+        bottleneck=_bottleneck(steps),
         problem_count=count_problems(journal, run.RunID),
         first_problems=list(read_problems(journal, run.RunID, FIRST_PROBLEMS)),
         reasons=_reasons(journal, run.RunID, most_reasons),
     )
+
+
+def _bottleneck(steps: list[StepResult]) -> Bottleneck | None:
+    timed = [step for step in steps if step.state in (State.COMPLETE, State.FAILED)]
+    total = round(sum(step.seconds for step in timed), 3)
+    found = [Bottleneck(s.id, p.value, getattr(s, p), total) for s in timed for p in Phase]
+    return max(found, key=lambda each: each.seconds) if total else None
 
 
 def _outcome(runs: Runs, run: RunRow, steps: list[StepResult]) -> tuple[Outcome, str | None]:

@@ -54,17 +54,25 @@ def describe(problem: Problem) -> str:
     return printable(": ".join(p for p in (place, level, subject.strip(), problem.message) if p))
 
 
+def _steps(report: RunReport) -> Table:
+    """Where the time went is worth its columns only if there is some."""
+    timing = ("Rows/s", "Reading", "Converting", "Writing") if report.is_long else ()
+    table = _table("Step", "State", "Rows", "Skipped", "Seconds", *timing)
+    for step in report.steps:
+        measured = [f"{step.rows:,}", f"{step.skipped:,}", f"{step.seconds:.1f}"]
+        if timing:
+            measured.append(f"{step.rows_per_second:,}")
+            measured += [f"{s:.1f}" for s in (step.reading, step.converting, step.writing)]
+        answered = f" (answered by {printable(step.answered_by)})" if step.answered_by else ""
+        table.add_row(
+            Text(step.id + answered), step.state, *measured * (step.state == State.COMPLETE)
+        )
+    return table
+
+
 def _blocks(report: RunReport, *, with_steps: bool) -> Iterator[RenderableType]:
     if with_steps:
-        steps = _table("Step", "State", "Rows", "Skipped", "Seconds")
-        for step in report.steps:
-            done = step.state == State.COMPLETE
-            measured = (
-                (f"{step.rows:,}", f"{step.skipped:,}", f"{step.seconds:.1f}") if done else ()
-            )
-            answered = f" (answered by {printable(step.answered_by)})" if step.answered_by else ""
-            steps.add_row(Text(step.id + answered), step.state, *measured)
-        yield steps
+        yield _steps(report)
     if report.files:
         yield Text(
             "\n".join(printable(f"{f.source}: {f.rows:,} rows from {f.path}") for f in report.files)
@@ -95,6 +103,8 @@ def _blocks(report: RunReport, *, with_steps: bool) -> Iterator[RenderableType]:
             said = ": ".join(part for part in (level, reason.field, reason.reason) if part)
             table.add_row(*_counts(printable(said), reason.count))
         yield table
+    if report.bottleneck and (with_steps or report.is_long):
+        yield Text(str(report.bottleneck))
     yield _verdict(report)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from airflow_dtu import names
+from airflow_dtu.clock import Phase
 from airflow_dtu.database import lexer
 from airflow_dtu.database.base import Database
 from airflow_dtu.database.catalogue import TableInfo
@@ -130,7 +131,8 @@ class Rule(Step):
         is_local = source is affected and source.tables.converts_in_sql
         origin = self._view(run) if query is None else None
         if query is not None and is_local:
-            origin = source.tables.scratch_from(query)
+            with run.clock.timing(Phase.READING):
+                origin = source.tables.scratch_from(query)
         match = self._matched(table, origin.column_names) if origin else None
         if origin and match and is_local and _moves_in_sql(source, origin, match):
             rows = RuleRows(affected, match.wanted)

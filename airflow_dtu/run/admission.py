@@ -8,6 +8,7 @@ from airflow_dtu.run.pauses import UNKNOWN_OUTCOME, Answer, Choice, NotYet, Paus
 from airflow_dtu.staging.access import tables_read
 from airflow_dtu.staging.flags import Flags
 from airflow_dtu.staging.layout import layout_of
+from airflow_dtu.staging.partitions import Split
 from airflow_dtu.steps.context import Run
 
 
@@ -26,6 +27,10 @@ class Admission:
         """RUNNING if the step is to run. Errors are returned, as the transaction must commit."""
         task = self._task
         self._require_predecessors(in_airflow=in_airflow)
+        if task.id not in self._rows and task.part_of:
+            raise RefusedError(
+                f"the run has no partition {task.id}. Run again from {task.step.needs[0]}."
+            )
         if task.id not in self._rows:
             self._add()
         row = self._rows[task.id]
@@ -60,13 +65,16 @@ class Admission:
                 raise RefusedError(f"the earlier step {task.id} is {state}. Run again from there.")
         if in_airflow:
             # Airflow has started this task, so it has seen those succeed.
-            unseen = [task.id for task in before if not self._rows[task.id].Acknowledged]
+            seen = [task.id for task in before]
+            for name, whole in self._plan.partitioned.items():
+                seen += [s for s in self._rows if whole is self._task and s.startswith(f"{name}[")]
+            unseen = [step_id for step_id in seen if not self._rows[step_id].Acknowledged]
             self._log.set_all(unseen, Acknowledged=1)
 
     def _add(self) -> None:
         """A step that the job has gained since the run began."""
         for step_id, row in self._rows.items():
-            if row.State == State.COMPLETE and step_id not in self._plan.places:
+            if row.State == State.COMPLETE and not self._plan.knows(step_id):
                 raise RefusedError(
                     f"{self._task.id} is new, and {step_id}, which this run has completed, has "
                     f"left the job. If they are one step, give it `name: {step_id}`, so that it "
@@ -85,8 +93,10 @@ class Admission:
         """This step is to run again, so whatever followed it no longer holds."""
         tasks = [self._task, *self._plan.after(self._task)]
         rows = [self._rows[task.id] for task in tasks if task.id in self._rows]
-        stale = [row.StepID for row in rows if row.State in DONE]
-        self._log.set_all(stale, State.OUTDATED, Acknowledged=0, Answer=None, AnsweredBy=None)
+        stale = [row.StepID for row in rows if row.State in DONE or row.Progress]
+        self._log.set_all(
+            stale, State.OUTDATED, Acknowledged=0, Answer=None, AnsweredBy=None, Progress=None
+        )
         filled = [
             work
             for work in (layout_of(self._run).flagged if stale else [])
@@ -104,7 +114,7 @@ class Admission:
         if not task.applies(milestone):
             inactive = not any(task.applies(name) for name in self._plan.job.milestone_names)
             return "not active" if inactive else f"not for milestone {milestone}"
-        is_optional = task.id != BUILD and task not in self._plan.closing
+        is_optional = task.id != BUILD and task not in self._plan.closing and not task.part_of
         if self._request.only and is_optional and task not in self._selected():
             return f"only {self._request.only} runs"
         return None
@@ -112,7 +122,10 @@ class Admission:
     def _selected(self) -> list[Task]:
         """What `only` names, with the imports, fills and validations that it needs."""
         selected = tasks_of(self._plan.find(self._request.only or ""))
-        if self._task in selected or not (self._task.step.fills or self._task.step.only_judges):
+        step = self._task.step
+        if self._task in selected or not (
+            step.fills or step.only_judges or isinstance(step, Split)
+        ):
             return selected
         for task in selected:  # grows as it goes
             if task.applies(self._run.settings.milestone):
@@ -126,7 +139,7 @@ class Admission:
         return selected
 
     def _fillers(self, task: Task) -> list[Task]:
-        fillers = {work.filler for work in tables_read(self._run, task.step)}
+        fillers = {*task.step.needs, *(work.filler for work in tables_read(self._run, task.step))}
         return [each for step_id, each in self._plan.tasks.items() if step_id in fillers]
 
     def _require_current_inputs(self) -> None:

@@ -2,18 +2,21 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
+import sqlalchemy as sa
+
+from airflow_dtu.clock import Phase
 from airflow_dtu.errors import DtuError, OutcomeUnknownError, RefusedError, StepError
 from airflow_dtu.journal.runs import Runs
 from airflow_dtu.journal.schema import STEP, TABLE_AUDIT
 from airflow_dtu.journal.steps import State, StepLog, StepRow
-from airflow_dtu.journal.tally import reason_to_stop, rejected_rows
 from airflow_dtu.plan.tree import Task
 from airflow_dtu.staging.access import run_user_sql, tables_read, verify
+from airflow_dtu.staging.stopping import stop_at_rejects
 from airflow_dtu.steps.context import Run
 
 log = logging.getLogger(__name__)
@@ -32,6 +35,8 @@ class Attempt:
         self._started = time.monotonic()
         self._repeats = bool(before.InDoubt) and task.step.is_repeatable(run)
         self.rows = 0
+        run.progress = before.Progress
+        run.commit_so_far = None if run.database.rehearses else self._commit_so_far
 
     def run(self, prepare: Callable[[], None]) -> None:
         run = self._run
@@ -63,14 +68,14 @@ class Attempt:
         run, step = self._run, self._task.step
         timeout = self._task.setting("timeout")
         with run.database.transaction():
-            if self._number > 1:
+            if self._number > 1 and not run.progress:
                 self._log.forget_findings(step.id)
             with run.time_limit(timeout if isinstance(timeout, timedelta) else None):
                 for work in tables_read(run, step):
                     verify(run, work)
                 self.rows = run_user_sql(run, step)
                 if run.job.sources or run.job.staging:
-                    self._stop_at_rejects()
+                    stop_at_rejects(run)
             self._replace_counts_in_doubt()
             self._conclude(in_doubt=run.written_elsewhere is not None)
         if run.written_elsewhere:
@@ -80,10 +85,13 @@ class Attempt:
                     step.id, self._number, State.COMPLETE, InDoubt=0, AttemptInDoubt=None
                 )
 
-    def _stop_at_rejects(self) -> None:
+    def _commit_so_far(self, progress: str, keep: Sequence[sa.Table]) -> None:
         run = self._run
-        if reason := reason_to_stop(rejected_rows(run.journal, run.id), run.job.rejects):
-            raise StepError(f"{reason} The step has kept nothing.")
+        stop_at_rejects(run)
+        self._record(State.RUNNING, Progress=progress)
+        run.database.commit_and_go_on(keep)
+        run.progress = progress
+        run.findings.kept.rewind(0)
 
     def _replace_counts_in_doubt(self) -> None:
         """Of two attempts at one change, the journal keeps the one that made it."""
@@ -106,15 +114,27 @@ class Attempt:
             "InDoubt": int(in_doubt),
             "AttemptInDoubt": self._in_question if in_doubt else None,
         }
-        state = State.RUNNING if in_doubt else State.COMPLETE
-        if not self._log.conclude(step.id, self._number, state, **result):
+        self._record(State.RUNNING if in_doubt else State.COMPLETE, Progress=None, **result)
+
+    def _record(self, state: State, **values: Any) -> None:
+        """Just before a commit."""
+        run = self._run
+        if not self._log.conclude(self._task.id, self._number, state, **values):
             raise RefusedError("another process has taken this step over; this one keeps nothing.")
         changed = {"ChangedData": 1} if run.changed_data or run.rows_changed else {}
         self._runs.confirm_lease(run.id, **changed, **run.log_values)
 
     def _trace(self) -> dict[str, Any]:
         statements = "\n\n".join(self._run.statements)[:LONGEST_STATEMENTS]
-        return {"Seconds": time.monotonic() - self._started, "Statements": statements or None}
+        seconds = time.monotonic() - self._started
+        split = self._run.clock.split(seconds)
+        return {
+            "Seconds": seconds,
+            "ReadSeconds": split[Phase.READING],
+            "ConvertSeconds": split[Phase.CONVERTING],
+            "WriteSeconds": split[Phase.WRITING],
+            "Statements": statements or None,
+        }
 
     def _record_failure(self, error: BaseException) -> None:
         run, step_id = self._run, self._task.id
@@ -126,8 +146,12 @@ class Attempt:
                 if stored and stored.State == State.COMPLETE:
                     return  # the commit arrived, and only its answer was lost
                 trace = self._trace() | {"Note": note.replace("\0", "")}
-                if self._log.conclude(step_id, self._number, State.FAILED, **trace, **doubt):
+                if not self._log.conclude(step_id, self._number, State.FAILED, **trace, **doubt):
+                    return
+                if stored and stored.Progress != run.progress:
+                    return  # likewise, for a commit in part: it has all that was found
+                if not run.progress:
                     self._log.forget_findings(step_id)
-                    run.findings.write_again()
+                run.findings.write_again()
         except DtuError as second:
             log.warning("The journal could not take the error of %s: %s", step_id, second)

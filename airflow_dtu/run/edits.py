@@ -8,7 +8,7 @@ from airflow_dtu.plan.tree import Plan
 def reconcile(plan: Plan, steps: StepLog) -> None:
     """The ids of unnamed SQL steps follow their text, so an edit can move them."""
     rows = steps.read()
-    gone = {step_id: row for step_id, row in rows.items() if step_id not in plan.places}
+    gone = {step_id: row for step_id, row in rows.items() if not plan.knows(step_id)}
     if not gone:
         return
     new = {

@@ -143,7 +143,7 @@ class Runner:
         run = Run(
             job, self.settings, self._datasources, self._environment, run_id, self._started, step_id
         )
-        run.files = self.request.files
+        run.files, run.is_full = self.request.files, self.request.full
         return run
 
     def states(self) -> dict[str, StepRow]:
@@ -152,7 +152,9 @@ class Runner:
 
     def perform(self, step_id: str, answer: Answer | None = None) -> State:
         """COMPLETE or SKIPPED. Raises `Pause` or `NotYet` to wait, and `DtuError` if it fails."""
-        task, run = self._task(step_id), self.context(step_id)
+        task = self._task(step_id)
+        self._read_partitions(task)
+        run = self.context(step_id)
         started = time.monotonic()
         try:
             with self._database.transaction():
@@ -175,10 +177,25 @@ class Runner:
         log.info("%s: %s, %.1f s", step_id, done, time.monotonic() - started)
         return State.COMPLETE
 
+    def _read_partitions(self, whole: Task) -> None:
+        """Those that no task has read, or that an edit of the job has outdated."""
+        if whole not in self.plan.partitioned.values():
+            return
+        rows = self.states()
+        split = rows.get(whole.step.needs[0])
+        for step_id, row in rows.items() if split and split.State == State.COMPLETE else ():
+            part = self.plan.partition(step_id)
+            if part is None or part.part_of is not whole:
+                continue
+            if row.State != State.COMPLETE:
+                self.perform(step_id)
+            elif row.Fingerprint != part.step.fingerprint:
+                self.restart_from(step_id)
+                self.perform(step_id)
+
     def _task(self, step_id: str) -> Task:
-        task = next((t for t in self.plan.closing if t.id == step_id), None) or self.plan.find(
-            step_id
-        )
+        closing = next((t for t in self.plan.closing if t.id == step_id), None)
+        task = closing or self.plan.partition(step_id) or self.plan.find(step_id)
         if not isinstance(task, Task):
             raise RefusedError(f"{step_id} is a group, not a step.")
         return task

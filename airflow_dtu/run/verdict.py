@@ -44,7 +44,7 @@ def _settle(plan: Plan, steps: StepLog) -> None:
     """Nothing works or waits any more, and steps that left the job undone are forgotten."""
     for step_id, row in steps.read().items():
         left_no_trace = row.State in (State.PENDING, State.FAILED) and not row.InDoubt
-        if step_id not in plan.places and left_no_trace:
+        if not plan.knows(step_id) and left_no_trace:
             steps.remove(step_id)
         elif row.State == State.RUNNING:
             steps.set(step_id, State.FAILED, Note="its process ended before the step did.")
@@ -76,7 +76,7 @@ def _judge(
     if error:
         return Outcome.FAILED, error
     unfinished = [s for s in list(plan.places)[:-1] if s not in rows or rows[s].State not in DONE]
-    for step_id in unfinished:
+    for step_id in (*filter(plan.partition, rows), *unfinished):
         if step_id in rows and rows[step_id].State == State.FAILED:
             return Outcome.FAILED, f"{step_id}: {rows[step_id].Note}"
     if failed_tasks:

@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 NO_TEXT = pa.nulls(1, pa.string())[0]
 
@@ -32,6 +32,18 @@ def strings(values: Sequence[str | None]) -> pa.Array:
 def integers(values: ArrayLike) -> pa.Array:
     data = np.ascontiguousarray(values, np.int64)
     return pa.Array.from_buffers(pa.int64(), len(data), [None, pa.py_buffer(data)])
+
+
+def booleans(values: ArrayLike) -> pa.Array:
+    bits = np.asarray(values, np.bool_)
+    data = pa.py_buffer(np.packbits(bits, bitorder="little"))
+    return pa.Array.from_buffers(pa.bool_(), len(bits), [None, data])
+
+
+def numbers_of(values: pa.Array) -> NDArray[np.int64]:
+    """Of an array of integers or booleans that has no nulls."""
+    wide = values.cast(pa.int64())
+    return np.frombuffer(wide.buffers()[1], np.int64, len(wide), wide.offset * 8)
 
 
 @lru_cache(maxsize=256)

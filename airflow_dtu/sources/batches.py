@@ -1,6 +1,6 @@
 """Builds the untyped rows, the typed rows and the problems that leave this package."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,6 +20,38 @@ class TypedBatch:
     """DTURow, DTUIsGarbage, DTUGarbageText, and each field as canonical text."""
     problems: pa.RecordBatch
     """DTURow, Field, Value and Message: one row for each fault."""
+
+
+@dataclass(frozen=True)
+class HeldBatch:
+    """Rows as they came, with all that is needed to type them."""
+
+    raw: RawBatch
+    typers: dict[str, ColumnTyper]
+    first_row: int
+    spelling: str
+    """Differs between two files in which the same text may mean different values."""
+
+    def __len__(self) -> int:
+        return len(self.raw)
+
+    @property
+    def rows(self) -> pa.Array:
+        return pc.add(self.raw.lines, integer(self.first_row))
+
+    def only(self, mask: pa.Array) -> "HeldBatch":
+        return replace(self, raw=RawBatch.unpack(self.raw.pack().filter(mask)))
+
+    def column(self, name: str) -> pa.Array:
+        """One field as canonical text; null where it is empty or unreadable."""
+        place = list(self.typers).index(name)
+        return self.typers[name](self.raw.values[place], self.raw.marks[place]).values
+
+    def untyped(self) -> pa.RecordBatch:
+        return untyped_batch(self.raw, list(self.typers), self.first_row)
+
+    def typed(self) -> TypedBatch:
+        return typed_batch(self.raw, self.typers, self.first_row)
 
 
 def untyped_batch(raw: RawBatch, names: list[str], first_row: int) -> pa.RecordBatch:

@@ -20,16 +20,19 @@ _MARKS: dict[type, int] = {
 def read_query(
     columns: Sequence[str], batches: Iterable[Sequence[Sequence[object]]], reading: Reading
 ) -> Iterator[RawBatch]:
+    header = header_of(columns, reading)
+    return in_batches(_rows(chain.from_iterable(batches), header), reading)
+
+
+def header_of(columns: Sequence[str], reading: Reading) -> Header:
     if reading.format.header is not False:
-        header = by_name(columns, reading, None)
-    elif len(columns) == len(reading.fields):
-        header = by_position(reading)
-    else:
+        return by_name(columns, reading, None)
+    if len(columns) != len(reading.fields):
         raise reading.error(
             f"the query has {len(columns)} columns for {len(reading.fields)} fields. "
             "Select one for each field, or remove `header: false`."
         )
-    return in_batches(_rows(chain.from_iterable(batches), header), reading)
+    return by_position(reading)
 
 
 def _rows(rows: Iterable[Sequence[object]], header: Header) -> Iterator[Row]:

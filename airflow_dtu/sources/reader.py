@@ -13,12 +13,12 @@ import pyarrow as pa
 from airflow_dtu.definition.source import FileFormat, Source
 from airflow_dtu.definition.types import FieldType
 from airflow_dtu.sources.arrays import unless
-from airflow_dtu.sources.batches import TypedBatch, typed_batch, untyped_batch
+from airflow_dtu.sources.batches import HeldBatch, TypedBatch, untyped_batch
 from airflow_dtu.sources.columns import ColumnTyper
 from airflow_dtu.sources.corrections import Spelling
 from airflow_dtu.sources.files import InputFile
 from airflow_dtu.sources.opened_file import OpenedFile
-from airflow_dtu.sources.query_rows import read_query
+from airflow_dtu.sources.query_rows import header_of, read_query
 from airflow_dtu.sources.raw import RawBatch
 from airflow_dtu.sources.reading import Reading, Wanted
 from airflow_dtu.sources.records import MAX_FILES, ROWS_PER_FILE, FileRecord, Limits, Notice
@@ -36,6 +36,7 @@ class _Spooled:
     first_row: int
     extents: list[Extent] = field(default_factory=list)
     typers: dict[str, ColumnTyper] = field(default_factory=dict)
+    spelling: str = ""
 
 
 class SourceReader:
@@ -46,13 +47,14 @@ class SourceReader:
         limits: Limits,
         first_row: int,
         progress: Callable[[int, float | None], None] | None = None,
-        batch_rows: int = 50_000,
+        batch_rows: int | None = None,
     ) -> None:
         self.files: list[FileRecord] = []
         self.notices: list[Notice] = []
+        self.expects_rows = True
         self._source, self._limits, self._first_row = source, limits, first_row
         self._progress = progress
-        self._batch_rows = max(1, min(batch_rows, BATCH_CELLS // len(types)))
+        self._batch_rows = max(1, min(batch_rows or source.batch_size, BATCH_CELLS // len(types)))
         self._fields = [
             Wanted(name, source.fields[name].column or name, type, source.fields[name].required)
             for name, type in types.items()
@@ -66,12 +68,15 @@ class SourceReader:
     def __exit__(self, *_: object) -> None:
         self._spool.close()
 
-    def read_file(self, file: InputFile) -> Iterator[pa.RecordBatch]:
-        """The first pass over a file: DTURow, and each field's value as it came."""
+    def read_file(self, file: InputFile, number: int | None = None) -> Iterator[pa.RecordBatch]:
+        """The first pass over a file: DTURow, and each field's value as it came.
+
+        `number` is its place among the source's files; by default, among those read here.
+        """
         reading = self._reading(file.label, file.format)
         reading.earlier = file.earlier
         opened = OpenedFile(file, reading)
-        yield from self._first_pass(opened.batches(), reading, is_file=True)
+        yield from self._first_pass(opened.batches(), reading, number, is_file=True)
         self.files[-1] = replace(
             self.files[-1],
             size=opened.size,
@@ -81,17 +86,34 @@ class SourceReader:
         )
 
     def read_rows(
-        self, label: str, columns: Sequence[str], batches: Iterable[Sequence[Sequence[object]]]
+        self,
+        label: str,
+        columns: Sequence[str],
+        batches: Iterable[Sequence[Sequence[object]]],
+        number: int | None = None,
     ) -> Iterator[pa.RecordBatch]:
         """The first pass over the result of a query. A row's line is its number."""
         reading = self._reading(label, self._source)
-        yield from self._first_pass(read_query(columns, batches, reading), reading, is_file=False)
+        rows = read_query(columns, batches, reading)
+        yield from self._first_pass(rows, reading, number, is_file=False)
 
-    def typed(self) -> Iterator[TypedBatch]:
+    def column_of(self, field: str, label: str, columns: Sequence[str]) -> str:
+        """Which of a query's columns a field is read from."""
+        reading = self._reading(label, self._source)
+        wanted = [each.name for each in self._fields].index(field)
+        place = header_of(columns, reading).places[wanted]
+        if place is None:
+            raise reading.error(f'there is no column "{self._fields[wanted].column}". Select it.')
+        return columns[place]
+
+    def held(self) -> Iterator[HeldBatch]:
         """The second pass, over all that has been read."""
         for spooled in self._spooled:
             for raw in self._spool.read(spooled.extents):
-                yield typed_batch(raw, spooled.typers, spooled.first_row)
+                yield HeldBatch(raw, spooled.typers, spooled.first_row, spooled.spelling)
+
+    def typed(self) -> Iterator[TypedBatch]:
+        return map(HeldBatch.typed, self.held())
 
     def _reading(self, label: str, format: FileFormat) -> Reading:
         reading = Reading(label, format, self._fields, self._batch_rows)
@@ -100,9 +122,9 @@ class SourceReader:
         return reading
 
     def _first_pass(
-        self, batches: Iterator[RawBatch], reading: Reading, *, is_file: bool
+        self, batches: Iterator[RawBatch], reading: Reading, number: int | None, *, is_file: bool
     ) -> Iterator[pa.RecordBatch]:
-        number, rows = len(self.files), 0
+        number, rows = len(self.files) if number is None else number, 0
         earlier_rows = sum(file.rows for file in self.files)
         names = [field.name for field in self._fields]
         surveys = [Survey(f, self._source.fields[f.name], reading) for f in self._fields]
@@ -118,16 +140,18 @@ class SourceReader:
             if self._progress:
                 self._progress(earlier_rows + rows, reading.fraction)
         spelling = Spelling(names)
+        spooled.spelling = reading.format.model_dump_json(include=set(FileFormat.model_fields))
         for wanted, survey in zip(self._fields, surveys, strict=True):
             style = survey.conclude()
+            spooled.spelling += repr(style)
             if survey.sign:
                 spelling.signs[wanted.name] = survey.sign
             if survey.has_native_numbers:
                 spelling.native[wanted.name] = style.number.point
             spooled.typers[wanted.name] = ColumnTyper(wanted, style, reading.format, self._limits)
-        if raw is None:
+        if raw is None and self.expects_rows:
             reading.warn("has no rows")
-        elif is_file:
+        elif raw is not None and is_file:
             warn_of_totals(raw, reading)
         self._spooled.append(spooled)
         self.notices += reading.notices

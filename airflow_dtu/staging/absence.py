@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from airflow_dtu.database.values import Expression, any_of, number
 from airflow_dtu.definition.organisation import PLACEHOLDER_ID
-from airflow_dtu.definition.sql import PLACEHOLDER
+from airflow_dtu.definition.sql import PLACEHOLDER, STAMPS
 from airflow_dtu.definition.types import Kind
 from airflow_dtu.errors import StepError
 from airflow_dtu.journal.schema import SOURCE_AUDIT
@@ -14,12 +14,9 @@ from airflow_dtu.staging.constants import constant_of
 from airflow_dtu.staging.flags import Flags
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.mapping import Mapping
-from airflow_dtu.staging.source_values import source_values
+from airflow_dtu.staging.source_values import input_values, source_values
 from airflow_dtu.staging.writer import ChangeWriter
 from airflow_dtu.steps.context import Run
-
-STAMPS = {"RunStart", "RunID"}
-"""These differ on every run, so they cannot tell whether a row is marked already."""
 
 
 class Absence:
@@ -47,6 +44,7 @@ class Absence:
         return values
 
     def _is_unmarked(self, rows: sa.FromClause, values: dict[str, Expression]) -> Expression:
+        """A stamp cannot tell whether a row is marked already."""
         stamps: list[Expression] = []
         marks: list[Expression] = []
         for name, given in self._spec.set.items():
@@ -66,11 +64,11 @@ class Absence:
         )
 
     def _source_keys(self) -> Iterator[tuple[sa.Table, list[Expression]]]:
-        """The keys of all the source's rows, the rejected and the filtered ones too."""
+        """The keys of all the source's rows, the rejected, filtered and skipped ones too."""
         mapping, source = self._mapping, self._mapping.spec.from_ or ""
         typed = layout_of(self._run).typed[source]
         audit = self._run.journal.first(SOURCE_AUDIT, RunID=self._run.id, Source=source)
-        if audit and self._database.count(typed.table) != audit.RowsRead:
+        if audit and self._database.count(typed.table) != audit.RowsRead - (audit.Skipped or 0):
             raise self._fail(f"SQL has deleted rows from {typed.name}. Filter with `where`.")
         read = source_values(self._run, mapping, mapping.key_fields)
         leaves = zip(read.is_empty, mapping.key.leaves, strict=True)
@@ -84,6 +82,8 @@ class Absence:
         if where := self._database.scalar(place):
             raise self._fail(f"the key in {where} is empty or unreadable.")
         yield typed.table, read.values
+        if skipped := layout_of(self._run).skipped.get(source):
+            yield skipped.table, input_values(self._run, mapping, mapping.key_fields, skipped)
 
     def apply(self, counts: dict[str, int | None]) -> int:
         mapping, key, database = self._mapping, self._mapping.key, self._database

@@ -19,12 +19,14 @@ def account(run: Run, mapping: Mapping, names_used: set[str]) -> dict[str, str |
     audits = [a for a in run.journal.select(SOURCE_AUDIT, RunID=run.id) if a.Source in sources]
     read = sum(audit.RowsRead for audit in audits) if audits else staged
     lost = sum(_rejected_before(run, mapping, a.Source) for a in audits if a.Rejected)
+    staged += (skipped := sum(audit.Skipped or 0 for audit in audits))
     left_out = read - lost - staged
     return {
         "Staging": mapping.name,
         "WorkTable": work.name,
         "RowsRead": read,
         "Staged": staged,
+        "Unchanged": skipped,
         "Rejected": lost + (rejected or 0),
         "LeftOut": left_out if is_traced and left_out >= 0 else None,
     }

@@ -14,7 +14,7 @@ from airflow_dtu.staging.delta import ONE
 from airflow_dtu.staging.flags import Flags
 from airflow_dtu.staging.mapping import Field, Mapping
 from airflow_dtu.staging.passes import Pass
-from airflow_dtu.staging.screening import reject_followers, screen
+from airflow_dtu.staging.screening import leads, reject_followers, screen
 from airflow_dtu.steps.base import names_in
 from airflow_dtu.steps.context import Run
 
@@ -80,25 +80,33 @@ class Application:
 
     def start(self, later: Tables, late_rejects: Sequence[Any]) -> None:
         """Write the rows, but for lookups that this table or a `later` one may still satisfy."""
+        self.warn_of_empty_lookups(later)
+        self.write_screened(later, screen(self.run, self.mapping), late_rejects)
+        self.settle()
+
+    def write_screened(
+        self,
+        later: Tables,
+        followers: sa.Table | None,
+        late_rejects: Sequence[Any],
+        *among: Expression,
+    ) -> None:
         run, mapping = self.run, self.mapping
-        self._warn_of_empty_lookups(later)
-        followers = screen(run, mapping)
         if late_rejects:
             batch = run.findings.next_batch()
             for problems in late_rejects:
                 run.findings.load(problems, Batch=batch)
             Flags(run, mapping.work).mark(batch, ERROR)
-        if followers is None:
-            self.write(later)
-        else:
-            self.write(later, ~sa.exists().where(followers.c.Twin == mapping.work.id))
+        self.write(later, *among, *leads(mapping, followers))
+        if followers is not None:
             reject_followers(run, mapping, followers)
+
+    def settle(self) -> None:
+        """All rows are written. Count them now, as later SQL may change the staging table."""
+        run, mapping = self.run, self.mapping
         run.applied.add(mapping.name)
-        # Now, as later SQL may change the staging table.
-        self._before, self._good = (
-            self.account(),
-            run.database.count(mapping.work.table, mapping.work.is_good),
-        )
+        self._before = self.account()
+        self._good = run.database.count(mapping.work.table, mapping.work.is_good)
         if mapping.spec.absent and run.files:
             run.notes.append(f"`absent` of {mapping.name} is left out, as the input is partial")
         elif mapping.spec.absent:
@@ -125,7 +133,7 @@ class Application:
     def account(self) -> dict[str, Any]:
         return account(self.run, self.mapping, names_in(self.run, self.mapping.spec.fill))
 
-    def _warn_of_empty_lookups(self, later: Tables) -> None:
+    def warn_of_empty_lookups(self, later: Tables) -> None:
         fields = [field for field in self.mapping.staged_fields if not field.spec.auto_add]
         for key in {
             field.lookup.key.name: field.lookup.key for field in fields if field.lookup
@@ -143,6 +151,10 @@ class Application:
             target.resolve(later)
 
     def finish(self) -> int:
+        return self.record(*self.count())
+
+    def count(self) -> tuple[int, int]:
+        """Audit the base tables. Gives the staged rows that were inserted, and written at all."""
         run = self.run
         totals = []
         for target in self._targets:
@@ -153,7 +165,10 @@ class Application:
             inserted = [*self.inserted, *(target.inserted for target in self._targets[:1])]
             everything = [ids for target in self._targets for ids in target.written]
             totals = [(count_rows(run, inserted), count_rows(run, [*self.written, *everything]))]
-        ((new, written),) = totals
-        counts = {"Inserted": new, "Updated": written - new, "Unchanged": self._good - written}
-        run.journal.insert(STAGING_AUDIT, Applied=1, **self._before, **counts, **run.findings.owner)
+        return totals[0]
+
+    def record(self, new: int, written: int) -> int:
+        unchanged = self._before["Unchanged"] + self._good - written
+        counts = {"Applied": 1, "Inserted": new, "Updated": written - new, "Unchanged": unchanged}
+        self.run.journal.insert(STAGING_AUDIT, self._before | counts | self.run.findings.owner)
         return written

@@ -5,6 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from airflow_dtu.database.catalogue import ColumnInfo
 from airflow_dtu.database.values import Expression, number
 from airflow_dtu.staging.flags import Fault, Flags
 from airflow_dtu.staging.work_table import WorkTable
@@ -17,6 +18,12 @@ def has_repeats(run: Run, rows: sa.FromClause, key: Sequence[Expression], *where
     inner = keyed.select_from(rows).where(*where).subquery()
     repeats = sa.select(number(1).label("one")).select_from(inner).group_by(*inner.c)
     return bool(run.database.count(repeats.having(sa.func.count() > number(1)).subquery()))
+
+
+def source_key(work: WorkTable, fields: Sequence[str]) -> list[Expression]:
+    """For a source's `unique`. Letter case counts, whatever the database's default collation."""
+    loose = [ColumnInfo(name, work.types[name], "", compares_exactly=False) for name in fields]
+    return [work.database.values.key(work.table.c[c.name], c, "exact") for c in loose]
 
 
 def ranked(

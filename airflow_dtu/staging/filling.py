@@ -5,6 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from airflow_dtu.clock import Phase
 from airflow_dtu.database import lexer
 from airflow_dtu.database.user_sql import Statement
 from airflow_dtu.database.values import Expression
@@ -18,7 +19,7 @@ from airflow_dtu.staging.flags import Fault, Flags
 from airflow_dtu.staging.good_rows import only_good_rows
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.mapping import Mapping
-from airflow_dtu.steps.base import Step, names_in
+from airflow_dtu.steps.base import Step, names_in, tables_in
 from airflow_dtu.steps.context import Run
 
 
@@ -41,7 +42,8 @@ class Fill(Step):
         work, database = mapping.work, run.database
         database.tables.empty(work.table)
         if self.staging.from_:
-            rows = database.write(self._from_source(run, mapping))
+            with run.clock.timing(Phase.WRITING):
+                rows = database.write(self._from_source(run, mapping))
         else:
             rows = self._by_sql(run, mapping)
         searched = [i.name for f in mapping.staged_fields if f.in_key or f.lookup for i in f.inputs]
@@ -116,6 +118,9 @@ class Fill(Step):
         if self.staging.from_:
             return [run.database.show(self._from_source(run, layout_of(run).mappings[self.name]))]
         return [lexer.join(statement.tokens) for statement in self._statements(run)]
+
+    def tables_named(self, run: Run) -> set[str]:
+        return self.names_used(run) if self.staging.fill else tables_in(run, self.staging.where)
 
     def names_used(self, run: Run) -> set[str]:
         used = names_in(run, self.staging.fill or self.staging.where)

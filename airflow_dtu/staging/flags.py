@@ -27,6 +27,8 @@ class Fault:
     """The reason for one row, where it can say more."""
     rows: sa.FromClause | None = None
     """The work table joined to what the condition needs besides."""
+    is_unresolved: bool = False
+    """A lookup has found nothing, and a later run may."""
 
 
 class Flags:
@@ -67,6 +69,7 @@ class Flags:
                 "Value": fault.value,
                 "Reason": fault.reason,
                 "Message": fault.message,
+                "Unresolved": number(1) if fault.is_unresolved else None,
             }
             rows = sa.select().select_from(work.table if fault.rows is None else fault.rows)
             rows = rows.where(work.is_good if among is None else among, fault.condition)
@@ -97,7 +100,7 @@ class Flags:
         }
         if severity == ERROR:
             flags |= {work_names.IS_GARBAGE: 1, work_names.REJECTED_BY: self._run.step_id}
-            keep_rejected_rows(self._run, batch)
+            keep_rejected_rows(self._run, self._run.findings.in_batch(batch))
         table = self._work.table
         self._database.write(sa.update(table).values(flags).where(self._work.id == rows.c.id))
 

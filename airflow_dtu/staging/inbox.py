@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from itertools import count
 from pathlib import Path
@@ -99,20 +100,22 @@ class Inbox:
                     reason = "has changed since it was read. This run has loaded it as it was"
                     self._run.findings.warn(reason, path=row.Path)
 
+    def all_there(self) -> dict[str, InputFile]:
+        """Every file that matches now, by its label, in the format of its first entry."""
+        there: dict[str, InputFile] = {}
+        for place, entry in enumerate(self._source.file):
+            with suppress(NoFileError):
+                for file in self._matching(file=[entry], files="all"):
+                    there.setdefault(file.label, replace(file, entry=place))
+        return there
+
     def archive(self) -> None:
         """Move the files that this run has read, each only if it is still the same."""
         run = self._run
         if run.files:
             return  # the feed's own files are for a run that takes them whole
         read = run.journal.select(FILE, RunID=run.id, Source=self._name, ArchivedAs=None)
-        there: dict[str, Any] = {}
-        for entry in self._source.file:
-            try:
-                there |= {
-                    file.label: file.path for file in self._matching(file=[entry], files="all")
-                }
-            except NoFileError:
-                continue
+        there = {label: file.path for label, file in self.all_there().items()}
         for row in (row for row in read if row.Path in there):
             try:
                 with there[row.Path].open("rb") as file:

@@ -38,6 +38,9 @@ class Layout:
         self.untyped = {
             name: self._untyped(name) for name, spec in self._job.sources.items() if not spec.fill
         }
+        captured = {name: s.changes for name, s in self._job.sources.items() if s.changes}
+        self.marks = {name: self._marks(name) for name in captured}
+        self.skipped = {name: self._skipped(name) for name, how in captured.items() if how.by}
 
     @property
     def flagged(self) -> list[WorkTable]:
@@ -46,7 +49,10 @@ class Layout:
 
     @property
     def work_tables(self) -> list[WorkTable]:
-        return [*self.untyped.values(), *self.flagged]
+        return [*self.untyped.values(), *self.marks.values(), *self.skipped.values(), *self.flagged]
+
+    def fed_by(self, source: str) -> list[Mapping]:
+        return [mapping for mapping in self.mappings.values() if mapping.spec.from_ == source]
 
     def _source_types(self, bound: dict[str, Tables]) -> dict[str, dict[str, FieldType]]:
         """A plain text field that feeds only columns of one other type is read as that type."""
@@ -140,7 +146,7 @@ class Layout:
         )
 
     def _typed(self, source: str) -> WorkTable:
-        types, numbering = self.types[source], {work_names.ROW: self._database.tables.row_key}
+        types, numbering = self.types[source], self._numbering(source)
         if self._job.sources[source].fill:
             # Wide enough to take what the SQL gives; the declared types are checked afterwards.
             types = {field: self._values.widened(type_) for field, type_ in types.items()}
@@ -152,9 +158,32 @@ class Layout:
 
     def _untyped(self, source: str) -> WorkTable:
         shape = dict.fromkeys(self.types[source], self._values.spell(TEXT))
-        shape[work_names.ROW] = self._database.tables.row_key
+        shape |= self._numbering(source)
         return WorkTable(
             self._database, work_names.untyped_table(source), shape, f"import_{source}"
+        )
+
+    def _numbering(self, source: str) -> dict[str, str]:
+        partition = (
+            {work_names.PARTITION: "integer"} if self._job.sources[source].partitions else {}
+        )
+        return {work_names.ROW: self._database.tables.row_key, **partition}
+
+    def _marks(self, source: str) -> WorkTable:
+        """Each loaded row's hash, or else the rank of its watermark and that watermark."""
+        shape = self._numbering(source) | {"DTUMark": "bigint", "DTUText": self._values.spell(TEXT)}
+        return WorkTable(self._database, work_names.marks_table(source), shape, f"import_{source}")
+
+    def _skipped(self, source: str) -> WorkTable:
+        """The keys of the rows that are as last applied."""
+        inputs = [i for m in self.fed_by(source) for field in m.key_fields for i in field.inputs]
+        keys = {item.source_field for item in inputs}
+        keys.update(*self._job.sources[source].unique_groups)
+        types = {field: type_ for field, type_ in self.types[source].items() if field in keys}
+        shape = {field: self._values.spell(type_) for field, type_ in types.items()}
+        name = work_names.skipped_table(source)
+        return WorkTable(
+            self._database, name, shape | self._numbering(source), f"import_{source}", types
         )
 
 

@@ -2,30 +2,23 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import sqlalchemy as sa
 
+from airflow_dtu.clock import Phase
 from airflow_dtu.database.values import Expression, flag, number
 from airflow_dtu.journal.findings import WARNING
 from airflow_dtu.staging.auto_add import AutoAdd, resolve_again
 from airflow_dtu.staging.constraints import Constraints
 from airflow_dtu.staging.delta import ONE, Delta
 from airflow_dtu.staging.flags import Fault, Flags
+from airflow_dtu.staging.late_rejects import LateRejectsError
 from airflow_dtu.staging.mapping import Field, Mapping, labels
 from airflow_dtu.staging.screening import ambiguities
 from airflow_dtu.staging.translations import insert_rows
 from airflow_dtu.staging.uniqueness import Uniqueness
 from airflow_dtu.staging.writer import ChangeWriter
 from airflow_dtu.steps.context import Run
-
-
-class LateRejectsError(Exception):
-    """Rows turned out bad after something was written for them. The transaction starts over."""
-
-    def __init__(self, staging: str, problems: list[Any]) -> None:
-        self.staging = staging
-        self.problems = problems
 
 
 class Pass:
@@ -58,7 +51,7 @@ class Pass:
         self.delta = Delta(run, mapping, fields, first)
         self._lookups = [field for field in fields if field.lookup and field not in waiting]
 
-    def run(self, *among: Expression) -> None:
+    def run(self, *among: Expression, writes: bool = True) -> None:
         self._note(self._flags.record(ambiguities(self.mapping, self.delta.fields)))
         if not self.delta.fill(*among):
             return
@@ -70,13 +63,16 @@ class Pass:
         for adder in adders:
             self._reject(adder.faults(self.delta))
         waves = self._judge([adder.field for adder in adders])
+        if not writes:
+            return
         if adders:
             self._has_written |= bool(sum([adder.add(self.delta) for adder in adders]))
             for field in self._lookups:
                 resolve_again(self._run, self.delta, field)
             waves = self._judge([])
         for wave in range(waves + 1):
-            self._write(self.delta.table.c.DTUWave == number(wave))
+            with self._run.clock.timing(Phase.WRITING):
+                self._write(self.delta.table.c.DTUWave == number(wave))
         self._flags.record(self._joined(self._found(map(self._missing, self._lookups))), WARNING)
 
     def _found(self, faults: Iterable[Fault]) -> list[Fault]:
@@ -104,7 +100,7 @@ class Pass:
         assert field.lookup
         condition = sa.and_(self.delta.open_flag(field) == ONE, *where)
         reason = f"is not found in {field.lookup.key.base.name}"
-        return Fault(condition, reason, field.label, self.mapping.shown(field))
+        return Fault(condition, reason, field.label, self.mapping.shown(field), is_unresolved=True)
 
     def _unfit(self, addable: Collection[Field]) -> Iterator[Fault]:
         mapping = self.mapping

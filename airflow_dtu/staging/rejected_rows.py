@@ -16,14 +16,12 @@ from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.steps.context import Run
 
 
-def keep_rejected_rows(run: Run, batch: int) -> None:
-    """The source rows that a batch of problems rejects."""
+def keep_rejected_rows(run: Run, among: sa.ColumnElement[bool]) -> None:
+    """The source rows that these problems reject."""
     import pyarrow as pa
 
     problems = run.findings.problems
-    rejected = sa.select(problems.c.DTURow).where(
-        run.findings.in_batch(batch), problems.c.Severity == ERROR
-    )
+    rejected = sa.select(problems.c.DTURow).where(among, problems.c.Severity == ERROR)
     rejected = run.database.tables.unblocked(rejected, problems)
     offset = problems.c.DTURow - problems.c.DTURow % number(ROWS_PER_SOURCE)
     offsets = {row[0] for row in run.database.rows(rejected.with_only_columns(offset).distinct())}

@@ -84,6 +84,11 @@ def _merge(run: Run, mapping: Mapping, key: list[Expression]) -> sa.Table | None
     return followers
 
 
+def leads(mapping: Mapping, followers: sa.Table | None) -> list[Expression]:
+    """The conditions that leave the collapsed rows out."""
+    return [] if followers is None else [~sa.exists().where(followers.c.Twin == mapping.work.id)]
+
+
 def reject_followers(run: Run, mapping: Mapping, followers: sa.Table) -> None:
     """A collapsed row shares the fate of the first with its key."""
     work, flags = mapping.work, Flags(run, mapping.work)

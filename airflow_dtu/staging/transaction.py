@@ -1,8 +1,7 @@
 """A transaction: validations, applies and SQL that are committed together or not at all."""
 
-import logging
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from airflow_dtu.database.catalogue import TableInfo
@@ -10,18 +9,19 @@ from airflow_dtu.definition import work_names
 from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.steps import ApplySpec, StepSpec, TransactionSpec, ValidateSpec
 from airflow_dtu.errors import JobError, StepError
-from airflow_dtu.staging.access import run_user_sql
+from airflow_dtu.staging.access import refuse_sql_on_changes, run_user_sql
 from airflow_dtu.staging.applying import Application
 from airflow_dtu.staging.auto_add import AutoAdd
+from airflow_dtu.staging.capture import captures_of, confirm_capture
+from airflow_dtu.staging.intervals import Intervals, check_intervals
+from airflow_dtu.staging.late_rejects import despite_late_rejects
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.mapping import Mapping
 from airflow_dtu.staging.ordering import check_order, schema_order
-from airflow_dtu.staging.passes import LateRejectsError, Pass
+from airflow_dtu.staging.passes import Pass
 from airflow_dtu.staging.translations import earlier_language
 from airflow_dtu.steps.base import Step
 from airflow_dtu.steps.context import Run
-
-log = logging.getLogger(__name__)
 
 Part = ApplySpec | Step
 Applier = Callable[[Run, Mapping], Application]
@@ -69,20 +69,22 @@ class Transaction(Step):
             self._adds_texts(run) or earlier_language(run) is None
         ):
             run.log_values["Language"] = run.job.language
-        late: dict[str, list[Any]] = defaultdict(list)
-        while True:
-            mark, statements = run.findings.kept.mark(), len(run.statements)
-            try:
-                with run.database.savepoint(), run.database.triggers.disabled(self._quiet(run)):
-                    return self._run_parts(run, late)
-            except LateRejectsError as rejects:
-                log.info("Starting over, without some rows of %s.", rejects.staging)
-                late[rejects.staging] += rejects.problems
-                run.findings.kept.rewind(mark)
-                del run.statements[statements:]
-                run.applied.clear()
-                run.notes.clear()
-                run.changed_data, run.rows_changed = False, 0
+        captures = list(captures_of(run, self._mappings(run, self._active(run))))
+        size = self._commit_every
+        if size or run.progress:
+            parts = self._active(run)
+            rows = Intervals(run, parts, size, self._quiet(run), captures).run()
+        else:
+            rows = despite_late_rejects(run, partial(self._as_one, run))
+        for capture in captures:
+            capture.commit()
+        return rows
+
+    @property
+    def _commit_every(self) -> int | None:
+        own = self.spec.commit_every if isinstance(self.spec, TransactionSpec | ApplySpec) else None
+        applies = any(isinstance(part, ApplySpec) for part in self.parts)
+        return own or (self._job.commit_every if applies else None)
 
     def _quiet(self, run: Run) -> list[TableInfo]:
         names = self.spec.disable_triggers if isinstance(self.spec, TransactionSpec) else []
@@ -106,6 +108,10 @@ class Transaction(Step):
             "to confirm."
         )
 
+    def _as_one(self, run: Run, late: dict[str, list[Any]]) -> int:
+        with run.database.triggers.disabled(self._quiet(run)):
+            return self._run_parts(run, late)
+
     def _run_parts(self, run: Run, late: dict[str, list[Any]]) -> int:
         parts, rows = self._active(run), 0
         applications: list[Application] = []
@@ -116,7 +122,9 @@ class Transaction(Step):
                     if isinstance(part, Step):
                         rows += run_user_sql(run, part)
                         continue
-                    applications.append(self._applier(run, layout_of(run).mappings[part.apply]))
+                    mapping = layout_of(run).mappings[part.apply]
+                    confirm_capture(run, mapping)
+                    applications.append(self._applier(run, mapping))
                     applications[-1].start(later, late[part.apply])
                     for application in applications:
                         application.resolve(later)
@@ -127,6 +135,11 @@ class Transaction(Step):
     def check_lookups(self, run: Run) -> None:
         mappings = self._mappings(run, self._active(run))
         check_order(mappings)
+        if self._commit_every:
+            check_intervals(run, self.spec or self._job, self._active(run))
+        for part in self._active(run):
+            if isinstance(part, Step):
+                refuse_sql_on_changes(run, part)
         for mapping in mappings:
             self._applier(run, mapping).check()
             for field in mapping.staged_fields:
@@ -154,8 +167,13 @@ class Transaction(Step):
             if isinstance(part, Step):
                 used |= part.names_used(run)
             else:
-                used.add(work_names.staging_table(part.apply).casefold())
+                source = self._job.staging[part.apply].from_
+                captured = work_names.capture_tables(self._job, source) if source else []
+                used |= {n.casefold() for n in (work_names.staging_table(part.apply), *captured)}
         return used
+
+    def tables_named(self, run: Run) -> set[str]:
+        return set()  # each of its parts answers for itself
 
     def creates(self, run: Run) -> set[str]:
         return {name for p in self._active(run) if isinstance(p, Step) for name in p.creates(run)}

@@ -15,7 +15,7 @@ from airflow_dtu.journal.findings import ERROR, WARNING
 from airflow_dtu.staging.flags import Fault, Flags
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.mapping import Mapping
-from airflow_dtu.steps.base import Step, names_in
+from airflow_dtu.steps.base import Step, names_in, tables_in
 from airflow_dtu.steps.context import Run
 
 _COLUMN = re.compile(r"(?<!\{)\{(\w+)\}(?!\})")
@@ -108,6 +108,10 @@ class Validation(Step):
     def explain(self, run: Run) -> list[str]:
         start = f"SELECT * FROM {work_names.staging_table(self.spec.staging)} WHERE "
         return [start * bool(self.spec.where) + self._sql(run).strip()]
+
+    def tables_named(self, run: Run) -> set[str]:
+        named = tables_in(run, self.spec.where)
+        return self.names_used(run) if self.spec.query or "stagingtable" in named else named
 
     def names_used(self, run: Run) -> set[str]:
         table = work_names.staging_table(self.spec.staging).casefold()

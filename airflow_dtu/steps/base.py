@@ -18,6 +18,8 @@ class Step(ABC):
     spec: StepSpec | None = None
     fills: Sequence[str] = ()
     """The work tables that the step fills."""
+    needs: Sequence[str] = ()
+    """The ids of the steps that prepare it, besides those that fill what it reads."""
     definition: str = ""
     """The part of the job that, once edited, outdates what the step put into them."""
     runs_user_sql: bool = True
@@ -62,6 +64,10 @@ class Step(ABC):
         """The names, in folded case, through which the step may reach a work table or a view."""
         return set()
 
+    def tables_named(self, run: Run) -> set[str]:
+        """Those of `names_used` through which the user's SQL may see several rows at once."""
+        return self.names_used(run)
+
     def datasources(self) -> list[str]:
         """Those that it needs besides the job's own."""
         return list(self.spec.datasources().values()) if self.spec else []
@@ -77,3 +83,9 @@ class Step(ABC):
 
 def names_in(run: Run, sql: SqlText | None, datasource: str | None = None) -> set[str]:
     return lexer.words(sql.for_dialect(run.datasource(datasource).dialect)) if sql else set()
+
+
+def tables_in(run: Run, condition: SqlText | None) -> set[str]:
+    """The names in a condition, without those that only qualify a column."""
+    tokens = run.database.tokens(condition.for_dialect(run.database.dialect)) if condition else []
+    return lexer.words(lexer.join(lexer.without_qualifiers(tokens)))

@@ -2,12 +2,15 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import sqlalchemy as sa
+
+from airflow_dtu.clock import Clock
 from airflow_dtu.database import lexer, user_sql
 from airflow_dtu.database.base import Database
 from airflow_dtu.database.catalogue import TableInfo
@@ -49,6 +52,12 @@ class Run:
         self.step_id = step_id
         self.attempt = 0
         self.only: str | None = None
+        self.is_full = False
+        """Change capture starts afresh."""
+        self.progress: str | None = None
+        """What the step has committed so far, in its own words."""
+        self.commit_so_far: Callable[[str, Sequence[sa.Table]], None] | None = None
+        """For `commit_every`: takes the new `progress`, and the scratch tables to keep."""
         self.files: dict[str, str] = {}
         """By source, the files given to this run. With any, the input is partial."""
         self.database = datasources.own
@@ -68,7 +77,8 @@ class Run:
         self.started = started
         self._datasources = datasources
         self._others: list[Database] = []
-        self.database.listener = self._heard
+        self.clock = Clock()
+        self.database.listener, self.database.clock = self._heard, self.clock
 
     def datasource(self, name: str | None) -> Database:
         """A database, not yet connected to."""
@@ -81,7 +91,7 @@ class Run:
             database.require_writable()
         if database is not self.database and database not in self._others:
             self._others.append(database)
-            database.listener = self._heard
+            database.listener, database.clock = self._heard, self.clock
             database.tables.owner = f"{self.job.job} {self.step_id}"
             database.begin(writes=writes)
             if writes:

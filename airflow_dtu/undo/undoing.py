@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from airflow_dtu.errors import DtuError, RefusedError, StepError
+from airflow_dtu.journal.captures import Captures
 from airflow_dtu.journal.changes import Action, ChangeSet, read_change_sets
 from airflow_dtu.journal.runs import Runs, describe
 from airflow_dtu.journal.schema import CHANGE_SET, LOG, STEP, TABLE_AUDIT
@@ -106,6 +107,8 @@ class Undo:
                 reversal.apply()
             except StepError as error:
                 raise StepError(f"{change.table}: {error} Nothing is undone.") from None
+        captures = Captures(run.journal, run.job.job)
+        captures.drop(captures.all())
         undone = f"{'in part ' * bool(scope.beyond)}on {now():%Y-%m-%d %H:%M} UTC by {by}"
         run.journal.update(LOG, {"Undone": undone}, RunID=run.id)
         return scope

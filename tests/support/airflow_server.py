@@ -24,10 +24,10 @@ _SETTINGS = {
 
 
 class Server(LocalAirflow):
-    def __init__(self, folder):
+    def __init__(self, folder, settings=None):
         self.dags = folder / "dags"
         self.dags.mkdir()
-        super().__init__(folder / "airflow", self.dags, free_port(), _SETTINGS)
+        super().__init__(folder / "airflow", self.dags, free_port(), _SETTINGS | (settings or {}))
         (self.home / "config").mkdir(parents=True)  # Airflow imports from there
         shutil.copy(Path(__file__).with_name("dag_permissions.py"), self.home / "config")
 
@@ -74,6 +74,11 @@ class DagRun:
     def tasks(self):
         found = self._call("GET", f"{self.path}/taskInstances")["task_instances"]
         return {task["task_id"]: task["state"] for task in found}
+
+    def mapped(self, task_id):
+        """In the order of their indexes."""
+        found = self._call("GET", f"{self.path}/taskInstances?task_id={task_id}")["task_instances"]
+        return sorted(found, key=lambda task: task["map_index"])
 
     def end(self):
         return self._server.until("the run to end", lambda: self._server.api.final_state(self.path))

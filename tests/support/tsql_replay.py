@@ -23,6 +23,7 @@ from airflow_dtu.errors import DtuError
 from airflow_dtu.journal.work_tables import WorkTableLog
 from airflow_dtu.mapping.target_steps import InsertIntoTarget
 from airflow_dtu.rules.rule_rows import RuleRows
+from airflow_dtu.staging.capture import Capture
 from airflow_dtu.staging.flags import Flags
 from airflow_dtu.steps import datasources
 
@@ -35,6 +36,7 @@ QUESTIONS = {
 # These ask a different number of questions on each database. They are answered as a whole, and
 # inside them every probe finds something, so that all their statements are generated.
 WHOLE = (
+    (Capture, "_fingerprint"),
     (Flags, "reject_any"),
     (Flags, "record"),
     (RuleRows, "_check"),

@@ -1,0 +1,54 @@
+"""Where a step's time goes."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class Phase(StrEnum):
+    READING = "reading"
+    CONVERTING = "converting"
+    WRITING = "writing"
+
+
+class Clock:
+    """Threads count side by side. Within one, the outermost phase counts."""
+
+    def __init__(self) -> None:
+        self._seconds: dict[Phase, float] = defaultdict(float)
+        self._busy: set[int] = set()
+
+    @contextmanager
+    def timing(self, phase: Phase) -> Iterator[None]:
+        thread, started = threading.get_ident(), time.monotonic()
+        if thread in self._busy:
+            yield
+            return
+        self._busy.add(thread)
+        try:
+            yield
+        finally:
+            self._busy.remove(thread)
+            self._seconds[phase] += time.monotonic() - started
+
+    def timed(self, phase: Phase, items: Iterator[T]) -> Iterator[T]:
+        """Counts the time that making the items takes, and not what is done with them."""
+        while True:
+            with self.timing(phase):
+                try:
+                    item = next(items)
+                except StopIteration:
+                    return
+            yield item
+
+    def split(self, seconds: float) -> dict[Phase, float]:
+        """What is neither reading nor writing is checking and comparing: converting."""
+        split = {phase: self._seconds[phase] for phase in Phase}
+        split[Phase.CONVERTING] += max(0, seconds - sum(split.values()))
+        return split

@@ -1,0 +1,63 @@
+"""How a source reads less, or reads side by side: `changes` and `partitions`."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from airflow_dtu.definition.model import Model, Text, Texts, Value
+from airflow_dtu.definition.sql import Sql
+
+MOST_PARTITIONS = 1000
+"""Airflow maps at most 1,024 tasks, unless it is told otherwise."""
+
+_TAKES = {
+    "file": set(),
+    "query": {"queries"},
+    "round_robin": {"count"},
+    "range": {"key", "bounds"},
+    "hash": {"key", "count"},
+}
+
+
+class Changes(Model):
+    shorthand = "by"
+
+    by: Literal["hash"] | None = None
+    """Skip the rows whose content is as last applied."""
+    watermark: Text | None = None
+    """In place of `by`: a query's field that grows with each change. Only newer rows are read."""
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if bool(self.by) == bool(self.watermark):
+            raise ValueError("write `changes: hash` or `changes: {watermark: FIELD}`.")
+        return self
+
+
+class Partitions(Model):
+    shorthand = "by"
+
+    by: Literal["file", "query", "round_robin", "range", "hash"]
+    """What decides a row's partition."""
+    count: Annotated[int, Field(ge=1, le=MOST_PARTITIONS)] | None = None
+    """The number of partitions. By file it is the most, and by default each file has its own."""
+    key: Texts = Field(default_factory=list)
+    """The field of `range`, or the fields of `hash`."""
+    bounds: Annotated[list[Value], Field(max_length=MOST_PARTITIONS - 1)] = Field(
+        default_factory=list
+    )
+    """For `range`: the values at which the second, third, ... partition starts."""
+    queries: Annotated[list[Sql], Field(max_length=MOST_PARTITIONS)] = Field(default_factory=list)
+    """For `query`: one for each partition, in place of the source's `query`."""
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        given = {name for name in ("count", "key", "bounds", "queries") if getattr(self, name)}
+        optional = {"count"} if self.by == "file" else set()
+        for name in sorted(_TAKES[self.by] - given):
+            raise ValueError(f"partitions by {self.by} need `{name}`.")
+        for name in sorted(given - _TAKES[self.by] - optional):
+            raise ValueError(f"partitions by {self.by} take no `{name}`.")
+        if self.by == "range" and len(self.key) > 1:
+            raise ValueError("partitions by range take one field as their `key`.")
+        return self

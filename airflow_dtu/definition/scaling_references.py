@@ -1,0 +1,78 @@
+"""Refuse `changes` and `partitions` where the result would not be that of a plain run."""
+
+from collections.abc import Iterator
+
+from airflow_dtu import names
+from airflow_dtu.definition.job import Job
+from airflow_dtu.definition.source import Source
+from airflow_dtu.definition.sql import PLACEHOLDER, STAMPS
+from airflow_dtu.definition.staging import Staging
+from airflow_dtu.errors import nearest
+
+
+def check_scaling(job: Job) -> None:
+    for name, source in job.sources.items():
+        for key, problems in (("partitions", _of_partitions), ("changes", _of_changes)):
+            for problem in problems(source):
+                raise source.error(f"source {name}: {problem}", key)
+    for name, staging in job.staging.items():
+        for key, problem in _of_staging(job, staging):
+            raise staging.error(f"staging {name}: {problem}", key)
+
+
+def _unknown(source: Source, fields: list[str]) -> Iterator[str]:
+    for field in fields:
+        if not names.find(field, source.fields):
+            yield f'there is no field "{field}".{nearest(field, source.fields)}'
+
+
+def _of_partitions(source: Source) -> Iterator[str]:
+    if source.partitions is None:
+        return
+    if source.fill:
+        yield "a `fill` is one piece of SQL, and has no partitions."
+    if source.partitions.by == "file" and not source.file:
+        yield "partitions by file go with `file`."
+    yield from _unknown(source, source.partitions.key)
+
+
+def _of_changes(source: Source) -> Iterator[str]:
+    if source.changes is None:
+        return
+    if source.fill:
+        yield "`changes` goes with `file` or `query`."
+    if source.partitions:
+        yield "`changes` needs all the rows in one task. Remove it, or `partitions`."
+    if not source.changes.watermark:
+        return
+    if not source.query:
+        yield "a watermark goes with `query`. For files, write `changes: hash`."
+    yield from _unknown(source, [source.changes.watermark])
+    if source.unique_groups:
+        yield _unseen("unique")
+
+
+def _unseen(setting: str) -> str:
+    return (
+        f"`{setting}` must see every row, and a watermark reads only the newer ones. "
+        "Remove it, or write `changes: hash`."
+    )
+
+
+def _of_staging(job: Job, staging: Staging) -> Iterator[tuple[str, str]]:
+    changes = job.sources[staging.from_].changes if staging.from_ else None
+    if changes is None:
+        return
+    if staging.handler:
+        yield "handler", f"a handler must see every row, so {staging.from_} cannot have `changes`."
+    if changes.watermark and staging.absent:
+        yield "absent", _unseen("absent")
+    if changes.watermark and staging.duplicates in ("reject_all", "merge"):
+        yield "duplicates", _unseen(f"duplicates: {staging.duplicates}")
+    for label, field in staging.all_fields if changes.by else ():
+        if field.write == "always" and STAMPS.intersection(PLACEHOLDER.findall(str(field.value))):
+            yield (
+                "fields",
+                f"{label} gets a new value in every row on every run, so `changes: hash` could "
+                "skip none. Give it `write: on_change`.",
+            )

@@ -1,0 +1,84 @@
+"""A 64-bit hash of each row. The journal keeps them, so a change here makes one run a full one."""
+
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from airflow_dtu.sources.arrays import content, numbers_of, text
+from airflow_dtu.sources.batches import HeldBatch
+
+Hashes = NDArray[np.int64]
+HASH = np.dtype("<i8")
+
+_ESCAPE, _END, _NULL, _BETWEEN = _SIGNS = "\x1c\x1d\x1e\x1f"
+
+
+def _escaped(values: pa.Array) -> pa.Array:
+    """So that no two different rows run together into the same text."""
+    data = content(values)
+    for place, sign in enumerate(_SIGNS):
+        if sign.encode() in data:
+            values = pc.replace_substring(values, sign, f"{_ESCAPE}{place}")
+    return values
+
+
+def hash_columns(columns: Sequence[pa.Array], seed: int = 0) -> Hashes:
+    joined = pc.binary_join_element_wise(
+        *map(_escaped, columns),
+        text(_END),
+        text(_BETWEEN),
+        null_handling="replace",
+        null_replacement=_NULL,
+    )
+    rows = content(joined).split(_END.encode())
+    hashes = map(xxh3_64_intdigest, rows, repeat(seed))
+    return np.fromiter(hashes, np.uint64, len(joined)).view(np.int64)
+
+
+def hash_rows(batch: HeldBatch) -> Hashes:
+    """Of all that decides a row's typed values: its texts, its cells' kinds, and the spelling."""
+    hashes = hash_columns(batch.raw.values, xxh3_64_intdigest(batch.spelling.encode()))
+    for place, marks in enumerate(batch.raw.marks):
+        if marks.type != pa.null():  # which stands for all zeros
+            hashes += numbers_of(marks) * (xxh3_64_intdigest(b"%d" % place) >> 1 | 1)
+    return hashes
+
+
+class KnownRows:
+    """The hashes of the rows as last applied. Each stands for one row of the input at most."""
+
+    def __init__(self, stored: Iterable[bytes]) -> None:
+        data = bytearray()
+        for chunk in stored:
+            data += chunk
+        self._hashes = np.frombuffer(data, HASH)
+        self._hashes.sort(kind="stable")  # quick on the sorted runs that are stored
+        self._taker = np.zeros(len(self._hashes), np.int32)
+
+    def take(self, hashes: Hashes, among: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Which of the rows are known."""
+        if not len(self._hashes):
+            return np.zeros(len(hashes), np.bool_)
+        places = self._places(hashes)
+        (rows,) = np.nonzero(among & (self._hashes[places] == hashes) & (self._taker[places] == 0))
+        self._taker[places[rows]] = rows + 1  # of equal rows, one remains
+        known = np.zeros(len(hashes), np.bool_)
+        known[rows] = self._taker[places[rows]] == rows + 1
+        return known
+
+    def give_back(self, hashes: Hashes) -> None:
+        self._taker[self._places(hashes)] = 0
+
+    def _places(self, hashes: Hashes) -> NDArray[np.intp]:
+        order, places = hashes.argsort(), np.empty(len(hashes), np.intp)
+        places[order] = self._hashes.searchsorted(hashes[order])  # in order, the cache helps
+        return places.clip(max=len(self._hashes) - 1)
+
+    @property
+    def taken(self) -> Hashes:
+        return self._hashes.compress(self._taker != 0)

@@ -1,0 +1,199 @@
+"""Change capture: when what is remembered of a source holds, and how it moves with a commit."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import sqlalchemy as sa
+
+from airflow_dtu.database.base import Row
+from airflow_dtu.database.values import Expression, any_of, flag, number
+from airflow_dtu.definition import work_names
+from airflow_dtu.definition.sql import PLACEHOLDER
+from airflow_dtu.definition.steps import ValidateSpec
+from airflow_dtu.errors import StepError
+from airflow_dtu.journal.captures import Captures
+from airflow_dtu.journal.findings import ERROR
+from airflow_dtu.journal.schema import SOURCE_AUDIT, STAGING_AUDIT
+from airflow_dtu.staging.layout import layout_of
+from airflow_dtu.staging.mapping import Mapping
+from airflow_dtu.steps.context import Run
+
+_ONLY_IMPORTS = {"apply", "validate", "transaction", "group"}
+
+
+def start_run(run: Run) -> None:
+    """Forget what this run will write past, and what earlier runs proposed in vain."""
+    captures = Captures(run.journal, run.job.job, run.settings.milestone)
+    for capture in captures.all():
+        source = run.job.sources.get(capture.Source)
+        changes = source.changes if source else None
+        if run.is_full or not capture.IsCurrent or not changes or (changes.by and run.files):
+            captures.drop([capture])
+
+
+def captures_of(run: Run, mappings: list[Mapping]) -> Iterator["Capture"]:
+    """Of the sources whose changes this run has read for these staging tables."""
+    for name in dict.fromkeys(mapping.spec.from_ for mapping in mappings):
+        if name and run.job.sources[name].changes and not run.files:
+            yield Capture(run, name)
+
+
+def confirm_capture(run: Run, mapping: Mapping) -> None:
+    for capture in captures_of(run, [mapping]):
+        capture.confirm()
+
+
+class Capture:
+    def __init__(self, run: Run, source: str) -> None:
+        self.run, self.source = run, source
+        self.store = Captures(run.journal, run.job.job, run.settings.milestone)
+        layout, applied = layout_of(run), run.job.applied_in(run.settings.milestone)
+        self.marks = layout.marks[source]
+        self.mappings = [m for m in layout.fed_by(source) if m.name in applied]
+        self._by_hash = source in layout.skipped
+
+    def _fingerprint(self) -> str:
+        """Of all in the job and the schema that decides what becomes of a row."""
+        job, settings, layout = self.run.job, self.run.settings, layout_of(self.run)
+        source, fed = job.sources[self.source], [mapping.name for mapping in self.mappings]
+        involved = list(fed)
+        for name in involved:  # grows as it goes
+            lookups = (field.lookup for _, field in job.staging[name].all_fields)
+            involved += [other for other in lookups if other and other not in involved]
+        tests = [s for s in job.all_steps() if isinstance(s, ValidateSpec) and s.subject in fed]
+        described = json.dumps(
+            [
+                source.meaning | {"file": None},
+                settings.target(source.datasource or job.own_datasource),
+                [fed, job.language, job.default_language],
+                [job.staging[name].model_dump(exclude_defaults=True) for name in involved],
+                [(test.model_dump(exclude_defaults=True)) for test in tests],
+                [layout.typed[self.source].shape, *(m.work.shape for m in self.mappings)],
+            ],
+            default=str,
+        )
+        used = {name: settings.variables.get(name) for name in PLACEHOLDER.findall(described)}
+        return hashlib.sha256(f"{described} {used}".encode()).hexdigest()
+
+    def _base_rows(self) -> dict[str, int]:
+        database = self.run.database
+        return {m.name: database.count(database.tables.of(m.base)) for m in self.mappings}
+
+    def _shrunk(self, capture: Row) -> str | None:
+        """A base table that has lost rows, which may be among those that are not read again."""
+        before, now = json.loads(capture.BaseRows), self._base_rows()
+        return next((m.base.name for m in self.mappings if now[m.name] < before[m.name]), None)
+
+    # For the import
+
+    def current(self) -> Row | None:
+        """What is remembered, if it still holds."""
+        found = next(iter(self.store.all(Source=self.source, IsCurrent=1)), None)
+        if found is None or found.BaseRows is None:
+            why = "--full" if self.run.is_full else "nothing is remembered yet"
+        elif found.Fingerprint != self._fingerprint():
+            why = "the mapping has changed"
+        elif table := self._shrunk(found):
+            why = f"{table} has lost rows"
+        else:
+            return found
+        self.run.notes.append(f"all rows count as changed: {why}")
+        return None
+
+    def propose(self, current: Row | None) -> int:
+        kept = {"Watermark": current.Watermark, "BaseRows": current.BaseRows} if current else {}
+        return self.store.propose(self.source, Fingerprint=self._fingerprint(), **kept)
+
+    # For a transaction that applies its rows
+
+    @cached_property
+    def _proposed(self) -> Row:
+        audit = self.run.journal.first(SOURCE_AUDIT, RunID=self.run.id, Source=self.source)
+        for capture in self.store.all(CaptureID=audit.CaptureID) if audit else ():
+            return capture
+        raise self._outdated("an undo or an edit has dropped what is remembered of the source")
+
+    def _outdated(self, why: str) -> StepError:
+        step = f"import_{self.source}"
+        return StepError(f"since {step} chose the changed rows, {why}. Run again from {step}.")
+
+    def confirm(self) -> None:
+        """The rows that the import has passed over must still need no writing."""
+        if self._proposed.BaseRows is None:
+            return
+        if self._proposed.Fingerprint != self._fingerprint():
+            raise self._outdated("the mapping has changed")
+        may_delete = any(step.kind not in _ONLY_IMPORTS for step in self.run.job.all_steps())
+        if may_delete and (table := self._shrunk(self._proposed)):
+            raise self._outdated(
+                f"{table} has lost rows. A job that deletes rows before it loads them cannot have "
+                "`changes`"
+            )
+
+    def commit(self) -> None:
+        """Just before any commit of its rows. Until all are applied, none is remembered."""
+        run, capture = self.run, self._proposed
+        applied = {a.Staging for a in run.journal.select(STAGING_AUDIT, RunID=run.id, Applied=1)}
+        is_whole = all(mapping.name in applied for mapping in self.mappings)
+        if not is_whole:
+            self.store.make_current(capture)
+            return
+        values = {"Fingerprint": self._fingerprint(), "BaseRows": json.dumps(self._base_rows())}
+        if self._by_hash:
+            self.store.make_current(capture, **values)
+            self._remember_hashes(capture.CaptureID)
+        else:
+            mark = self._watermark() or capture.Watermark
+            self.store.make_current(capture, **values, Watermark=mark)
+
+    def _among(self, rows: list[sa.Select[Any]]) -> tuple[sa.FromClause, Expression]:
+        """The marks, and the condition that a mark's row is among these rows."""
+        listed = (sa.union(*rows) if len(rows) > 1 else rows[0].distinct()).subquery()
+        joined = self.marks.table.outerjoin(listed, listed.c[0] == self.marks.row)
+        return joined, listed.c[0].is_not(None)
+
+    def _with_problems(self, *where: Expression) -> sa.Select[Any]:
+        problems = self.run.findings.problems
+        return sa.select(problems.c.DTURow).where(problems.c.RunID == self.run.id, *where)
+
+    def _remember_hashes(self, id_: int) -> None:
+        """Not of rows that were rejected, warned of or left out: the next run tries them again."""
+        import numpy as np
+
+        from airflow_dtu.sources.digests import HASH
+
+        again = [self._with_problems()]
+        for work in (mapping.work for mapping in self.mappings if mapping.spec.where):
+            left = sa.select(self.marks.row).except_(sa.select(work.row)).subquery()
+            again.append(sa.select(left))
+        rows, is_again = self._among(again)
+        query = sa.select(self.marks.table.c.DTUMark).select_from(rows).where(~is_again)
+        with self.run.database.stream(query) as (_, batches):
+            parts = [np.array([row[0] for row in batch], HASH) for batch in batches]
+        hashes = np.concatenate([np.empty(0, HASH), *parts])
+        hashes.sort()
+        self.store.add_hashes(id_, hashes.data, were_applied=True)
+
+    def _watermark(self) -> str | None:
+        """That of the oldest row to try again, or else of the newest row."""
+        database, marks, c = self.run.database, self.marks.table, self.run.findings.problems.c
+        again = [self._with_problems(any_of([c.Severity == ERROR, c.Unresolved == number(1)]))]
+        again += [self._twins_of_rejects(m) for m in self.mappings if self._has_rejects(m)]
+        rows, is_again = self._among(again)
+        query = sa.select(marks.c.DTUText).where(marks.c.DTUText.is_not(None)).limit(1)
+        oldest = query.select_from(rows).where(is_again).order_by(marks.c.DTUMark)
+        found = database.scalar(oldest) or database.scalar(query.order_by(marks.c.DTUMark.desc()))
+        return str(found) if found else None
+
+    def _has_rejects(self, mapping: Mapping) -> bool:
+        return bool(self.run.database.count(mapping.work.table, ~mapping.work.is_good))
+
+    def _twins_of_rejects(self, mapping: Mapping) -> sa.Select[Any]:
+        """A rejected duplicate that was read again without its twin would load."""
+        work, key = mapping.work, mapping.key.comparable(mapping.staged(*mapping.key_fields))
+        rejected = sa.func.max(flag(~work.is_good)).over(partition_by=key)
+        rows = sa.select(work.row.label(work_names.ROW), rejected.label("rejected")).subquery()
+        return sa.select(rows.c[0]).where(rows.c.rejected == number(1))
