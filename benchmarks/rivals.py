@@ -28,7 +28,7 @@ def merge(connection):
     rows = """stage s LEFT JOIN department d ON d.code = s.department
         LEFT JOIN status t ON t.code = s.status"""
     insert = f"INSERT INTO employee (code, {listed(WRITTEN)})"
-    connection.execute("SET work_mem = '64MB'; SET jit = off")
+    connection.execute("SET work_mem = '64MB'; SET random_page_cost = 1.1; SET jit = off")
     connection.execute("ANALYZE stage (code, department, status)")
     if not connection.execute("SELECT 1 FROM employee LIMIT 1").fetchall():
         connection.execute(f"{insert} SELECT s.code, {given} FROM {rows}; DROP TABLE stage")

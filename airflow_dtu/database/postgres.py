@@ -13,9 +13,10 @@ from airflow_dtu.database.base import ENGINE_OPTIONS, Database
 from airflow_dtu.database.catalogue import ColumnInfo, Generated, Procedure, TableInfo
 from airflow_dtu.database.postgres_catalogue import PostgresCatalogue
 from airflow_dtu.database.postgres_values import PostgresValues
-from airflow_dtu.database.tables import Tables
+from airflow_dtu.database.tables import Query, Tables
 from airflow_dtu.database.triggers import PostgresTriggers
 from airflow_dtu.database.user_sql import Statement
+from airflow_dtu.database.values import Expression
 from airflow_dtu.errors import JobError, StepError
 
 if TYPE_CHECKING:
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 LOCK_CLASS = 0x445455  # "DTU": keeps our advisory locks apart from the application's
+# Joins need memory. By the default cost of a page, changing one row in a hundred reads them all.
+_PLANNING = {"work_mem": "64MB", "random_page_cost": "1.1"}
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 # Connection trouble, deadlock or serialisation, resources, lock timeout, cancel or shutdown.
@@ -42,24 +45,30 @@ class PostgresTables(Tables):
 
     def analyze(self, table: sa.Table, columns: Sequence[str] = ()) -> None:
         listed = f" ({self._list(table, columns)})" if columns else ""
-        self._database.execute(Statement(f"ANALYZE {self.name_of(table)}{listed}"))
+        # A fifth of the usual sample tells a join enough.
+        small, analyze = "SET LOCAL default_statistics_target", f"ANALYZE {self.name_of(table)}"
+        self._database.execute(Statement(f"{small} = 20; {analyze}{listed}; {small} = DEFAULT"))
+
+    def insert_few(self, table: sa.Table, columns: Mapping[str, Expression], rows: Query) -> int:
+        """Only CREATE TABLE AS runs its query on several cores."""
+        found = self.describe_scratch(dict.fromkeys(columns, ""))
+        named = [value.label(found.c[name].name) for name, value in columns.items()]
+        query = Statement(rows.with_only_columns(*named))
+        self._database.execute(self._create_as(self.name_of(found), query))
+        self._scratch.append(found)
+        return self._database.write(sa.insert(table).from_select(list(columns), sa.select(found)))
 
     def load(self, table: sa.Table, batch: "pa.RecordBatch") -> None:
         self.loading(table, batch)()
 
     def loading(self, table: sa.Table, batch: "pa.RecordBatch") -> Callable[[], None]:
-        import pyarrow as pa
-        from pyarrow import csv
+        from airflow_dtu.database.postgres_copy import copy_text
 
-        # Arrow quotes every text and leaves NULL bare, which is how COPY tells them apart.
-        data = pa.BufferOutputStream()
-        csv.write_csv(batch, data, csv.WriteOptions(include_header=False, batch_size=8192))
-        columns = self._list(table, batch.schema.names)
-        sql = f"COPY {self.name_of(table)} ({columns}) FROM STDIN (FORMAT csv)"
+        data, columns = copy_text(batch), self._list(table, batch.schema.names)
 
         def send() -> None:
-            with self._copying(sql) as copy:
-                copy.write(memoryview(data.getvalue()))
+            with self._copying(f"COPY {self.name_of(table)} ({columns}) FROM STDIN") as copy:
+                copy.write(data)
 
         return send
 
@@ -134,14 +143,11 @@ class Postgres(Database):
 
     def _prepare(self) -> None:
         self.driver.add_notice_handler(_log_notice)
-        # Compiling a statement that runs once costs more than it saves. Joins need memory.
+        # Compiling a statement that runs once costs more than it saves.
         self.execute(Statement("SET DateStyle = ISO; SET extra_float_digits = 1; SET jit = off"))
-        self.execute(
-            Statement(
-                "SELECT set_config(name, '65536', false) FROM pg_settings "
-                "WHERE name = 'work_mem' AND source = 'default'"
-            )
-        )
+        for name, value in _PLANNING.items():
+            unless_set = f"FROM pg_settings WHERE name = '{name}' AND source = 'default'"
+            self.execute(Statement(f"SELECT set_config(name, '{value}', false) {unless_set}"))
         # From version 14, and not on every system: stop a statement whose client has died.
         with suppress(StepError), self.savepoint():
             self.execute(Statement("SET client_connection_check_interval = 1000"))

@@ -80,6 +80,10 @@ class PostgresValues(Values):
     def watermark(self, value: Expression, type_: FieldType) -> Expression:
         return self.cast(value, "text")
 
+    def digest(self, plain: Sequence[Expression]) -> Expression:
+        text = self.cast(sa.func.row(*plain) if len(plain) > 1 else plain[0], "text")
+        return sa.func.hashtextextended(text, number(0))
+
     def bucket(self, values: Sequence[Expression], count: int) -> Expression:
         text = self.cast(sa.func.row(*values), "text")
         return sa.func.abs(sa.func.hashtext(text) % number(count))

@@ -154,6 +154,9 @@ class SqliteValues(Values):
         is_float = sa.func.typeof(value) == _text("real")  # spares the others a call into Python
         return sa.case((is_float, sa.func.dtu_round(value, number(places))), else_=value)
 
+    def is_plain(self, carrier: FieldType, column: ColumnInfo) -> bool:
+        return column.native not in (UNTYPED, NUMERIC_TEXT) and super().is_plain(carrier, column)
+
     def bucket(self, values: Sequence[Expression], count: int) -> Expression:
         return sa.func.dtu_hash(*values) % number(count)
 

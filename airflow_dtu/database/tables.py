@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
     from airflow_dtu.database.base import Database
 
+Query = sa.Select[*tuple[Any, ...]]
 Shape = Mapping[str, str]
 """Column definitions by name, such as {"Code": "text NOT NULL"}."""
 
@@ -143,6 +144,11 @@ class Tables(ABC):
 
     def analyze(self, table: sa.Table, columns: Sequence[str] = ()) -> None:  # noqa: B027
         """Tell the planner what a table now holds."""
+
+    def insert_few(self, table: sa.Table, columns: Mapping[str, Expression], rows: Query) -> int:
+        """For a query that reads many rows to find a few. `rows` gives its FROM and WHERE."""
+        query = rows.with_only_columns(*columns.values())
+        return self._database.write(sa.insert(table).from_select(list(columns), query))
 
     def unblocked(self, query: sa.Select[Any], table: sa.Table) -> sa.Select[Any]:
         """A query of the journal that does not wait for the rows of steps beside this one."""

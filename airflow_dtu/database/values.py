@@ -215,6 +215,20 @@ class Values:
 
     # Comparisons
 
+    def is_plain(self, carrier: FieldType, column: ColumnInfo) -> bool:
+        """Whether values that are equal in this column have the same text."""
+        probe: Expression = sa.column("probe")
+        return (
+            carrier.kind == column.type.kind
+            and carrier.kind in (Kind.TEXT, Kind.INTEGER)
+            and column.compares_exactly
+            and self.stored(probe, carrier, column) is probe
+        )
+
+    def digest(self, plain: Sequence[Expression]) -> Expression | None:
+        """A hash of these values, if counting distinct ones is quicker than grouping by them."""
+        return None
+
     def is_empty(self, value: Expression, type_: FieldType) -> Expression:
         """The user's SQL may give an empty text where a file gives NULL."""
         if type_.kind != Kind.TEXT:

@@ -84,6 +84,13 @@ class Findings:
                     [pa.array(column) for column in zip(*rows, strict=True)], list(PROBLEM.columns)
                 )
 
+    def rejected_in(self, work_table: str) -> int:
+        """The rows that the run's steps have rejected, with no scan of the table."""
+        c, database = self.problems.c, self._journal.database
+        own = [c.RunID == self.owner["RunID"], c.WorkTable == work_table, c.Severity == ERROR]
+        rows = sa.select(sa.func.count(c.WorkRow.distinct())).where(*own)
+        return int(database.scalar(database.tables.unblocked(rows, self.problems)))
+
     def go_back_to(self, batch: int) -> None:
         """A step resumes: the problems after its last commit will be found again."""
         self.batches = batch

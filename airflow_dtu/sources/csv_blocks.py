@@ -36,8 +36,8 @@ def parse_block(text: str, dialect: Dialect, width: int, first_line: int) -> Blo
     has_quotes = not dialect.is_plain(text)
     if has_quotes:
         text = _without_open_quote(text, dialect.quote)
-    data = pa.py_buffer(text.encode())
-    line_count = _count_lines(data)
+    encoded = text.encode()
+    data, line_count = pa.py_buffer(encoded), _count_lines(encoded)
     # Arrow widens an empty line to a full row, which for very many would fill the memory.
     if not text.endswith(("\n", "\r")) or line_count * width > 2 * len(text):
         return None
@@ -52,11 +52,14 @@ def parse_block(text: str, dialect: Dialect, width: int, first_line: int) -> Blo
     return Block(len(text), line_count, lines, columns)
 
 
-def _count_lines(data: pa.Buffer) -> int:
+def _count_lines(data: bytes) -> int:
     codes = np.frombuffer(data, np.uint8)
-    is_feed, is_return = codes == ord("\n"), codes == ord("\r")
-    is_pair = is_return[:-1] & is_feed[1:]
-    return int(np.count_nonzero(is_feed | is_return) - np.count_nonzero(is_pair))
+    is_feed = codes == ord("\n")
+    if b"\r" not in data:
+        return int(np.count_nonzero(is_feed))
+    after_returns = np.flatnonzero(codes == ord("\r")) + 1
+    pairs = np.count_nonzero(is_feed[after_returns[after_returns < len(codes)]])
+    return int(np.count_nonzero(is_feed) + len(after_returns) - pairs)
 
 
 def _without_open_quote(text: str, quote: str) -> str:

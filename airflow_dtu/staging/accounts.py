@@ -1,5 +1,7 @@
 """Account for every row on its way to a staging table."""
 
+from typing import NamedTuple
+
 import sqlalchemy as sa
 
 from airflow_dtu.database.values import flag, number
@@ -7,14 +9,27 @@ from airflow_dtu.definition import work_names
 from airflow_dtu.journal.schema import SOURCE_AUDIT
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.mapping import Mapping
+from airflow_dtu.staging.work_table import WorkTable
 from airflow_dtu.steps.context import Run
 
 
-def account(run: Run, mapping: Mapping, names_used: set[str]) -> dict[str, str | int | None]:
-    """The audit counts that hold before anything is applied."""
-    work, database = mapping.work, run.database
+class Totals(NamedTuple):
+    staged: int
+    rejected: int
+
+
+def totals_of(run: Run, work: WorkTable) -> Totals:
     totals = sa.select(sa.func.count(), sa.func.sum(flag(~work.is_good))).select_from(work.table)
-    ((staged, rejected),) = database.rows(totals)
+    ((staged, rejected),) = run.database.rows(totals)
+    return Totals(staged, rejected or 0)
+
+
+def account(
+    run: Run, mapping: Mapping, names_used: set[str], totals: Totals | None = None
+) -> dict[str, str | int | None]:
+    """The audit counts that hold before anything is applied."""
+    work = mapping.work
+    staged, rejected = totals or totals_of(run, work)
     sources, is_traced = _sources(run, mapping, names_used, staged)
     audits = [a for a in run.journal.select(SOURCE_AUDIT, RunID=run.id) if a.Source in sources]
     read = sum(audit.RowsRead for audit in audits) if audits else staged
@@ -27,7 +42,7 @@ def account(run: Run, mapping: Mapping, names_used: set[str]) -> dict[str, str |
         "RowsRead": read,
         "Staged": staged,
         "Unchanged": skipped,
-        "Rejected": lost + (rejected or 0),
+        "Rejected": lost + rejected,
         "LeftOut": left_out if is_traced and left_out >= 0 else None,
     }
 

@@ -9,7 +9,7 @@ from airflow_dtu.database.values import Expression, any_of
 from airflow_dtu.journal.findings import ERROR
 from airflow_dtu.journal.schema import STAGING_AUDIT
 from airflow_dtu.staging.absence import Absence
-from airflow_dtu.staging.accounts import account
+from airflow_dtu.staging.accounts import Totals, account, totals_of
 from airflow_dtu.staging.delta import ONE
 from airflow_dtu.staging.flags import Flags
 from airflow_dtu.staging.mapping import Field, Mapping
@@ -45,8 +45,15 @@ class Target:
         self.mapping = mapping
         self._waiting = list(first.waiting)
         self._first = delta = first.delta
+        self._counted = first.inserted, first.inserted + first.updated
         self.inserted: Ids = sa.select(delta.table.c.DTUID).where(delta.is_new)
         self.written: list[Ids] = [sa.select(delta.table.c.DTUID).where(delta.is_written)]
+
+    def count(self) -> tuple[int, int]:
+        """The rows that were inserted, and written at all."""
+        if len(self.written) == 1:
+            return self._counted
+        return self._counted[0], count_rows(self._run, self.written)
 
     def resolve(self, later: Tables) -> None:
         """Fill in the lookups that no table in `later` can satisfy any more."""
@@ -105,8 +112,8 @@ class Application:
         """All rows are written. Count them now, as later SQL may change the staging table."""
         run, mapping = self.run, self.mapping
         run.applied.add(mapping.name)
-        self._before = self.account()
-        self._good = run.database.count(mapping.work.table, mapping.work.is_good)
+        totals = totals_of(run, mapping.work)
+        self._before, self._good = self.account(totals), totals.staged - totals.rejected
         if mapping.spec.absent and run.files:
             run.notes.append(f"`absent` of {mapping.name} is left out, as the input is partial")
         elif mapping.spec.absent:
@@ -130,8 +137,8 @@ class Application:
         self._targets.append(Target(self.run, first.mapping, first))
         return self._targets[-1]
 
-    def account(self) -> dict[str, Any]:
-        return account(self.run, self.mapping, names_in(self.run, self.mapping.spec.fill))
+    def account(self, totals: Totals | None = None) -> dict[str, Any]:
+        return account(self.run, self.mapping, names_in(self.run, self.mapping.spec.fill), totals)
 
     def warn_of_empty_lookups(self, later: Tables) -> None:
         fields = [field for field in self.mapping.staged_fields if not field.spec.auto_add]
@@ -158,7 +165,7 @@ class Application:
         run = self.run
         totals = []
         for target in self._targets:
-            new, written = count_rows(run, [target.inserted]), count_rows(run, target.written)
+            new, written = target.count()
             run.audit(target.mapping.base.name, "apply", inserted=new, updated=written - new)
             totals.append((new, written))
         if len(totals) != 1 or self.written:

@@ -10,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import ColumnInfo, Generated
+from airflow_dtu.database.tables import Query
 from airflow_dtu.database.values import Expression, any_of, flag, number
 from airflow_dtu.definition.types import INTEGER
 from airflow_dtu.staging.mapping import Field, Mapping
@@ -23,6 +24,7 @@ class Delta:
         self, run: Run, mapping: Mapping, fields: Sequence[Field], first: "Delta | None" = None
     ) -> None:
         self._first = first
+        self._shared: dict[str, str] = {}
         self._run = run
         self._values = run.database.values
         self.mapping = mapping
@@ -121,21 +123,50 @@ class Delta:
     def fill(self, *among: Expression) -> int:
         database = self._run.database
         database.tables.scratch(self.table)
-        rows = database.write(self.comparison(*among))
+        self._shared = self._twin_lookups()
+        if database.rows(sa.select(ONE).select_from(self.mapping.key.rows()).limit(1)):
+            rows = database.tables.insert_few(self.table, *self._compared(*among))
+        else:
+            rows = database.write(self.comparison(*among))
         if rows > 1000:
             database.tables.analyze(
                 self.table, ["DTUID", "DTUNew", "DTUWrite", "DTUWave", "DTUOld0"]
             )
         return rows
 
+    def _twin_lookups(self) -> dict[str, str]:
+        """The fields that can take an earlier field's join: its table, and its key in every row."""
+        mapping, firsts, shared = self.mapping, dict[object, Field](), {}
+        for field in self.fields:
+            if field.lookup is None or not mapping.spec.from_:
+                continue
+            origins = tuple((item.source_field, item.constant) for item in field.inputs)
+            first = firsts.setdefault((field.lookup.key.name, field.lookup.target, origins), field)
+            pairs = zip(field.inputs, mapping.staged(field), mapping.staged(first), strict=True)
+            edited = [self._values.differs(own, other, item.column) for item, own, other in pairs]
+            if first is not field and not self._run.database.count(
+                mapping.work.table, any_of(edited)
+            ):
+                shared[field.name] = first.name
+        return shared
+
     def comparison(self, *among: Expression) -> sa.Insert:
-        mapping, work = self.mapping, self.mapping.work
-        joined: sa.FromClause = work.table
+        columns, rows = self._compared(*among)
+        query = rows.with_only_columns(*columns.values())
+        return sa.insert(self.table).from_select(list(columns), query)
+
+    def _given(self) -> tuple[sa.FromClause, dict[str, Expression], dict[str, Expression]]:
+        """The staged rows with their lookups, each field's value, and when a lookup has failed."""
+        mapping = self.mapping
+        joined: sa.FromClause = mapping.work.table
+        found: dict[str, Expression] = {}
         given: dict[str, Expression] = {}
         unresolved: dict[str, Expression] = {}
         for field in self.fields:
             if field.lookup:
-                joined, given[field.name] = field.lookup.join(joined, mapping.staged(field))
+                if field.name not in self._shared:
+                    joined, found[field.name] = field.lookup.join(joined, mapping.staged(field))
+                given[field.name] = found[self._shared.get(field.name, field.name)]
                 unresolved[field.name] = sa.and_(
                     mapping.is_given(field), given[field.name].is_(None)
                 )
@@ -145,6 +176,11 @@ class Delta:
                 ]
             if field.spec.write != "always" and field.lookup and self._first:
                 given[field.name] = sa.case((self._was_open(field), given[field.name]))
+        return joined, given, unresolved
+
+    def _compared(self, *among: Expression) -> tuple[dict[str, Expression], Query]:
+        mapping, work = self.mapping, self.mapping.work
+        joined, given, unresolved = self._given()
         stored = mapping.key.rows()
         key = mapping.key_fields
         resolved = [
@@ -174,8 +210,7 @@ class Delta:
         columns |= {"DTUNew": flag(is_new), "DTUWrite": flag(sa.or_(is_new, *changes))}
         insert_only = mapping.spec.mode == "insert" and self._first is None
         needed = is_new if insert_only else sa.or_(is_new, *changes, *attention)
-        rows = sa.select(*columns.values()).select_from(joined).where(work.is_good, needed, *among)
-        return sa.insert(self.table).from_select(list(columns), rows)
+        return columns, sa.select().select_from(joined).where(work.is_good, needed, *among)
 
     def decides(self, field: Field) -> bool:
         """Whether another value in this field is a reason to write the row."""

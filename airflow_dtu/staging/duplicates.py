@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import ColumnInfo
 from airflow_dtu.database.values import Expression, number
+from airflow_dtu.definition.types import Kind
 from airflow_dtu.staging.flags import Fault, Flags
 from airflow_dtu.staging.work_table import WorkTable
 from airflow_dtu.steps.context import Run
@@ -24,6 +25,11 @@ def source_key(work: WorkTable, fields: Sequence[str]) -> list[Expression]:
     """For a source's `unique`. Letter case counts, whatever the database's default collation."""
     loose = [ColumnInfo(name, work.types[name], "", compares_exactly=False) for name in fields]
     return [work.database.values.key(work.table.c[c.name], c, "exact") for c in loose]
+
+
+def is_plain_group(work: WorkTable, fields: Sequence[str]) -> bool:
+    """Two rows have the same `source_key` only if their texts are the same."""
+    return all(work.types[name].kind in (Kind.TEXT, Kind.INTEGER) for name in fields)
 
 
 def ranked(
@@ -55,10 +61,15 @@ def reject_duplicates(
     field: str,
     policy: str,
     *where: Expression,
+    is_plain: bool = False,
 ) -> None:
     """With `reject_all`, a twin that is rejected for another reason still counts as one."""
     among = [*where] if policy == "reject_all" else [*where, work.is_good]
-    if not has_repeats(run, work.table, key, *among):
+    if is_plain and (digest := run.database.values.digest(key)) is not None:
+        repeats = sa.func.count() - sa.func.count(digest.distinct())
+        if not run.database.scalar(sa.select(repeats).select_from(work.table).where(*among)):
+            return
+    elif not has_repeats(run, work.table, key, *among):
         return
     order = [part.desc() for part in work.order] if policy == "last" else work.order
     twins = ranked(work.table, key, order, work.id, work.row, *among)

@@ -13,7 +13,7 @@ from airflow_dtu.definition import work_names
 from airflow_dtu.definition.job import Job
 from airflow_dtu.errors import StepError
 from airflow_dtu.journal.schema import STAGING_AUDIT
-from airflow_dtu.staging.accounts import account
+from airflow_dtu.staging.accounts import Totals, account
 from airflow_dtu.staging.constants import constant_of
 from airflow_dtu.staging.flags import Fault, Flags
 from airflow_dtu.staging.good_rows import only_good_rows
@@ -49,7 +49,9 @@ class Fill(Step):
         searched = [i.name for f in mapping.staged_fields if f.in_key or f.lookup for i in f.inputs]
         database.tables.analyze(work.table, [*searched, work_names.ID, work_names.IS_GARBAGE])
         run.work_log.record(work.name, rows)
-        run.findings.add(STAGING_AUDIT, Applied=0, **account(run, mapping, self.names_used(run)))
+        totals = Totals(rows, 0) if self.staging.from_ else None
+        counts = account(run, mapping, self.names_used(run), totals)
+        run.findings.add(STAGING_AUDIT, Applied=0, **counts)
         return rows
 
     def _constants(self, run: Run, mapping: Mapping) -> dict[str, Expression]:

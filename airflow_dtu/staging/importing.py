@@ -13,7 +13,7 @@ from airflow_dtu.definition.job import Job
 from airflow_dtu.journal.schema import SOURCE_AUDIT
 from airflow_dtu.sources.records import FileRecord
 from airflow_dtu.staging.capture import Capture
-from airflow_dtu.staging.duplicates import reject_duplicates, source_key
+from airflow_dtu.staging.duplicates import is_plain_group, reject_duplicates, source_key
 from airflow_dtu.staging.inbox import Inbox
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.partitions import Split, gather
@@ -64,7 +64,7 @@ class Import(SourceStep):
             SOURCE_AUDIT,
             Source=self.name,
             FirstRow=self.first_row,
-            Rejected=run.database.count(typed.table, ~typed.is_good),
+            Rejected=run.findings.rejected_in(typed.name),
             **audit,
         )
         return int(audit["RowsRead"])
@@ -127,7 +127,8 @@ class Import(SourceStep):
         for group in self.source.unique_groups:
             given = sa.or_(*(typed.table.c[name].is_not(None) for name in group))
             key, policy = source_key(typed, group), self.source.duplicates
-            reject_duplicates(run, typed, key, group, ", ".join(group), policy, given)
+            label, is_plain = ", ".join(group), is_plain_group(typed, group)
+            reject_duplicates(run, typed, key, group, label, policy, given, is_plain=is_plain)
 
     # Without running
 

@@ -107,6 +107,15 @@ class Mapping:
         primary = [self.base.column(name) for name in self.base.primary_key]
         return primary or [field.column for field in self.key_fields]
 
+    @property
+    def has_plain_key(self) -> bool:
+        """Two keys are equal only if their texts are."""
+        inputs = (item for field in self.key_fields for item in field.inputs)
+        return all(
+            leaf.match != "ignore_case" and self._values.is_plain(item.carrier, item.column)
+            for item, leaf in zip(inputs, self.key.leaves, strict=True)
+        )
+
     def is_row(self, stored: sa.FromClause, rows: sa.FromClause) -> Expression:
         """Joins base rows to those of a scratch table that has their identity as DTUOld0, ..."""
         own = [stored.c[column.name] for column in self.identity]

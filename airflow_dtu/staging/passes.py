@@ -45,6 +45,7 @@ class Pass:
         self._run = run
         self.mapping = mapping
         self.waiting = waiting
+        self.inserted = self.updated = 0
         self._flags = Flags(run, mapping.work)
         self._writer = ChangeWriter(run, mapping.base, mapping.key.column_names, mapping.key.scope)
         self._has_written = has_written or first is not None
@@ -137,15 +138,17 @@ class Pass:
     def _write(self, in_wave: Expression) -> None:
         delta = self.delta
         is_changed = sa.and_(delta.is_written, ~delta.is_new)
-        counts = [flag(delta.is_new), flag(is_changed)]
-        counts += [flag(sa.and_(is_changed, delta.differs_flag(f) == ONE)) for f in delta.fields]
-        totals = sa.select(*map(sa.func.sum, counts)).where(in_wave)
-        ((new, changed, *by_field),) = self._run.database.rows(totals)
+        totals = sa.select(sa.func.sum(flag(delta.is_new)), sa.func.sum(flag(is_changed)))
+        ((new, changed),) = self._run.database.rows(totals.where(in_wave))
+        self.inserted += new or 0
+        self.updated += changed or 0
         if new:
             values = {field.name: delta.value(field.name) for field in delta.fields}
             rows = sa.select(delta.table).where(delta.is_new, in_wave)
             insert_rows(self._run, self.mapping.key, values, rows, delta.order, expected=new)
         if changed:
+            flags = (sa.func.max(delta.differs_flag(field)) for field in delta.fields)
+            (by_field,) = self._run.database.rows(sa.select(*flags).where(is_changed, in_wave))
             fields = [field for field, rows in zip(delta.fields, by_field, strict=True) if rows]
             values, where = self._update(fields, in_wave)
             self._writer.update(values, *where, expected=changed, line=delta.table.c.DTURow)

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -69,17 +70,20 @@ class Recording:
             IsWhole=int(is_whole),
             FiredTriggers=int(run.database.triggers.are_enabled(self._base)),
         )
-        for insert in earlier if change.action != Action.DELETE else ():
+        inserts: dict[tuple[str, ...], list[ChangeSet]] = defaultdict(list)
+        for insert in earlier if change.action == Action.UPDATE else ():
             if insert.action == Action.INSERT and insert.history_table == change.history_table:
-                self._follow(insert)
+                inserts[tuple(insert.layout.written)].append(insert)
+        for alike in inserts.values():
+            self._follow(alike)
 
-    def _follow(self, insert: ChangeSet) -> None:
+    def _follow(self, inserts: Sequence[ChangeSet]) -> None:
         """Keep an inserted row's other columns as the run leaves them, for undo to compare."""
-        database, layout = self._run.database, insert.layout
+        database, layout = self._run.database, inserts[0].layout
         others = [n for n in layout.columns if n not in (*layout.written, *layout.identity)]
         if not others:
             return
-        inserted, touched = Images(database, insert, AFTER, alias=False), self._touched()
+        inserted, touched = Images(database, inserts[0], AFTER, alias=False), self._touched()
         table, identity = database.tables.of(self._base), [*map(self._base.column, layout.identity)]
         stored = [table.c[name] for name in layout.identity]
         changed = [
@@ -89,7 +93,7 @@ class Recording:
         statement = sa.update(inserted.table).values({inserted.slot(n): table.c[n] for n in others})
         database.write(
             statement.where(
-                inserted.where,
+                inserted.table.c.DTUSet.in_([number(insert.id) for insert in inserts]),
                 touched.where,
                 same_row(database.values, inserted.keys, touched.keys, identity),
                 same_row(database.values, inserted.keys, stored, identity),

@@ -45,7 +45,8 @@ def screen(run: Run, mapping: Mapping) -> sa.Table | None:
     if mapping.spec.duplicates == "merge":
         return _merge(run, mapping, key)
     columns = [item.name for field in fields for item in field.inputs]
-    reject_duplicates(run, mapping.work, key, columns, labels(fields), mapping.spec.duplicates)
+    policy, is_plain = mapping.spec.duplicates, mapping.has_plain_key
+    reject_duplicates(run, mapping.work, key, columns, labels(fields), policy, is_plain=is_plain)
     return None
 
 

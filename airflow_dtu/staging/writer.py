@@ -6,13 +6,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import Generated, TableInfo
+from airflow_dtu.database.tables import Query
 from airflow_dtu.database.values import Expression
 from airflow_dtu.errors import StepError
 from airflow_dtu.journal.changes import AFTER, BEFORE, Action, Layout, same_row
 from airflow_dtu.staging.recording import Recording
 from airflow_dtu.steps.context import Run
-
-Query = sa.Select[*tuple[Any, ...]]
 
 
 class ChangeWriter:

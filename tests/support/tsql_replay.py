@@ -31,7 +31,7 @@ ADAPTERS = str(Path(database_package.__file__).parent)
 QUESTIONS = {
     "": ("rows", "scalar", "count", "write", "change", "run", "is_present", "advised"),
     "catalogue": ("find", "table", "reach", "describe", "referrers", "names", "definitions"),
-    "tables": ("scratch_from", "truncate", "create_view", "replace_view"),
+    "tables": ("insert_few", "scratch_from", "truncate", "create_view", "replace_view"),
 }
 # These ask a different number of questions on each database. They are answered as a whole, and
 # inside them every probe finds something, so that all their statements are generated.
