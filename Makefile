@@ -12,6 +12,7 @@ $(INSTALLED): pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	test -x $(BIN)/uv || $(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable '.[dev]'
+	$(BIN)/python -m compileall -q airflow_dtu
 	@touch $@
 
 demo: install
@@ -32,6 +33,7 @@ BENCHMARKS ?= loading embedded workbook start_up scaling parse_dag mappings orga
 # One after another, and all of them even if one misses its limit.
 bench: install
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable '.[bench]'
+	$(BIN)/python -m compileall -q airflow_dtu benchmarks
 	@status=0; for name in $(BENCHMARKS); do \
 		echo "== $$name"; $(BIN)/python -m benchmarks.$$name || status=1; \
 	done; exit $$status

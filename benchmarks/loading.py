@@ -6,7 +6,7 @@ from collections import defaultdict
 from benchmarks import employees, measuring
 
 ROWS = 1_000_000
-HAND, DTU, HASH, DLT, PANDAS = "hand", "dtu", "dtu, changes: hash", "dlt", "pandas"
+HAND, PLAIN, DTU, HASH, DLT, PANDAS = "hand", "plain", "dtu", "dtu, changes: hash", "dlt", "pandas"
 FIRST, RELOAD = "First load", "Reload, 1% changed"
 LIMITS = [
     (FIRST, DTU, HAND, 1.5),
@@ -42,11 +42,12 @@ def main():
             case: employees.write_csv(file, options.rows, raise_every=100 * (case == RELOAD))
             for case, file in files.items()
         }
-        for contender in [HAND, DTU, HASH, DLT, PANDAS] * options.rounds:
+        for contender in [HAND, PLAIN, DTU, HASH, DLT, PANDAS] * options.rounds:
             with server.beside() as bench:
                 employees.create(bench.database)
                 for case, file in files.items():
-                    bench.database.run("VACUUM ANALYZE")  # as a day's autovacuum would
+                    # As a day's autovacuum would.
+                    bench.database.run("VACUUM ANALYZE" + " department, status" * (case == FIRST))
                     costs[case, contender].append(cost := load(bench, contender, file))
                     print(f"{case:19} {contender:19} {cost}", flush=True)
                     if options.profile and contender in (DTU, HASH):

@@ -15,6 +15,9 @@ CREATE UNLOGGED TABLE stage (
     code text, first_name text, last_name text, email text, phone text, born date, hired date,
     salary numeric(10,2), hours integer, active boolean, department text, status text)
 """
+LOOKED_UP = """
+stage s LEFT JOIN department d ON d.code = s.department LEFT JOIN status t ON t.code = s.status
+"""
 
 
 def listed(names, table=""):
@@ -22,20 +25,18 @@ def listed(names, table=""):
 
 
 def merge(connection):
-    """One join finds the new and the changed rows. It beats one for each, and ON CONFLICT."""
+    """One join finds the new and the changed rows. The session has the settings of dtu's."""
     given = f"{listed(PLAIN, 's.')}, d.id, t.id"
     named = f"{listed(PLAIN, 's.')}, d.id AS department_id, t.id AS status_id"
-    rows = """stage s LEFT JOIN department d ON d.code = s.department
-        LEFT JOIN status t ON t.code = s.status"""
     insert = f"INSERT INTO employee (code, {listed(WRITTEN)})"
     connection.execute("SET work_mem = '64MB'; SET random_page_cost = 1.1; SET jit = off")
     connection.execute("ANALYZE stage (code, department, status)")
     if not connection.execute("SELECT 1 FROM employee LIMIT 1").fetchall():
-        connection.execute(f"{insert} SELECT s.code, {given} FROM {rows}; DROP TABLE stage")
+        connection.execute(f"{insert} SELECT s.code, {given} FROM {LOOKED_UP}; DROP TABLE stage")
         return
     connection.execute(f"""
         CREATE TEMPORARY TABLE delta AS SELECT e.id, s.code, {named}
-        FROM {rows} LEFT JOIN employee e ON e.code = s.code
+        FROM {LOOKED_UP} LEFT JOIN employee e ON e.code = s.code
         WHERE e.id IS NULL OR ({given}) IS DISTINCT FROM ({listed(WRITTEN, "e.")});
         ANALYZE delta (id);
         UPDATE employee e SET ({listed(WRITTEN)}) = ({listed(WRITTEN, "s.")})
@@ -44,7 +45,19 @@ def merge(connection):
         DROP TABLE stage""")
 
 
-def by_hand(url, file):
+def merge_plainly(connection):
+    """As most people write it, and with the server's own settings."""
+    given = f"{listed(PLAIN, 's.')}, d.id, t.id"
+    connection.execute(f"""
+        ANALYZE stage;
+        UPDATE employee e SET ({listed(WRITTEN)}) = ({given}) FROM {LOOKED_UP}
+        WHERE e.code = s.code AND ({given}) IS DISTINCT FROM ({listed(WRITTEN, "e.")});
+        INSERT INTO employee (code, {listed(WRITTEN)}) SELECT s.code, {given} FROM {LOOKED_UP}
+        WHERE NOT EXISTS (SELECT 1 FROM employee e WHERE e.code = s.code);
+        DROP TABLE stage""")
+
+
+def by_hand(url, file, then=merge):
     import psycopg
 
     with psycopg.connect(url) as connection, Path(file).open("rb") as data:
@@ -52,7 +65,11 @@ def by_hand(url, file):
         with connection.cursor().copy("COPY stage FROM STDIN (FORMAT csv, HEADER)") as copy:
             while block := data.read(2**20):
                 copy.write(block)
-        merge(connection)
+        then(connection)
+
+
+def by_plain(url, file):
+    by_hand(url, file, merge_plainly)
 
 
 def by_pandas(url, file):

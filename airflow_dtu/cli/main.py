@@ -1,5 +1,7 @@
 """The commands and their options. Each hands over to a module that does the work."""
 
+import atexit
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -253,7 +255,11 @@ def demo(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # The process is ours. Searching the modules for garbage would slow its start and end.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         if arguments and arguments[0].startswith("/"):
             from airflow_dtu.cli.old_command import translate

@@ -14,7 +14,6 @@ from airflow_dtu.journal.runs import Outcome, RunRow
 from airflow_dtu.journal.store import Journal
 from airflow_dtu.report.as_json import write_json
 from airflow_dtu.report.migration import write_missing, write_results
-from airflow_dtu.report.page import write_page
 from airflow_dtu.report.reading import RunReport, read_problems, read_report
 from airflow_dtu.report.rejects import write_rejects
 from airflow_dtu.report.terminal import comparison, print_summary, summary_text
@@ -79,6 +78,8 @@ def report(
     run = find_run(job, milestone, setting_up.environment(), run_id)
     with _reading(job, run) as (journal, found):
         if files.html:
+            from airflow_dtu.report.page import write_page  # a run has no need of Jinja
+
             write_page(journal, job, run, files.html)
         if files.rejects:
             write_rejects(journal, job, found.run, files.rejects)

@@ -5,6 +5,7 @@ import string
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
@@ -15,7 +16,7 @@ from airflow_dtu.database.postgres_catalogue import PostgresCatalogue
 from airflow_dtu.database.postgres_values import PostgresValues
 from airflow_dtu.database.tables import Query, Tables
 from airflow_dtu.database.triggers import PostgresTriggers
-from airflow_dtu.database.user_sql import Statement
+from airflow_dtu.database.user_sql import Part, Statement
 from airflow_dtu.database.values import Expression
 from airflow_dtu.errors import JobError, StepError
 
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 LOCK_CLASS = 0x445455  # "DTU": keeps our advisory locks apart from the application's
 # Joins need memory. By the default cost of a page, changing one row in a hundred reads them all.
 _PLANNING = {"work_mem": "64MB", "random_page_cost": "1.1"}
+_NEW_ROWS = "dtu_new"
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 # Connection trouble, deadlock or serialisation, resources, lock timeout, cancel or shutdown.
@@ -101,11 +103,40 @@ class PostgresTables(Tables):
         key: Sequence[str],
         into: sa.Table,
     ) -> Iterator[sa.Executable]:
-        table, start = self.of(info), self._insert_into(info, columns)
+        end = f"INSERT INTO {self.name_of(into)} TABLE {_NEW_ROWS}"
+        yield self._returning(info, columns, rows, key, end)
+
+    def _returning(
+        self,
+        info: TableInfo,
+        columns: Sequence[str],
+        rows: Query,
+        given: Sequence[str],
+        *then: Part,
+    ) -> Statement:
+        start = f"WITH {_NEW_ROWS} AS ({self._insert_into(info, columns)}"
         if any(info.column(name).generated == Generated.IDENTITY for name in columns):
             start += " OVERRIDING SYSTEM VALUE"
-        end = f"RETURNING {self._list(table, key)}) INSERT INTO {self.name_of(into)} TABLE dtu_new"
-        yield Statement(f"WITH dtu_new AS ({start} ", rows, f" {end}")
+        end = f"RETURNING {self._list(self.of(info), given)})"
+        return Statement(f"{start} ", rows, f" {end} ", *then)
+
+    def new_rows(self, info: TableInfo) -> sa.Table | None:
+        if self._database.triggers.are_enabled(info):
+            return None  # one may change a row after RETURNING has shown it
+        return self.of(replace(info, path=(_NEW_ROWS,)))
+
+    def passing_on(
+        self, info: TableInfo, columns: Sequence[str], rows: Query, into: sa.Table, copy: Query
+    ) -> sa.Executable:
+        start = (
+            f"INSERT INTO {self.name_of(into)} ({self._list(into, copy.selected_columns.keys())}) "
+        )
+        return self._returning(info, columns, rows, info.column_names, start, copy)
+
+    def index_runs(self, table: sa.Table, column: str) -> None:
+        name, listed = self._index_name(table, [column]), self._list(table, [column])
+        index = f"{name} ON {self.name_of(table)} USING brin ({listed}) WITH (autosummarize = on)"
+        self._database.execute(Statement(f"CREATE INDEX {index}"))
 
     @contextmanager
     def given_identities(self, info: TableInfo, columns: Sequence[str]) -> Iterator[None]:

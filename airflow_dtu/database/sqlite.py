@@ -2,7 +2,7 @@
 
 import fcntl
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 CACHE_KIB = 64_000
+VALUES_PER_INSERT = 8_000  # the limit is 32,766; a table has at most 2,000 columns
 BUSY_SECONDS = 1  # a waiting writer looks up this often, to notice that it was cancelled
 PATIENCE_SECONDS = 3600
 
@@ -40,20 +41,37 @@ class SqliteTables(Tables):
         self._database.execute(sa.delete(table))
 
     def load(self, table: sa.Table, batch: "pa.RecordBatch") -> None:
-        names = batch.schema.names
-        self._insert(table, names, [_exact(table.c[name], batch.column(name)) for name in names])
+        self.loading(table, batch)()
+
+    def loading(self, table: sa.Table, batch: "pa.RecordBatch") -> Callable[[], None]:
+        # The driver takes longest over None. None of our columns that may be NULL has a default.
+        names = [name for name in batch.schema.names if batch[name].null_count < batch.num_rows]
+        return self._inserting(table, names, [_exact(table.c[name], batch[name]) for name in names])
 
     def load_values(
         self, table: sa.Table, columns: Sequence[Sequence[Any]], like: Sequence[ColumnInfo]
     ) -> None:
         to_driver = self._database.values.to_driver
-        self._insert(table, table.c.keys(), [list(map(to_driver, column)) for column in columns])
+        self._inserting(table, table.c.keys(), [list(map(to_driver, each)) for each in columns])()
 
-    def _insert(self, table: sa.Table, names: Sequence[str], columns: list[list[Any]]) -> None:
-        marks = ", ".join("?" * len(names))
-        sql = f"INSERT INTO {self.name_of(table)} ({self._list(table, names)}) VALUES ({marks})"
-        with self._database.translated():
-            self._database.driver.executemany(sql, zip(*columns, strict=True))
+    def _inserting(
+        self, table: sa.Table, names: Sequence[str], columns: list[list[Any]]
+    ) -> Callable[[], None]:
+        """Many rows to a statement: each one costs the driver more than its values do."""
+        start = f"INSERT INTO {self.name_of(table)} ({self._list(table, names)}) VALUES "
+        row, step = f"({', '.join('?' * len(names))})", VALUES_PER_INSERT // max(1, len(names))
+        values: list[Any] = [None] * sum(map(len, columns))
+        for place, column in enumerate(columns):
+            values[place :: len(columns)] = column
+
+        def send() -> None:
+            with self._database.translated():
+                for first in range(0, len(values), step * len(names) or 1):
+                    part = values[first : first + step * len(names)]
+                    sql = start + ", ".join([row] * (len(part) // len(names)))
+                    self._database.driver.execute(sql, part)
+
+        return send
 
     @contextmanager
     def noting_keys(

@@ -107,6 +107,10 @@ class Tables(ABC):
             Statement(f"CREATE INDEX {name} ON {self.name_of(table)} ({listed})")
         )
 
+    def index_runs(self, table: sa.Table, column: str) -> None:
+        """For a column whose equal values come in one long run."""
+        self.index(table, [column])
+
     def drop_index(self, table: sa.Table, columns: Sequence[str]) -> None:
         """If it is there."""
         name = self._index_name(table, columns)
@@ -199,6 +203,16 @@ class Tables(ABC):
         into: sa.Table,
     ) -> AbstractContextManager[sa.Executable]:
         """An INSERT that also puts each new row's `key` into a scratch table."""
+        raise NotImplementedError
+
+    def new_rows(self, info: TableInfo) -> sa.Table | None:
+        """The rows of an INSERT as they will stay, where `passing_on` can read them."""
+        return None
+
+    def passing_on(
+        self, info: TableInfo, columns: Sequence[str], rows: Query, into: sa.Table, copy: Query
+    ) -> sa.Executable:
+        """An INSERT, and a second one of `copy`, which reads `new_rows` and names its columns."""
         raise NotImplementedError
 
     def locked(self, query: sa.Select[Any], table: sa.Table) -> sa.Select[Any]:

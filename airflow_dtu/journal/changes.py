@@ -43,6 +43,10 @@ class Layout:
     label: Sequence[str]
     """Those by which people know a row."""
 
+    def has_rows_of(self, other: "Layout") -> bool:
+        own, others = ([*each.path, *each.identity, *each.columns] for each in (self, other))
+        return own == others
+
 
 @dataclass(frozen=True)
 class ChangeSet:
@@ -92,19 +96,25 @@ def _names(layout: Layout) -> list[str]:
     return [*keys, *(f"V{place}" for place in range(len(layout.columns)))]
 
 
-def prepare_history_table(database: Database, job: str, base: TableInfo, layout: Layout) -> str:
-    """Each job has its own, so its lease guards it. An altered base table gets a new one."""
+def prepare_history_table(
+    database: Database, job: str, base: TableInfo, layout: Layout, action: Action
+) -> str:
+    """Each job has its own, so its lease guards it. An altered base table gets a new one.
+
+    Updates stay apart: their short rows would be strewn over the gaps between whole ones.
+    """
     spelt = [
         database.values.spell_like(base.column(n)) for n in (*layout.identity, *layout.columns)
     ]
-    described = [job.casefold(), base.path, layout.identity, layout.columns, spelt]
+    is_update = action == Action.UPDATE
+    described = [job.casefold(), base.path, layout.identity, layout.columns, spelt, is_update]
     digest = hashlib.sha256(json.dumps(described).encode()).hexdigest()[:10]
     name = f"tzDTUHistory_{re.sub('[^A-Za-z0-9]', '', base.name)[:24]}_{digest}"
     shape = {"DTUSet": "bigint", "DTUSide": "smallint", "DTURow": "bigint"}
     table = database.tables.describe(name, shape | dict(zip(_names(layout), spelt, strict=True)))
     if not database.catalogue.find([table.name]):
         database.tables.create(table)
-        database.tables.index(table, ["DTUSet"])
+        database.tables.index_runs(table, "DTUSet")
     return name
 
 

@@ -230,7 +230,7 @@ CAPTURE = TableSpec(
         "Milestone": NAME,
         "Source": NAME,
         "IsCurrent": INTEGER,  # 0 from the import until rows of it are committed
-        "Fingerprint": NAME,  # of the mapping
+        "Fingerprint": NAME,  # of the mapping; NULL while no row is remembered
         "BaseRows": TEXT,  # JSON: the rows that each staging table's base table held
         "Watermark": TEXT,  # the name of its Python type, a space, and its text
     },

@@ -1,13 +1,15 @@
 """Builds the untyped rows, the typed rows and the problems that leave this package."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain, groupby
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from airflow_dtu.sources.arrays import content, integer, text, unless
 from airflow_dtu.sources.columns import ColumnTyper
-from airflow_dtu.sources.raw import MAX_SHOWN, RawBatch
+from airflow_dtu.sources.raw import MAX_SHOWN, RawBatch, joined
 
 PROBLEMS = pa.schema(
     {"DTURow": pa.int64(), "Field": pa.string(), "Value": pa.string(), "Message": pa.string()}
@@ -52,6 +54,14 @@ class HeldBatch:
 
     def typed(self) -> TypedBatch:
         return typed_batch(self.raw, self.typers, self.first_row)
+
+
+def together(batches: Iterator[HeldBatch]) -> Iterator[HeldBatch]:
+    """Joins the small batches of each file."""
+    for _, of_file in groupby(batches, lambda batch: batch.first_row):
+        first = next(of_file)
+        for raw in joined(batch.raw for batch in chain([first], of_file)):
+            yield replace(first, raw=raw)
 
 
 def untyped_batch(raw: RawBatch, names: list[str], first_row: int) -> pa.RecordBatch:

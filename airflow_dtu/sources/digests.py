@@ -1,7 +1,6 @@
 """A 64-bit hash of each row. The journal keeps them, so a change here makes one run a full one."""
 
 from collections.abc import Iterable, Sequence
-from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from airflow_dtu.sources.arrays import content, numbers_of, text
-from airflow_dtu.sources.batches import HeldBatch
+from airflow_dtu.sources.raw import RawBatch
 
 Hashes = NDArray[np.int64]
 HASH = np.dtype("<i8")
@@ -27,7 +26,7 @@ def _escaped(values: pa.Array) -> pa.Array:
     return values
 
 
-def hash_columns(columns: Sequence[pa.Array], seed: int = 0) -> Hashes:
+def hash_columns(columns: Sequence[pa.Array]) -> Hashes:
     joined = pc.binary_join_element_wise(
         *map(_escaped, columns),
         text(_END),
@@ -36,17 +35,26 @@ def hash_columns(columns: Sequence[pa.Array], seed: int = 0) -> Hashes:
         null_replacement=_NULL,
     )
     rows = content(joined).split(_END.encode())
-    hashes = map(xxh3_64_intdigest, rows, repeat(seed))
+    hashes = map(xxh3_64_intdigest, rows)
     return np.fromiter(hashes, np.uint64, len(joined)).view(np.int64)
 
 
-def hash_rows(batch: HeldBatch) -> Hashes:
-    """Of all that decides a row's typed values: its texts, its cells' kinds, and the spelling."""
-    hashes = hash_columns(batch.raw.values, xxh3_64_intdigest(batch.spelling.encode()))
-    for place, marks in enumerate(batch.raw.marks):
+def hash_rows(raw: RawBatch) -> Hashes:
+    """Of each row's texts, and of its cells' kinds."""
+    hashes = hash_columns(raw.values)
+    for place, marks in enumerate(raw.marks):
         if marks.type != pa.null():  # which stands for all zeros
-            hashes += numbers_of(marks) * (xxh3_64_intdigest(b"%d" % place) >> 1 | 1)
+            hashes += numbers_of(marks) * _odd_hash(str(place))
     return hashes
+
+
+def as_spelt(hashes: Hashes, spelling: str) -> Hashes:
+    """The same texts are other values in a file that spells numbers or dates in another way."""
+    return hashes + _odd_hash(spelling)
+
+
+def _odd_hash(text: str) -> int:
+    return xxh3_64_intdigest(text.encode()) >> 1 | 1
 
 
 class KnownRows:
@@ -59,10 +67,14 @@ class KnownRows:
         self._hashes = np.frombuffer(data, HASH)
         self._hashes.sort(kind="stable")  # quick on the sorted runs that are stored
         self._taker = np.zeros(len(self._hashes), np.int32)
+        self._bits = min(max(len(self._hashes).bit_length(), 1), 22)
+        lowest = (np.arange(2**self._bits) - 2 ** (self._bits - 1)) << (64 - self._bits)
+        starts = self._hashes.searchsorted(lowest).clip(max=len(self._hashes) - 1)
+        self._starts = starts.astype(np.int32)
 
     def take(self, hashes: Hashes, among: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Which of the rows are known."""
-        if not len(self._hashes):
+        if not self:
             return np.zeros(len(hashes), np.bool_)
         places = self._places(hashes)
         (rows,) = np.nonzero(among & (self._hashes[places] == hashes) & (self._taker[places] == 0))
@@ -74,10 +86,19 @@ class KnownRows:
     def give_back(self, hashes: Hashes) -> None:
         self._taker[self._places(hashes)] = 0
 
-    def _places(self, hashes: Hashes) -> NDArray[np.intp]:
-        order, places = hashes.argsort(), np.empty(len(hashes), np.intp)
-        places[order] = self._hashes.searchsorted(hashes[order])  # in order, the cache helps
-        return places.clip(max=len(self._hashes) - 1)
+    def _places(self, hashes: Hashes) -> NDArray[np.int32]:
+        """Hashes are spread evenly, so their first bits lead close to their places."""
+        first_bits = (hashes >> (64 - self._bits)) + 2 ** (self._bits - 1)
+        places: NDArray[np.int32] = self._starts[first_bits]
+        last = len(self._hashes) - 1
+        (early,) = np.nonzero(self._hashes[places] < hashes)
+        while len(early := early[places[early] < last]):
+            places[early] += 1
+            early = early[self._hashes[places[early]] < hashes[early]]
+        return places
+
+    def __bool__(self) -> bool:
+        return bool(len(self._hashes))
 
     @property
     def taken(self) -> Hashes:

@@ -1,9 +1,11 @@
 """Opens an input file, and passes it to the reader of its format."""
 
 import hashlib
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
@@ -31,12 +33,14 @@ class OpenedFile:
             self.size, self.modified = state_of(self._path)
             with ExitStack() as stack:
                 stream = self._open(stack)
+                checksum = stack.enter_context(ThreadPoolExecutor(1)).submit(_checksum, stream)
                 try:
                     yield from self._read(stream)
                 except InputError:
                     # A file that is still being written looks broken, too.
                     self._check_unchanged()
                     raise
+                self.checksum = checksum.result()
             self._check_unchanged()
         except OSError as error:
             raise self._reading.error(
@@ -57,10 +61,7 @@ class OpenedFile:
         start = stream.read(len(_COMPOUND))
         if not start:
             raise self._reading.error("the file is empty (0 bytes). Have it sent again.")
-        digest = hashlib.sha256(start)
-        while chunk := stream.read(MB):
-            digest.update(chunk)
-        self.checksum, size = digest.hexdigest(), stream.tell()
+        size = stream.seek(0, os.SEEK_END)
         stream.seek(0)
         if start.startswith((_ZIP, _COMPOUND)):
             from airflow_dtu.sources.workbook import read_workbook
@@ -79,3 +80,12 @@ class OpenedFile:
                 "the file changed while it was read. Run again when it is complete; a sender "
                 "should write under another name and then rename."
             )
+
+
+def _checksum(stream: IO[bytes]) -> str:
+    """Without moving the stream, which is being read meanwhile."""
+    digest, place = hashlib.sha256(), 0
+    while chunk := os.pread(stream.fileno(), MB, place):
+        digest.update(chunk)
+        place += len(chunk)
+    return digest.hexdigest()

@@ -10,6 +10,7 @@ from typing import Self
 
 import pyarrow as pa
 
+from airflow_dtu.ahead import ahead
 from airflow_dtu.definition.source import FileFormat, Source
 from airflow_dtu.definition.types import FieldType
 from airflow_dtu.sources.arrays import unless
@@ -52,6 +53,8 @@ class SourceReader:
         self.files: list[FileRecord] = []
         self.notices: list[Notice] = []
         self.expects_rows = True
+        self.on_rows: Callable[[RawBatch], None] | None = None
+        """Sees in the first pass the batches that `held` will give."""
         self._source, self._limits, self._first_row = source, limits, first_row
         self._progress = progress
         self._batch_rows = max(1, min(batch_rows or source.batch_size, BATCH_CELLS // len(types)))
@@ -76,7 +79,8 @@ class SourceReader:
         reading = self._reading(file.label, file.format)
         reading.earlier = file.earlier
         opened = OpenedFile(file, reading)
-        yield from self._first_pass(opened.batches(), reading, number, is_file=True)
+        with ahead(opened.batches()) as batches:
+            yield from self._first_pass(batches, reading, number, is_file=True)
         self.files[-1] = replace(
             self.files[-1],
             size=opened.size,
@@ -135,6 +139,8 @@ class SourceReader:
             for survey, values, marks in zip(surveys, raw.values, raw.marks, strict=True):
                 survey.observe(unless(is_broken, values), marks, raw.lines)
             spooled.extents.append(self._spool.write(raw))
+            if self.on_rows:
+                self.on_rows(raw)
             rows += len(raw)
             yield untyped_batch(raw, names, spooled.first_row)
             if self._progress:

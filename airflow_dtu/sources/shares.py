@@ -30,7 +30,7 @@ class Share:
         """Of all the rows: the partitions must have seen the same ones, in the same order."""
 
     def __call__(self, batch: HeldBatch) -> HeldBatch:
-        self.checksum.update((hash_rows(batch) ^ numbers_of(batch.rows)).tobytes())
+        self.checksum.update((hash_rows(batch.raw) ^ numbers_of(batch.rows)).tobytes())
         return batch.only(booleans(self._owners(batch) == self._number))
 
     def _owners(self, batch: HeldBatch) -> NDArray[np.int64]:

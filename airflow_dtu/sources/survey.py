@@ -58,6 +58,8 @@ class Survey:
         if kind in NUMBERS and b"." not in (data := content(values)) and b"," not in data:
             return
         values = pc.utf8_trim_whitespace(values)
+        if kind not in NUMBERS and _start_with_years(values):
+            return
         if null_text:
             values = unless(pc.is_in(values, strings([t.strip() for t in null_text])), values)
         open_signs = {
@@ -128,6 +130,14 @@ def warn_of_totals(last: RawBatch, reading: Reading) -> None:
             f'the last row, in line {last.lines[-1].as_py()}, starts with "{first}" and is read '
             "as data. If it holds totals, remove it or leave it out with `where`"
         )
+
+
+def _start_with_years(values: pa.Array) -> bool:
+    """Much quicker than a search for other forms."""
+    data = content(values)
+    dashes = pc.find_substring(values, "-")
+    is_early = pc.or_(pc.equal(dashes, integer(1)), pc.equal(dashes, integer(2)))
+    return b"." not in data and b"/" not in data and not is_early.true_count
 
 
 def _holds(values: pa.Array, patterns: Iterable[str]) -> bool:

@@ -112,7 +112,7 @@ class Application:
         """All rows are written. Count them now, as later SQL may change the staging table."""
         run, mapping = self.run, self.mapping
         run.applied.add(mapping.name)
-        totals = totals_of(run, mapping.work)
+        totals = self._totals()
         self._before, self._good = self.account(totals), totals.staged - totals.rejected
         if mapping.spec.absent and run.files:
             run.notes.append(f"`absent` of {mapping.name} is left out, as the input is partial")
@@ -120,6 +120,13 @@ class Application:
             marked = Absence(run, mapping).apply(self._before)
             run.audit(mapping.base.name, "absent", updated=marked)
             run.notes += [f"{marked:,} row(s) of {mapping.base.name} are absent"] * bool(marked)
+
+    def _totals(self) -> Totals:
+        """Without a scan, unless a row was rejected or a procedure has had its hands on them."""
+        run, work = self.run, self.mapping.work
+        if self.mapping.spec.has_own_handler or run.findings.rejected_in(work.name):
+            return totals_of(run, work)
+        return Totals(run.work_log.rows_held(work.name) or 0, 0)
 
     def write(self, later: Tables, *among: Expression) -> None:
         mapping = self.mapping

@@ -78,13 +78,14 @@ class Capture:
         used = {name: settings.variables.get(name) for name in PLACEHOLDER.findall(described)}
         return hashlib.sha256(f"{described} {used}".encode()).hexdigest()
 
+    @cached_property
     def _base_rows(self) -> dict[str, int]:
         database = self.run.database
         return {m.name: database.count(database.tables.of(m.base)) for m in self.mappings}
 
     def _shrunk(self, capture: Row) -> str | None:
         """A base table that has lost rows, which may be among those that are not read again."""
-        before, now = json.loads(capture.BaseRows), self._base_rows()
+        before, now = json.loads(capture.BaseRows), self._base_rows
         return next((m.base.name for m in self.mappings if now[m.name] < before[m.name]), None)
 
     # For the import
@@ -92,7 +93,7 @@ class Capture:
     def current(self) -> Row | None:
         """What is remembered, if it still holds."""
         found = next(iter(self.store.all(Source=self.source, IsCurrent=1)), None)
-        if found is None or found.BaseRows is None:
+        if found is None or found.Fingerprint is None:
             why = "--full" if self.run.is_full else "nothing is remembered yet"
         elif found.Fingerprint != self._fingerprint():
             why = "the mapping has changed"
@@ -104,8 +105,9 @@ class Capture:
         return None
 
     def propose(self, current: Row | None) -> int:
-        kept = {"Watermark": current.Watermark, "BaseRows": current.BaseRows} if current else {}
-        return self.store.propose(self.source, Fingerprint=self._fingerprint(), **kept)
+        """Without a fingerprint, a capture stands for no row."""
+        kept = {name: getattr(current, name, None) for name in ("Fingerprint", "Watermark")}
+        return self.store.propose(self.source, BaseRows=json.dumps(self._base_rows), **kept)
 
     # For a transaction that applies its rows
 
@@ -122,7 +124,7 @@ class Capture:
 
     def confirm(self) -> None:
         """The rows that the import has passed over must still need no writing."""
-        if self._proposed.BaseRows is None:
+        if self._proposed.Fingerprint is None:
             return
         if self._proposed.Fingerprint != self._fingerprint():
             raise self._outdated("the mapping has changed")
@@ -136,12 +138,15 @@ class Capture:
     def commit(self) -> None:
         """Just before any commit of its rows. Until all are applied, none is remembered."""
         run, capture = self.run, self._proposed
-        applied = {a.Staging for a in run.journal.select(STAGING_AUDIT, RunID=run.id, Applied=1)}
+        audits = run.journal.select(STAGING_AUDIT, RunID=run.id, Applied=1)
+        applied = {audit.Staging: audit.Inserted for audit in audits}
         is_whole = all(mapping.name in applied for mapping in self.mappings)
         if not is_whole:
             self.store.make_current(capture)
             return
-        values = {"Fingerprint": self._fingerprint(), "BaseRows": json.dumps(self._base_rows())}
+        before = json.loads(capture.BaseRows)
+        rows = {m.name: before.get(m.name, 0) + applied[m.name] for m in self.mappings}
+        values = {"Fingerprint": self._fingerprint(), "BaseRows": json.dumps(rows)}
         if self._by_hash:
             self.store.make_current(capture, **values)
             self._remember_hashes(capture.CaptureID)

@@ -1,129 +1,97 @@
-"""`changes: hash`: load only the rows that are not as last applied, and the keys of the others."""
+"""`changes: hash`: load only the rows that are not as last applied."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from itertools import starmap
+from typing import Any, Self
 
-import numpy as np
 import pyarrow as pa
-import sqlalchemy as sa
-from numpy.typing import NDArray
 
-from airflow_dtu.database.catalogue import ColumnInfo
-from airflow_dtu.database.values import Expression
 from airflow_dtu.definition import work_names
 from airflow_dtu.sources.arrays import booleans, integers, numbers_of
-from airflow_dtu.sources.batches import HeldBatch
-from airflow_dtu.sources.digests import Hashes, KnownRows, hash_rows
+from airflow_dtu.sources.batches import HeldBatch, together
+from airflow_dtu.sources.digests import Hashes, KnownRows, as_spelt, hash_rows
+from airflow_dtu.spool import Spool
 from airflow_dtu.staging.capture import Capture
-from airflow_dtu.staging.duplicates import source_key
 from airflow_dtu.staging.intake import Intake, Loads
 from airflow_dtu.staging.layout import layout_of
-from airflow_dtu.staging.source_values import input_values
-from airflow_dtu.staging.work_table import WorkTable
+from airflow_dtu.staging.twins import Mask, TwinsByText, TwinsInDatabase, plain_keys
 
-Key = list[tuple[Expression, ColumnInfo | None]]
-"""Its parts as they compare, each with its column if NULL matches NULL there."""
+MOST_BYTES_KEPT = 32 * 2**20
+"""Of changed rows. With more, the database looks for their twins."""
 
 
 class ChangedRows:
+    """Enter it before the first pass, and `load` after it."""
+
     def __init__(self, capture: Capture, intake: Intake) -> None:
         self._capture, self._intake, self._run = capture, intake, capture.run
-        layout = layout_of(capture.run)
-        self._typed, self._skipped = layout.typed[capture.source], layout.skipped[capture.source]
+        self._skipped = layout_of(capture.run).skipped[capture.source]
         self._current = capture.current()
         stored = capture.store.hashes(self._current.CaptureID) if self._current else ()
         self._known = KnownRows(stored)
+        self._hashes, self._masks = Spool(), Spool()
+        self._changed: list[HeldBatch] = []
+        self._changed_bytes = 0
+
+    def __enter__(self) -> Self:
+        self._intake.reader.on_rows = lambda raw: self._hashes.add(hash_rows(raw))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._hashes.close()
+        self._masks.close()
 
     def load(self) -> dict[str, Any]:
-        """The second pass. Gives what the source's audit is to hold."""
-        intake = self._intake
-        intake.send(map(self._sifted, intake.reader.held()))
-        if intake.loaded and len(self._known.taken):
-            self._recall_twins()
+        """Gives what the source's audit is to hold."""
+        self._intake.send(map(self._loads, together(starmap(self._sifted, self._batches()))))
+        keys_held = self._meet_skipped() if len(self._known.taken) else 0
+        self._run.work_log.record(self._skipped.name, keys_held)
+        self._run.work_log.record(self._capture.marks.name, self._intake.loaded)
         skipped, id_ = self._known.taken, self._capture.propose(self._current)
         self._capture.store.add_hashes(id_, skipped.data, were_applied=False)
         self._run.skipped(len(skipped), "are as last applied")
         return {"Skipped": len(skipped), "CaptureID": id_}
 
-    def _sifted(self, batch: HeldBatch) -> Loads:
-        hashes = hash_rows(batch)
-        is_known = self._known.take(hashes, numbers_of(batch.raw.faults.is_valid()) == 0)
-        if not is_known.any():
-            return self._changed(batch, hashes)
-        columns = {name: batch.column(name) for name in self._skipped.types}
-        keys = pa.RecordBatch.from_arrays(
-            [batch.rows, *columns.values()], [work_names.ROW, *columns]
-        )
-        return [
-            self._intake.loading(self._skipped, keys.filter(booleans(is_known))),
-            *self._changed(batch.only(booleans(~is_known)), hashes[~is_known]),
-        ]
+    def _batches(self) -> Iterator[tuple[HeldBatch, Hashes]]:
+        for batch, hashes in zip(self._intake.reader.held(), self._hashes.read(), strict=True):
+            yield batch, as_spelt(hashes, batch.spelling)
 
-    def _changed(self, batch: HeldBatch, hashes: Hashes) -> Loads:
-        if not len(batch):
-            return []
+    def _sifted(self, batch: HeldBatch, hashes: Hashes) -> HeldBatch:
+        is_known = self._known.take(hashes, numbers_of(batch.raw.faults.is_valid()) == 0)
+        self._masks.add(is_known)
+        return batch.only(booleans(~is_known)) if is_known.any() else batch
+
+    def _loads(self, batch: HeldBatch) -> Loads:
+        self._changed_bytes += batch.raw.pack().nbytes
+        if self._changed_bytes <= MOST_BYTES_KEPT:
+            self._changed.append(batch)
+        hashes = as_spelt(hash_rows(batch.raw), batch.spelling)
         marks = pa.RecordBatch.from_arrays(
             [batch.rows, integers(hashes)], [work_names.ROW, "DTUMark"]
         )
         return [*self._intake.loads_of(batch), self._intake.loading(self._capture.marks, marks)]
 
-    def _keys(self, work: WorkTable) -> Iterator[Key]:
-        """All by which two rows can be duplicates."""
-        for mapping in self._capture.mappings:
-            parts = mapping.key.comparable(
-                input_values(self._run, mapping, mapping.key_fields, work)
-            )
-            leaves = [leaf.column if leaf.may_be_empty else None for leaf in mapping.key.leaves]
-            yield list(zip(parts, leaves, strict=True))
-        for group in self._run.job.sources[self._capture.source].unique_groups:
-            columns = [ColumnInfo(name, work.types[name], "") for name in group]
-            yield [
-                (part, column if len(group) > 1 else None)
-                for part, column in zip(source_key(work, group), columns, strict=True)
-            ]
+    def _meet_skipped(self) -> int:
+        """Show their keys to the duplicate checks and to `absent`. Gives the keys in the table."""
+        intake, keys = self._intake, plain_keys(self._capture)
+        if not any(mapping.spec.absent for mapping in self._capture.mappings):
+            if not intake.loaded:
+                return 0
+            if keys is not None and self._changed_bytes <= MOST_BYTES_KEPT:
+                intake.send(self._recalled(TwinsByText(keys, self._changed)))
+                return 0
+        intake.send(map(self._keys, intake.reader.held(), self._masks.read()))
+        if twins := TwinsInDatabase(self._capture):
+            intake.send(self._recalled(twins))
+        return len(self._known.taken)
 
-    def _twins(self, own: Key, other: Key) -> sa.Select[Any]:
-        values = self._run.database.values
+    def _keys(self, batch: HeldBatch, is_known: Mask) -> Loads:
+        columns = {work_names.ROW: batch.rows} | {n: batch.column(n) for n in self._skipped.types}
+        keys = pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+        return [self._intake.loading(self._skipped, keys.filter(booleans(is_known)))]
 
-        def keyed(work: WorkTable, key: Key) -> sa.Select[Any]:
-            named = (part.label(f"k{place}") for place, (part, _) in enumerate(key))
-            return sa.select(*named).select_from(work.table)
-
-        row = self._skipped.row.label(work_names.ROW)
-        skipped = values.joinable(keyed(self._skipped, own).add_columns(row)).subquery()
-        loaded = values.joinable(keyed(self._typed, other).distinct()).subquery()
-        same = [
-            values.same(left, right, column) if column else left == right
-            for left, right, (_, column) in zip(skipped.c, loaded.c, own, strict=False)
-        ]
-        return sa.select(skipped.c[work_names.ROW]).select_from(
-            skipped.join(loaded, sa.and_(*same))
-        )
-
-    def _recall_twins(self) -> None:
-        """Load the unchanged rows that share a key with a changed one, for the duplicate checks.
-
-        The database finds them, as only it knows how its collations compare.
-        """
-        database, skipped = self._run.database, self._skipped
-        for work in (self._typed, skipped):
-            database.tables.analyze(work.table, list(skipped.types))
-        twins = database.tables.scratch({work_names.ROW: "bigint"})
-        keys = zip(self._keys(skipped), self._keys(self._typed), strict=True)
-        inserts = [
-            sa.insert(twins).from_select([work_names.ROW], self._twins(*pair)) for pair in keys
-        ]
-        if not sum(map(database.write, inserts)):
-            return
-        database.tables.analyze(twins)
-        database.write(sa.delete(skipped.table).where(skipped.row.in_(sa.select(twins))))
-        with database.stream(sa.select(twins)) as (_, batches):
-            rows = np.unique(np.concatenate([[row[0] for row in batch] for batch in batches]))
-        self._intake.send(self._recalled(batch, rows) for batch in self._intake.reader.held())
-
-    def _recalled(self, batch: HeldBatch, rows: NDArray[np.int64]) -> Loads:
-        own = numbers_of(batch.rows)
-        batch = batch.only(booleans(rows[rows.searchsorted(own).clip(max=len(rows) - 1)] == own))
-        hashes = hash_rows(batch)
-        self._known.give_back(hashes)
-        return self._changed(batch, hashes)
+    def _recalled(self, are_twins: Callable[[HeldBatch], Mask]) -> Iterator[Loads]:
+        for (batch, hashes), is_known in zip(self._batches(), self._masks.read(), strict=True):
+            if (wanted := is_known & are_twins(batch)).any():
+                self._known.give_back(hashes[wanted])
+                yield self._loads(batch.only(booleans(wanted)))

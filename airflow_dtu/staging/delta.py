@@ -129,9 +129,12 @@ class Delta:
         else:
             rows = database.write(self.comparison(*among))
         if rows > 1000:
-            database.tables.analyze(
-                self.table, ["DTUID", "DTUNew", "DTUWrite", "DTUWave", "DTUOld0"]
-            )
+            joined = [
+                "DTUID",
+                "DTUOld0",
+                *(f"DTUValue{n}" for n, f in enumerate(self.fields) if f.in_key),
+            ]
+            database.tables.analyze(self.table, [*joined, "DTUNew", "DTUWrite", "DTUWave"])
         return rows
 
     def _twin_lookups(self) -> dict[str, str]:

@@ -47,17 +47,12 @@ class Import(SourceStep):
         return None if self.split else self._waits_until(run)
 
     def run(self, run: Run) -> int:
-        layout = layout_of(run)
-        typed = layout.typed[self.name]
+        typed = layout_of(run).typed[self.name]
+        for table in work_names.capture_tables(run.job, self.name):
+            run.work_log.record(table, 0)  # unless change capture fills it
         audit = self._take_rows(run)
-        loaded = audit["RowsRead"] - audit.get("Skipped", 0)
-        held = dict.fromkeys(self.fills, loaded)
-        if skipped := layout.skipped.get(self.name):
-            held[skipped.name] = audit.get("Skipped", 0)
-        if self.name in layout.marks and "CaptureID" not in audit:
-            held[layout.marks[self.name].name] = 0
-        for table, rows in held.items():
-            run.work_log.record(table, rows)
+        for table in (typed.name, work_names.untyped_table(self.name)):
+            run.work_log.record(table, audit["RowsRead"] - audit.get("Skipped", 0))
         run.database.tables.analyze(typed.table, [work_names.ROW, work_names.IS_GARBAGE])
         self._reject_duplicates(run, typed)
         run.findings.add(
@@ -106,8 +101,9 @@ class Import(SourceStep):
             elif changes:
                 from airflow_dtu.staging.changed_rows import ChangedRows
 
-                self._first_pass(run, intake)
-                audit = ChangedRows(Capture(run, self.name), intake).load()
+                with ChangedRows(Capture(run, self.name), intake) as changed:
+                    self._first_pass(run, intake)
+                    audit = changed.load()
             else:
                 self._first_pass(run, intake)
                 intake.convert()

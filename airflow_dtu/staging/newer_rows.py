@@ -78,4 +78,5 @@ def read_newer(capture: Capture, intake: Intake, query: DerivedQuery, label: str
         intake.read_query(label, statement, tap=lambda own, rows: (own[:-2], without_marks(rows)))
         intake.send([intake.loading(capture.marks, batch)] for batch in marks.read())
     intake.convert()
+    run.work_log.record(capture.marks.name, intake.loaded)
     return {"CaptureID": capture.propose(current), "FromWatermark": int(newer is not None)}

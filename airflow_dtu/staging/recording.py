@@ -5,11 +5,11 @@ import secrets
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
 
 import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import TableInfo
+from airflow_dtu.database.tables import Query
 from airflow_dtu.database.values import Expression, any_of, number
 from airflow_dtu.journal.changes import (
     AFTER,
@@ -29,35 +29,37 @@ class Recording:
     def __init__(self, run: Run, base: TableInfo, action: Action, layout: Layout) -> None:
         self._run = run
         self._base = base
-        name = prepare_history_table(run.database, run.job.job, base, layout)
+        name = prepare_history_table(run.database, run.job.job, base, layout, action)
         # Steps side by side cannot agree on a next number without waiting for each other.
         id_ = secrets.randbits(62)
         self._change = ChangeSet(id_, run.id, run.step_id, action, name, layout, 0, True, False)
+        self.table = Images(run.database, self._change, AFTER).table
 
-    def add(
+    def images(
         self,
         side: Expression,
-        rows: sa.Select[*tuple[Any, ...]],
+        rows: Query,
         values: Mapping[str, Expression],
         keys: Sequence[Expression],
         line: Expression | None = None,
-    ) -> int:
-        """`rows` gives the FROM and WHERE of the expressions."""
+    ) -> Query:
+        """What is to go into the history. `rows` gives the FROM and WHERE of the expressions."""
         images = Images(self._run.database, self._change, side)
         columns = {"DTUSet": number(self._change.id), "DTUSide": side}
         columns |= {} if line is None else {"DTURow": line}
         columns |= {f"K{place}": key for place, key in enumerate(keys)}
         columns |= {images.slot(name): value for name, value in values.items()}
-        selected = rows.with_only_columns(*(value.label(n) for n, value in columns.items()))
-        return self._run.database.write(
-            sa.insert(images.table).from_select(list(columns), selected)
-        )
+        return rows.with_only_columns(*(value.label(n) for n, value in columns.items()))
+
+    def add(self, images: Query) -> int:
+        insert = sa.insert(self.table).from_select(images.selected_columns.keys(), images)
+        return self._run.database.write(insert)
 
     def close(self, rows: int, *, is_whole: bool) -> None:
         run, change = self._run, self._change
         earlier = read_change_sets(run.journal, RunID=run.id)
         if rows > 1000:
-            run.database.tables.analyze(Images(run.database, change, AFTER).table, ["DTUSet", "K0"])
+            run.database.tables.analyze(self.table, ["DTUSet", "K0"])
         run.journal.insert(
             CHANGE_SET,
             **run.findings.owner,
@@ -70,10 +72,10 @@ class Recording:
             IsWhole=int(is_whole),
             FiredTriggers=int(run.database.triggers.are_enabled(self._base)),
         )
-        inserts: dict[tuple[str, ...], list[ChangeSet]] = defaultdict(list)
+        inserts: dict[object, list[ChangeSet]] = defaultdict(list)
         for insert in earlier if change.action == Action.UPDATE else ():
-            if insert.action == Action.INSERT and insert.history_table == change.history_table:
-                inserts[tuple(insert.layout.written)].append(insert)
+            if insert.action == Action.INSERT and insert.layout.has_rows_of(change.layout):
+                inserts[insert.history_table, *insert.layout.written].append(insert)
         for alike in inserts.values():
             self._follow(alike)
 

@@ -59,6 +59,9 @@ class ChangeWriter:
         with database.tables.given_identities(base, given):
             if not database.tables.tells_new_keys(base):
                 return self._confirmed(self._insert_blindly(columns, rows), expected)
+            new = database.tables.new_rows(base)
+            if new is not None and lines is not None and expected is not None:
+                return self._insert_and_record(columns, rows, new, lines, expected)
             origins = None if lines is None else self._origins(lines)
             keys = self._scratch(self._identity)
             with database.tables.noting_keys(base, columns, rows, self._identity, keys) as insert:
@@ -66,6 +69,34 @@ class ChangeWriter:
         if inserted:
             self._record_insert(columns, inserted, keys, origins)
         return inserted
+
+    def _insert_and_record(
+        self, columns: Sequence[str], rows: Query, new: sa.Table, lines: Query, expected: int
+    ) -> int:
+        """In one statement, which spares the search for the new rows."""
+        named = [value.label(f"c{place}") for place, value in enumerate(lines.selected_columns)]
+        origins = lines.with_only_columns(*named, maintain_column_froms=True).subquery()
+        joined, line = self._with_lines(new, new, origins)
+        recording, keys = (
+            self._recording(Action.INSERT, columns),
+            [new.c[n] for n in self._identity],
+        )
+        values: dict[str, Expression] = {name: new.c[name] for name in self._columns}
+        images = recording.images(AFTER, sa.select().select_from(joined), values, keys, line)
+        both = self._database.tables.passing_on(self._base, columns, rows, recording.table, images)
+        recording.close(self._confirmed(self._database.change(both), expected), is_whole=True)
+        return expected
+
+    def _with_lines(
+        self, rows: sa.FromClause, stored: sa.Table, origins: sa.FromClause
+    ) -> tuple[sa.FromClause, Expression]:
+        """`origins` has the business key, and then the row's number in the input."""
+        values, key = self._database.values, [*map(self._base.column, self._key)]
+        own = [values.exact(stored.c[column.name], column) for column in key]
+        staged = [values.exact(origins.c[place], column) for place, column in enumerate(key)]
+        named = [value.label(f"DTUKey{place}") for place, value in enumerate(staged)]
+        known = values.joinable(sa.select(*named, origins.c[len(key)].label("DTURow"))).subquery()
+        return rows.outerjoin(known, same_row(values, own, list(known.c)[:-1], key)), known.c.DTURow
 
     def _origins(self, lines: Query) -> sa.Table:
         origins = self._scratch(self._key, DTURow="bigint")
@@ -82,17 +113,13 @@ class ChangeWriter:
         identity = list(self._stored(self._identity).values())
         is_new = same_row(values, identity, list(keys.c), [*map(base.column, self._identity)])
         rows: sa.FromClause = keys.join(self.table, is_new)
+        line = None
         if origins is not None:
-            key = [*map(base.column, self._key)]
-            stored = [values.exact(self.table.c[column.name], column) for column in key]
-            staged = [values.exact(origins.c[place], column) for place, column in enumerate(key)]
-            named = [value.label(f"DTUKey{place}") for place, value in enumerate(staged)]
-            known = values.joinable(sa.select(*named, origins.c.DTURow)).subquery()
-            rows = rows.outerjoin(known, same_row(values, stored, list(known.c)[:-1], key))
+            rows, line = self._with_lines(rows, self.table, origins)
         recording = self._recording(Action.INSERT, columns)
         query = sa.select().select_from(rows).where(*self._scope)
-        line = None if origins is None else known.c.DTURow
-        recorded = recording.add(AFTER, query, self._stored(self._columns), identity, line)
+        images = recording.images(AFTER, query, self._stored(self._columns), identity, line)
+        recorded = recording.add(images)
         recording.close(inserted, is_whole=recorded == inserted)
 
     def _insert_blindly(self, columns: Sequence[str], rows: sa.Select[Any]) -> int:
@@ -101,15 +128,18 @@ class ChangeWriter:
         sent = rows.order_by(None).with_only_columns(*named, maintain_column_froms=True).subquery()
         recording = self._recording(Action.INSERT, columns)
         values: dict[str, Expression] = dict(zip(columns, sent.c, strict=True))
-        recorded = recording.add(AFTER, sa.select().select_from(sent), values, [])
+        recorded = recording.add(recording.images(AFTER, sa.select().select_from(sent), values, []))
         inserted = self._database.change(self.inserting(columns, rows))
         if recorded:
             recording.close(recorded, is_whole=False)
         return inserted
 
+    def _rows(self, *where: Expression) -> Query:
+        return sa.select().select_from(self.table).where(*where)
+
     def _locked(self, *where: Expression) -> Query:
         """So that what is recorded as old is what the write replaces."""
-        rows = sa.select().select_from(self.table).where(*where)
+        rows = self._rows(*where)
         return rows if self._base.is_view else self._database.tables.locked(rows, self.table)
 
     def update(
@@ -121,9 +151,10 @@ class ChangeWriter:
     ) -> int:
         recording, rows = self._recording(Action.UPDATE, list(values)), self._locked(*where)
         keys = [values.get(name, self.table.c[name]) for name in self._identity]
-        recorded = recording.add(BEFORE, rows, self._stored(list(values)), keys)
+        recorded = recording.add(recording.images(BEFORE, rows, self._stored(list(values)), keys))
         if recorded:
-            recording.add(AFTER, rows, self._stored(self._label) | dict(values), keys, line)
+            rows, after = self._rows(*where), self._stored(self._label) | dict(values)
+            recording.add(recording.images(AFTER, rows, after, keys, line))
         updated = self._confirmed(self._database.change(self.updating(values, *where)), expected)
         if recorded or updated:
             recording.close(recorded, is_whole=recorded == updated or self._base.is_view)
@@ -132,7 +163,8 @@ class ChangeWriter:
     def delete(self, *where: Expression) -> int:
         recording = self._recording(Action.DELETE, self._columns)
         keys = list(self._stored(self._identity).values())
-        recorded = recording.add(BEFORE, self._locked(*where), self._stored(self._columns), keys)
+        before = recording.images(BEFORE, self._locked(*where), self._stored(self._columns), keys)
+        recorded = recording.add(before)
         deleted = self._database.change(sa.delete(self.table).where(*where))
         if recorded or deleted:
             recording.close(recorded, is_whole=recorded == deleted)
