@@ -85,7 +85,7 @@ def by_pandas(url, file):
         merge(connection)
 
 
-def by_dlt(url, file, file_format="csv", strategy="delete-insert"):
+def by_dlt(url, file, file_format="parquet", strategy="upsert"):
     """Into a table of its own, which has no index and no foreign key. It looks nothing up."""
     os.environ["RUNTIME__DLTHUB_TELEMETRY"] = "false"
     os.environ["DESTINATION__POSTGRES__CREATE_INDEXES"] = "false"

@@ -91,6 +91,14 @@ class SqliteTables(Tables):
         yield self.inserting(info, columns, rows)
         database.execute(Statement("DROP TRIGGER temp.dtu_new"))
 
+    def _estimate(self, info: TableInfo) -> float | None:
+        ask = self._database.scalar
+        if not ask(Statement("SELECT 1 FROM sqlite_master WHERE name = 'sqlite_stat1'")):
+            return None
+        query = sa.text("SELECT MAX(CAST(stat AS INTEGER)) FROM sqlite_stat1 WHERE tbl = :name")
+        found = ask(query.bindparams(name=info.name))
+        return None if found is None else float(found)
+
     def index_scratch(self, table: sa.Table, columns: Sequence[str]) -> None:
         self.index(table, columns)
 

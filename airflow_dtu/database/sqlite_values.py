@@ -166,6 +166,10 @@ class SqliteValues(Values):
     def key(self, value: Expression, column: ColumnInfo, match: str | None) -> Expression:
         return _bare(value) if column.type.kind in _PARSERS else super().key(value, column, match)
 
+    def is_among(self, id_: Expression, ids: sa.Select[Any]) -> Expression:
+        # By its key, SQLite would expect 25 rows: too few to index the join's other side for.
+        return Fragment("+", id_).in_(ids)
+
     def joinable(self, rows: sa.Select[Any]) -> sa.Select[Any]:
         # SQLite indexes columns on the fly, but not expressions. OFFSET makes them columns.
         return rows.offset(0)

@@ -10,13 +10,15 @@ import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import ColumnInfo, TableInfo
 from airflow_dtu.database.user_sql import Statement
-from airflow_dtu.database.values import Expression, SqlType, spelling
+from airflow_dtu.database.values import Expression, SqlType, number, spelling
 from airflow_dtu.errors import JobError, StepError
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
     from airflow_dtu.database.base import Database
+
+FEW_ROWS = 1000
 
 Query = sa.Select[*tuple[Any, ...]]
 Shape = Mapping[str, str]
@@ -30,6 +32,7 @@ class Tables(ABC):
     """The definition of a 64-bit column that we number and join on."""
     create_work: ClassVar[str] = "CREATE TABLE"
     create_scratch: ClassVar[str] = "CREATE TEMPORARY TABLE"
+    analyze_whole: ClassVar[str] = "ANALYZE"
     has_truncate: ClassVar[bool] = True
     """Whether it has a TRUNCATE that a rollback takes back."""
     converts_in_sql: ClassVar[bool] = True
@@ -148,6 +151,18 @@ class Tables(ABC):
 
     def analyze(self, table: sa.Table, columns: Sequence[str] = ()) -> None:  # noqa: B027
         """Tell the planner what a table now holds."""
+
+    def correct_statistics(self, info: TableInfo) -> None:
+        """Of the user's table. One that passes for tiny is scanned again for each row of a join."""
+        if info.is_view or (estimate := self._estimate(info)) is None or estimate >= FEW_ROWS:
+            return
+        some = sa.select(number(1)).select_from(self.of(info)).limit(2 * FEW_ROWS).subquery()
+        if self._database.count(some) == 2 * FEW_ROWS:
+            self._database.execute(Statement(f"{self.analyze_whole} {self.name_of(self.of(info))}"))
+
+    def _estimate(self, info: TableInfo) -> float | None:
+        """The rows that the planner expects by its statistics. None without any to go stale."""
+        return None
 
     def insert_few(self, table: sa.Table, columns: Mapping[str, Expression], rows: Query) -> int:
         """For a query that reads many rows to find a few. `rows` gives its FROM and WHERE."""

@@ -241,6 +241,10 @@ class Values:
             return value
         return self.exact(self.lower(value) if match == "ignore_case" else value, column)
 
+    def is_among(self, id_: Expression, ids: sa.Select[Any]) -> Expression:
+        """For the rows that drive a join, of which there may be any number."""
+        return id_.in_(ids)
+
     def joinable(self, rows: sa.Select[Any]) -> sa.Select[Any]:
         """Rows with computed keys, in a form that a join does not scan for every row."""
         return rows

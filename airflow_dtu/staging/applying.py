@@ -66,7 +66,7 @@ class Target:
             return
         stamps = [f for f in mapping.fields if f.spec.write == "on_change" and not f.lookup]
         again = Pass(self._run, mapping, [*mapping.key_fields, *due, *stamps], (), first)
-        again.run(mapping.work.id.in_(sa.select(first.table.c.DTUID).where(is_open)))
+        again.run(mapping.work.is_among(sa.select(first.table.c.DTUID).where(is_open)))
         self.written.append(sa.select(again.delta.table.c.DTUID).where(again.delta.is_written))
 
 
@@ -133,7 +133,7 @@ class Application:
         waiting = list(waiting_for(mapping, [*later, mapping.base.path]))
         main = self.write_by(Pass(self.run, mapping, mapping.fields, waiting), *among)
         if mapping.spec.mode == "insert":
-            among = (*among, mapping.work.id.in_(main.inserted))
+            among = (*among, mapping.work.is_among(main.inserted))
         # After the main rows, and so after any trigger that creates these for them.
         for part in mapping.one_to_one:
             waiting = [field for field in waiting_for(part, later) if not field.in_key]

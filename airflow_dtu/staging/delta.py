@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import ColumnInfo, Generated
-from airflow_dtu.database.tables import Query
+from airflow_dtu.database.tables import FEW_ROWS, Query
 from airflow_dtu.database.values import Expression, any_of, flag, number
 from airflow_dtu.definition.types import INTEGER
 from airflow_dtu.staging.mapping import Field, Mapping
@@ -124,16 +124,20 @@ class Delta:
         database = self._run.database
         database.tables.scratch(self.table)
         self._shared = self._twin_lookups()
+        looked_up = (field.lookup.key.base for field in self.fields if field.lookup)
+        for base in dict.fromkeys([self.mapping.base, *looked_up]):
+            database.tables.correct_statistics(base)
         if database.rows(sa.select(ONE).select_from(self.mapping.key.rows()).limit(1)):
             rows = database.tables.insert_few(self.table, *self._compared(*among))
         else:
             rows = database.write(self.comparison(*among))
-        if rows > 1000:
+        if rows > FEW_ROWS:
             joined = [
                 "DTUID",
                 "DTUOld0",
                 *(f"DTUValue{n}" for n, f in enumerate(self.fields) if f.in_key),
             ]
+            joined += [name for name in self.table.c.keys() if name.startswith("DTUOpen")]  # noqa: SIM118
             database.tables.analyze(self.table, [*joined, "DTUNew", "DTUWrite", "DTUWave"])
         return rows
 

@@ -9,7 +9,7 @@ from dataclasses import asdict
 import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import TableInfo
-from airflow_dtu.database.tables import Query
+from airflow_dtu.database.tables import FEW_ROWS, Query
 from airflow_dtu.database.values import Expression, any_of, number
 from airflow_dtu.journal.changes import (
     AFTER,
@@ -58,7 +58,7 @@ class Recording:
     def close(self, rows: int, *, is_whole: bool) -> None:
         run, change = self._run, self._change
         earlier = read_change_sets(run.journal, RunID=run.id)
-        if rows > 1000:
+        if rows > FEW_ROWS:
             run.database.tables.analyze(self.table, ["DTUSet", "K0"])
         run.journal.insert(
             CHANGE_SET,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -45,6 +46,9 @@ class WorkTable:
         if self.id_column == work_names.ROW:
             return [self.row]
         return [sa.func.coalesce(self.row, number(0)), self.id]
+
+    def is_among(self, ids: sa.Select[Any]) -> Expression:
+        return self.database.values.is_among(self.id, ids)
 
     def shown(self, columns: Sequence[str]) -> Expression:
         values = self.database.values

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import Generated, TableInfo
-from airflow_dtu.database.tables import Query
+from airflow_dtu.database.tables import FEW_ROWS, Query
 from airflow_dtu.database.values import Expression
 from airflow_dtu.errors import StepError
 from airflow_dtu.journal.changes import AFTER, BEFORE, Action, Layout, same_row
@@ -85,6 +85,8 @@ class ChangeWriter:
         images = recording.images(AFTER, sa.select().select_from(joined), values, keys, line)
         both = self._database.tables.passing_on(self._base, columns, rows, recording.table, images)
         recording.close(self._confirmed(self._database.change(both), expected), is_whole=True)
+        if expected > FEW_ROWS:
+            self._database.tables.correct_statistics(self._base)
         return expected
 
     def _with_lines(
@@ -100,7 +102,7 @@ class ChangeWriter:
 
     def _origins(self, lines: Query) -> sa.Table:
         origins = self._scratch(self._key, DTURow="bigint")
-        if self._database.write(sa.insert(origins).from_select(origins.c.keys(), lines)) > 1000:
+        if self._database.write(sa.insert(origins).from_select(origins.c.keys(), lines)) > FEW_ROWS:
             self._database.tables.analyze(origins)
         return origins
 
@@ -108,8 +110,9 @@ class ChangeWriter:
         self, columns: Sequence[str], inserted: int, keys: sa.Table, origins: sa.Table | None
     ) -> None:
         values, base = self._database.values, self._base
-        if inserted > 1000:
+        if inserted > FEW_ROWS:
             self._database.tables.analyze(keys)
+            self._database.tables.correct_statistics(base)
         identity = list(self._stored(self._identity).values())
         is_new = same_row(values, identity, list(keys.c), [*map(base.column, self._identity)])
         rows: sa.FromClause = keys.join(self.table, is_new)

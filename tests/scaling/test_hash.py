@@ -201,12 +201,14 @@ def test_validation_of_single_rows_goes_on_rejecting(people):
 
 
 @pytest.mark.only_on("sqlite")
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", ["first", "last", "reject_all", "merge"])
-def test_random_nights_give_the_result_of_plain_runs(tmp_path, new_database, dialect, policy):
+@pytest.mark.parametrize("more", ["", "absent: {set: {active: 0}, limit: 100%}"])
+def test_random_nights_give_the_result_of_plain_runs(tmp_path, new_database, dialect, policy, more):
     chance, both = random.Random(policy), []
     for name in ("", HASH):
         both.append(People(Project(tmp_path / f"job{len(both)}", new_database(dialect))))
-        options = f"duplicates: {policy}\n    absent: {{set: {{active: 0}}, limit: 100%}}"
+        options = f"duplicates: {policy}\n    {more}"
         both[-1].job(f"{name}\n    batch_size: 4", options)
     rows = [f"k{number},N,1,red" for number in range(12)]
     for _ in range(8):
@@ -230,3 +232,11 @@ def test_known_hash_stands_for_one_row():
     known = KnownRows([np.array([7, 3], "<i8").tobytes()])
     assert known.take(np.array([3, 9, 3]), np.ones(3, bool)).sum() == 1
     assert known.take(np.array([3, 7]), np.ones(2, bool)).tolist() == [False, True]
+
+
+def test_known_hashes_are_found_wherever_they_lie():
+    hashes = np.random.default_rng(1).integers(-(2**63), 2**63, 5000)
+    hashes[:4] = [-(2**63), 2**63 - 1, 0, -1]
+    for count in (1, 2, 3, 2500):
+        known = KnownRows([hashes[:count].astype("<i8").tobytes()])
+        assert np.flatnonzero(known.take(hashes, np.ones(5000, bool))).tolist() == [*range(count)]
