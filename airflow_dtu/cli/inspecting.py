@@ -14,7 +14,8 @@ from airflow_dtu.plan.tree import FINALIZE, Group, Task
 from airflow_dtu.report.terminal import printable
 from airflow_dtu.run.inspection import Inspector
 from airflow_dtu.run.promotion import drift
-from airflow_dtu.staging.transaction import Transaction, spec_of
+from airflow_dtu.staging.parts import spec_of
+from airflow_dtu.staging.transaction import Transaction
 
 
 def check(path: Path, milestone: str | None, variables: list[str]) -> int:

@@ -125,6 +125,12 @@ def continue_run(
         asked = [step.id for step in steps if step.state == State.PAUSED]
         if skip and not asked:
             raise RefusedError("no step is paused. To skip a failed step, set `active: false`.")
+        if (
+            start
+            and plan.partition(start)
+            and start not in (s.id for s in runner.report(last.RunID).steps)
+        ):
+            raise JobError(f"{describe(last)} has no partition {start}.")
         runner.resume(last.RunID)
         for task in restarted:
             runner.restart_from(task.id)

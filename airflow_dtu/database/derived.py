@@ -12,7 +12,10 @@ _LIMITS = {"TOP", "LIMIT", "OFFSET", "FETCH"}
 
 
 class DerivedQuery:
-    """SQL Server takes neither WITH nor a bare ORDER BY in a subquery, so both move outside."""
+    """SQL Server takes neither WITH nor a bare ORDER BY in a subquery, so both move outside.
+
+    An ORDER BY that decides which rows there are stays inside.
+    """
 
     def __init__(self, database: Database, sql: str, resolve: Resolve) -> None:
         self._database, self._resolve = database, resolve
@@ -24,7 +27,9 @@ class DerivedQuery:
                 outer.setdefault(token.keyword, place)
         self.is_select = self.whole.verb == "SELECT"
         self.is_ordered = "ORDER" in outer
-        self.is_limited = not _LIMITS.isdisjoint(outer)
+        words = [token.keyword for token in tokens[outer.get("SELECT", 0) :] if token.is_code]
+        self.is_limited = not _LIMITS.isdisjoint(outer) or words[1:3] == ["DISTINCT", "ON"]
+        """Its order decides which rows it gives."""
         start = outer.get("SELECT", 0) if tokens[0].keyword == "WITH" else 0
         end = outer["ORDER"] if self.is_ordered and not self.is_limited else len(tokens)
         self._with, self._body = tokens[:start], tokens[start:end]

@@ -16,7 +16,7 @@ def check_scaling(job: Job) -> None:
             for problem in problems(source):
                 raise source.error(f"source {name}: {problem}", key)
     for name, staging in job.staging.items():
-        for key, problem in _of_staging(job, staging):
+        for key, problem in (*_of_staging(job, staging), *_of_rivals(job, name)):
             raise staging.error(f"staging {name}: {problem}", key)
 
 
@@ -75,4 +75,35 @@ def _of_staging(job: Job, staging: Staging) -> Iterator[tuple[str, str]]:
                 "fields",
                 f"{label} gets a new value in every row on every run, so `changes: hash` could "
                 "skip none. Give it `write: on_change`.",
+            )
+
+
+def _overwritten(staging: Staging) -> set[tuple[str, str]]:
+    """The columns that it sets in rows that exist, each with its table."""
+    own = {n: f for n, f in staging.active_fields.items() if n not in staging.key_fields}
+    tables = {staging.table: own} | {
+        table: part.fields for table, part in staging.one_to_one.items()
+    }
+    columns = [
+        (t, n) for t, fields in tables.items() for n, f in fields.items() if f.write == "always"
+    ]
+    columns += [(staging.table, name) for name in staging.absent.set] if staging.absent else []
+    return {(table.casefold(), column.casefold()) for table, column in columns}
+
+
+def _of_rivals(job: Job, name: str) -> Iterator[tuple[str, str]]:
+    """A row that one of them skips would keep what the other has written."""
+    staging = job.staging[name]
+    if not (staging.from_ and job.sources[staging.from_].changes):
+        return
+    for other_name, other in job.staging.items():
+        is_apart = staging.scope and other.scope and staging.scope != other.scope
+        if other_name == name or not other.is_filled or is_apart:
+            continue
+        for table, column in sorted(_overwritten(staging) & _overwritten(other)):
+            yield (
+                "from",
+                f"staging {other_name} writes {table}.{column} too, which a row that "
+                f"{staging.from_} skips would not set right. Give each its own `scope`, or "
+                "remove `changes`.",
             )

@@ -22,6 +22,7 @@ class Findings:
         self.owner: dict[str, Any] = {"RunID": run_id, "StepID": step_id}
         self.kept = Spool()
         self.batches = 0
+        self._committed: int | None = None
 
     @property
     def problems(self) -> sa.Table:
@@ -33,7 +34,8 @@ class Findings:
 
     def warn(self, reason: str, *, path: str | None = None, field: str | None = None) -> None:
         """A warning about a file, a table or a step as a whole."""
-        self.add(PROBLEM, Batch=0, Severity=WARNING, Reason=reason, Path=path, Field=field)
+        batch = self.next_batch()
+        self.add(PROBLEM, Batch=batch, Severity=WARNING, Reason=reason, Path=path, Field=field)
 
     def next_batch(self) -> int:
         """A number for problems that are recorded together."""
@@ -93,11 +95,17 @@ class Findings:
 
     def go_back_to(self, batch: int) -> None:
         """A step resumes: the problems after its last commit will be found again."""
-        self.batches = batch
+        self.batches = self._committed = batch
         self._journal.delete(PROBLEM, self.problems.c.Batch > batch, **self.owner)
+
+    def were_committed(self) -> None:
+        self._committed = self.batches
+        self.kept.rewind(0)
 
     def write_again(self) -> None:
         """After a rollback."""
+        if self._committed is not None:
+            self.go_back_to(self._committed)
         for spec, rows in self.kept.read():
             if isinstance(rows, dict):
                 self._journal.insert(spec, rows)

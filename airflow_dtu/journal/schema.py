@@ -156,7 +156,7 @@ STAGING_AUDIT = TableSpec(
         **_OF_STEP,
         "Staging": NAME,
         "WorkTable": NAME,
-        "Applied": INTEGER,  # 1, or IN_PART
+        "Applied": INTEGER,  # 1, or IN_PART: then Rejected is without this table's own
         **_counts("RowsRead", "Staged", "LeftOut", "Rejected"),
         **_counts("Inserted", "Updated", "Unchanged"),
     },
@@ -230,8 +230,10 @@ CAPTURE = TableSpec(
         "Milestone": NAME,
         "Source": NAME,
         "IsCurrent": INTEGER,  # 0 from the import until rows of it are committed
-        "Fingerprint": NAME,  # of the mapping; NULL while no row is remembered
-        "BaseRows": TEXT,  # JSON: the rows that each staging table's base table held
+        "IsSelective": INTEGER,  # 1 if the import went by an earlier capture
+        "Fingerprint": NAME,  # of the mapping; NULL if that was edited during the run
+        "RowsFound": TEXT,  # JSON: by staging table, the rows of its base table at the import
+        "RowsLeft": TEXT,  # the same, with those that the run has inserted
         "Watermark": TEXT,  # the name of its Python type, a space, and its text
     },
     key=("CaptureID",),

@@ -6,9 +6,10 @@ from airflow_dtu.definition.steps import ApplySpec, GroupSpec
 from airflow_dtu.mapping.steps import unfinished_mappings
 from airflow_dtu.plan.tree import BUILD, Plan, tasks_of
 from airflow_dtu.rules.views import JobViews
-from airflow_dtu.staging.access import refuse_sql_on_changes
 from airflow_dtu.staging.capture import start_run
+from airflow_dtu.staging.capture_limits import refuse_sql_on_changes, refuse_writes_before_apply
 from airflow_dtu.staging.layout import layout_of
+from airflow_dtu.staging.parts import Part
 from airflow_dtu.staging.transaction import Transaction
 from airflow_dtu.steps.base import Step
 from airflow_dtu.steps.context import Run
@@ -42,6 +43,7 @@ class Build(Step):
         for work in layout.work_tables:
             _ = work.table  # refuses names that are too long
         applied = set()
+        parts: list[Part] = []
         for task in self.plan.tasks.values():
             if isinstance(task.step, Transaction):
                 applied |= {p.apply for p in task.step.parts if isinstance(p, ApplySpec)}
@@ -52,6 +54,8 @@ class Build(Step):
             if isinstance(task.step, Transaction):
                 task.step.check_lookups(run)
             refuse_sql_on_changes(run, task.step)
+            parts += task.step.active(run) if isinstance(task.step, Transaction) else [task.step]
+        refuse_writes_before_apply(run, parts)
         for name in layout.mappings:
             if name not in applied:
                 yield f"no step applies staging {name}"

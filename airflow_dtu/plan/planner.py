@@ -31,8 +31,9 @@ from airflow_dtu.rules.update import UpdateRule
 from airflow_dtu.staging.filling import Fill
 from airflow_dtu.staging.importing import Import
 from airflow_dtu.staging.ordering import lookup_order
+from airflow_dtu.staging.parts import spec_of
 from airflow_dtu.staging.source_step import SourceStep
-from airflow_dtu.staging.transaction import Transaction, spec_of
+from airflow_dtu.staging.transaction import Transaction
 from airflow_dtu.staging.validation import Validation
 from airflow_dtu.steps.base import Step
 

@@ -213,13 +213,13 @@ def _staging_counts(journal: Journal, run_id: int, order: list[str]) -> dict[str
     audits = journal.select(schema.STAGING_AUDIT, RunID=run_id)
     for row in sorted(audits, key=lambda row: (row.Applied, order.index(row.StepID))):
         rejected = row.Rejected
-        if not row.Applied:
+        if row.Applied != 1:
             # What a transaction rejected before it was rolled back.
             later = _of_run(journal, run_id, sa.func.count(problems.c.WorkRow.distinct())).where(
                 problems.c.WorkTable == row.WorkTable,
                 problems.c.Severity == ERROR,
-                problems.c.StepID != row.StepID,
             )
+            later = later if row.Applied else later.where(problems.c.StepID != row.StepID)
             rejected += journal.database.scalar(later)
         written = (row.Inserted or 0, row.Updated or 0, row.Unchanged or 0)
         counts[row.Staging] = StagingCounts(row.RowsRead, *written, rejected, row.LeftOut)

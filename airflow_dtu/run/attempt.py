@@ -91,7 +91,7 @@ class Attempt:
         self._record(State.RUNNING, Progress=progress)
         run.database.commit_and_go_on(keep)
         run.progress = progress
-        run.findings.kept.rewind(0)
+        run.findings.were_committed()
 
     def _replace_counts_in_doubt(self) -> None:
         """Of two attempts at one change, the journal keeps the one that made it."""

@@ -187,11 +187,13 @@ class Runner:
             part = self.plan.partition(step_id)
             if part is None or part.part_of is not whole:
                 continue
-            if row.State != State.COMPLETE:
+            if row.State == State.COMPLETE and row.Fingerprint == part.step.fingerprint:
+                continue
+            self.restart_from(step_id)
+            try:
                 self.perform(step_id)
-            elif row.Fingerprint != part.step.fingerprint:
-                self.restart_from(step_id)
-                self.perform(step_id)
+            except DtuError as error:
+                raise type(error)(f"{step_id}: {error}") from None
 
     def _task(self, step_id: str) -> Task:
         closing = next((t for t in self.plan.closing if t.id == step_id), None)

@@ -11,7 +11,8 @@ from airflow_dtu.plan.tree import Plan, Task
 from airflow_dtu.run.mistakes import applied_by
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.mapping import Field, Mapping
-from airflow_dtu.staging.transaction import Transaction, spec_of
+from airflow_dtu.staging.parts import spec_of
+from airflow_dtu.staging.transaction import Transaction
 from airflow_dtu.steps.base import Step
 from airflow_dtu.steps.context import Run
 

@@ -4,9 +4,9 @@ import sqlalchemy as sa
 
 from airflow_dtu.database.values import Expression
 from airflow_dtu.definition import work_names
-from airflow_dtu.definition.steps import ValidateSpec
 from airflow_dtu.errors import StepError
 from airflow_dtu.journal.schema import SOURCE_AUDIT, STAGING_AUDIT
+from airflow_dtu.staging.capture_limits import refuse_sql_on_changes
 from airflow_dtu.staging.flags import Fault, Flags
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.mapping import Field, Mapping
@@ -35,30 +35,6 @@ def verify(run: Run, work: WorkTable) -> None:
             "Run again from build."
         )
     run.work_log.verify(work.name, work.table, work.filler)
-
-
-def refuse_sql_on_changes(run: Run, step: Step) -> None:
-    """SQL that takes a work table for the whole input, as NOT IN does, would do harm."""
-    job = run.job
-    captured = [name for name, source in job.sources.items() if source.changes]
-    if not captured or run.datasource(step.reads_from) is not run.database:
-        return
-    reached = run.database.catalogue.reach(step.tables_named(run))
-    for source in captured:
-        layout = layout_of(run)
-        staged = (mapping.work for mapping in layout.fed_by(source))
-        for work in (layout.untyped[source], layout.typed[source], *staged):
-            if work.name.casefold() in reached:
-                advice = (
-                    "Write it as `where`, or remove"
-                    if isinstance(step.spec, ValidateSpec)
-                    else "Remove"
-                )
-                raise job.sources[source].error(
-                    f"source {source}: with `changes`, {work.name} holds only the changed rows, "
-                    f"but the SQL of {step.id} reads it. {advice} `changes`.",
-                    "changes",
-                )
 
 
 def run_user_sql(run: Run, step: Step) -> int:

@@ -83,9 +83,9 @@ class Capture:
         database = self.run.database
         return {m.name: database.count(database.tables.of(m.base)) for m in self.mappings}
 
-    def _shrunk(self, capture: Row) -> str | None:
+    def _shrunk(self, counts: str) -> str | None:
         """A base table that has lost rows, which may be among those that are not read again."""
-        before, now = json.loads(capture.BaseRows), self._base_rows
+        before, now = json.loads(counts), self._base_rows
         return next((m.base.name for m in self.mappings if now[m.name] < before[m.name]), None)
 
     # For the import
@@ -93,11 +93,11 @@ class Capture:
     def current(self) -> Row | None:
         """What is remembered, if it still holds."""
         found = next(iter(self.store.all(Source=self.source, IsCurrent=1)), None)
-        if found is None or found.Fingerprint is None:
+        if found is None:
             why = "--full" if self.run.is_full else "nothing is remembered yet"
         elif found.Fingerprint != self._fingerprint():
             why = "the mapping has changed"
-        elif table := self._shrunk(found):
+        elif table := self._shrunk(found.RowsLeft or found.RowsFound):
             why = f"{table} has lost rows"
         else:
             return found
@@ -105,9 +105,13 @@ class Capture:
         return None
 
     def propose(self, current: Row | None) -> int:
-        """Without a fingerprint, a capture stands for no row."""
-        kept = {name: getattr(current, name, None) for name in ("Fingerprint", "Watermark")}
-        return self.store.propose(self.source, BaseRows=json.dumps(self._base_rows), **kept)
+        return self.store.propose(
+            self.source,
+            IsSelective=int(current is not None),
+            Fingerprint=self._fingerprint(),
+            RowsFound=json.dumps(self._base_rows),
+            Watermark=current.Watermark if current else None,
+        )
 
     # For a transaction that applies its rows
 
@@ -124,12 +128,12 @@ class Capture:
 
     def confirm(self) -> None:
         """The rows that the import has passed over must still need no writing."""
-        if self._proposed.Fingerprint is None:
+        if not self._proposed.IsSelective:
             return
         if self._proposed.Fingerprint != self._fingerprint():
             raise self._outdated("the mapping has changed")
         may_delete = any(step.kind not in _ONLY_IMPORTS for step in self.run.job.all_steps())
-        if may_delete and (table := self._shrunk(self._proposed)):
+        if may_delete and (table := self._shrunk(self._proposed.RowsFound)):
             raise self._outdated(
                 f"{table} has lost rows. A job that deletes rows before it loads them cannot have "
                 "`changes`"
@@ -141,18 +145,21 @@ class Capture:
         audits = run.journal.select(STAGING_AUDIT, RunID=run.id, Applied=1)
         applied = {audit.Staging: audit.Inserted for audit in audits}
         is_whole = all(mapping.name in applied for mapping in self.mappings)
+        if capture.Fingerprint != self._fingerprint():
+            # An earlier commit may have written other values than the job now asks for.
+            self.store.make_current(capture, Fingerprint=None)
+            return
         if not is_whole:
             self.store.make_current(capture)
             return
-        before = json.loads(capture.BaseRows)
-        rows = {m.name: before.get(m.name, 0) + applied[m.name] for m in self.mappings}
-        values = {"Fingerprint": self._fingerprint(), "BaseRows": json.dumps(rows)}
+        found = json.loads(capture.RowsFound)
+        left = json.dumps({m.name: found[m.name] + applied[m.name] for m in self.mappings})
         if self._by_hash:
-            self.store.make_current(capture, **values)
+            self.store.make_current(capture, RowsLeft=left)
             self._remember_hashes(capture.CaptureID)
         else:
             mark = self._watermark() or capture.Watermark
-            self.store.make_current(capture, **values, Watermark=mark)
+            self.store.make_current(capture, RowsLeft=left, Watermark=mark)
 
     def _among(self, rows: list[sa.Select[Any]]) -> tuple[sa.FromClause, Expression]:
         """The marks, and the condition that a mark's row is among these rows."""

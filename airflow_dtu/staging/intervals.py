@@ -14,21 +14,23 @@ from airflow_dtu.database.values import Expression, number
 from airflow_dtu.definition import work_names
 from airflow_dtu.definition.model import Model
 from airflow_dtu.definition.steps import ApplySpec, ValidateSpec
-from airflow_dtu.errors import JobError, RefusedError, StepError
+from airflow_dtu.errors import RefusedError
 from airflow_dtu.journal.schema import IN_PART, STAGING_AUDIT
 from airflow_dtu.staging.access import run_user_sql
+from airflow_dtu.staging.accounts import totals_of
 from airflow_dtu.staging.applying import Application, waiting_for
 from airflow_dtu.staging.capture import Capture, confirm_capture
 from airflow_dtu.staging.late_rejects import despite_late_rejects
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.mapping import Mapping
+from airflow_dtu.staging.parts import Part, as_part
 from airflow_dtu.staging.passes import Pass
 from airflow_dtu.staging.screening import leads, screen
 from airflow_dtu.staging.stopping import stop_at_rejects
 from airflow_dtu.steps.base import Step
 from airflow_dtu.steps.context import Run
 
-Parts = Sequence[ApplySpec | Step]
+Parts = Sequence[Part]
 
 
 def check_intervals(run: Run, owner: Model, parts: Parts) -> None:
@@ -73,7 +75,6 @@ class _Progress:
     inserted: int = 0
     written: int = 0
     unchanged: int = 0
-    rejected: int = 0
 
 
 class _JudgedError(Exception):
@@ -100,15 +101,11 @@ class Intervals:
         if run.progress:
             self._resume()
         for place, part in list(enumerate(self._parts))[len(done) :]:
-            spec = part if isinstance(part, ApplySpec) else part.spec
-            try:
-                with run.time_limit(spec.timeout if spec else None):
-                    if isinstance(part, Step):
-                        run_user_sql(run, part)
-                    else:
-                        self._apply(layout_of(run).mappings[part.apply], self._parts[place + 1 :])
-            except (StepError, JobError) as error:
-                raise type(error)(f"{part.id}: {error}") from None
+            with as_part(run, part):
+                if isinstance(part, Step):
+                    run_user_sql(run, part)
+                else:
+                    self._apply(layout_of(run).mappings[part.apply], self._parts[place + 1 :])
             done.append(part.id)
         return self._progress.rows
 
@@ -132,10 +129,8 @@ class Intervals:
         followers = screen(run, mapping)
         ((first, last),) = run.database.rows(sa.select(sa.func.min(work.id), sa.func.max(work.id)))
         start = (first or 1) if progress.last is None else progress.last + 1
-        if progress.last is None:
-            progress.rejected = whole.account()["Rejected"]
-            if self._pending + (last or 0) - start >= self._size:
-                self._foresee(mapping, followers, later)
+        if progress.last is None and self._pending + (last or 0) - start >= self._size:
+            self._foresee(mapping, followers, later)
         self._index(mapping, wanted=(last or 0) - start >= self._size)
         for low in range(start, (last or 0) + 1, self._size):
             high = min(low + self._size - 1, last)
@@ -187,7 +182,6 @@ class Intervals:
 
     def _interval(self, mapping: Mapping, followers: sa.Table | None, among: Expression) -> None:
         run, work, progress = self._run, mapping.work, self._progress
-        before = run.database.count(work.table, work.is_good, among)
         inserted, written = despite_late_rejects(
             run, partial(self._write, mapping, followers, among)
         )
@@ -195,7 +189,6 @@ class Intervals:
         progress.inserted += inserted
         progress.written += written
         progress.unchanged += good - written
-        progress.rejected += before - good
 
     def _write(
         self,
@@ -218,11 +211,13 @@ class Intervals:
             "Inserted": progress.inserted,
             "Updated": progress.written - progress.inserted,
             "Unchanged": progress.unchanged,
-            "Rejected": progress.rejected,
         }
         own = {"Applied": IN_PART, **run.findings.owner}
         if not run.journal.update(STAGING_AUDIT, counts, **own):
-            run.journal.insert(STAGING_AUDIT, whole.account() | counts | own)
+            totals = totals_of(run, whole.mapping.work)
+            before = whole.account(totals)
+            before["Rejected"] -= totals.rejected
+            run.journal.insert(STAGING_AUDIT, before | counts | own)
         for capture in self._captures:
             capture.commit()
         progress.batches = run.findings.batches

@@ -22,7 +22,7 @@ from airflow_dtu.definition.scaling import MOST_PARTITIONS
 from airflow_dtu.definition.types import FieldType
 from airflow_dtu.errors import InputError, StepError
 from airflow_dtu.journal.schema import FILE, PARTITION
-from airflow_dtu.journal.steps import StepLog, partition_id
+from airflow_dtu.journal.steps import State, StepLog, partition_id
 from airflow_dtu.sources.corrections import Spelling
 from airflow_dtu.sources.literals import NUMBERS, parse_literal
 from airflow_dtu.staging.inbox import Inbox
@@ -94,8 +94,7 @@ class Split(_Partitioned):
 
     def run(self, run: Run) -> int:
         steps = StepLog(run.journal, run.id)
-        for row in steps.partitions(self.readers):
-            steps.remove(row.StepID)
+        self.forget(steps)
         if self.name in run.files or self._is_left_out(run):
             return 0
         list(self.check(run))
@@ -107,6 +106,10 @@ class Split(_Partitioned):
             run.findings.add(PARTITION, Place=own, Files=json.dumps(files))
         steps.add({partition_id(self.readers, own): place for own in range(len(shares))})
         return len(shares)
+
+    def forget(self, steps: StepLog) -> None:
+        for row in steps.partitions(self.readers):
+            steps.remove(row.StepID)
 
     def _files(self, run: Run) -> list[dict[int, str]]:
         """For each partition, the files that it reads, by their numbers."""
@@ -217,8 +220,10 @@ def _within_job(run: Run, path: str) -> str:
 
 def gather(run: Run, split: Split) -> int | None:
     """The rows of all partitions, once they are known to make up the source. None without any."""
-    steps = StepLog(run.journal, run.id).partitions(split.readers)
-    if not steps:
+    log = StepLog(run.journal, run.id)
+    if log.read()[split.id].State == State.SKIPPED:
+        split.forget(log)
+    if not (steps := log.partitions(split.readers)):
         return None
     rows, advice = sum(int(step.RowsAffected) for step in steps), f"Run again from {split.id}."
     for work in split.tables(run):

@@ -8,29 +8,23 @@ from airflow_dtu.database.catalogue import TableInfo
 from airflow_dtu.definition import work_names
 from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.steps import ApplySpec, StepSpec, TransactionSpec, ValidateSpec
-from airflow_dtu.errors import JobError, StepError
-from airflow_dtu.staging.access import refuse_sql_on_changes, run_user_sql
+from airflow_dtu.staging.access import run_user_sql
 from airflow_dtu.staging.applying import Application
 from airflow_dtu.staging.auto_add import AutoAdd
 from airflow_dtu.staging.capture import captures_of, confirm_capture
+from airflow_dtu.staging.capture_limits import refuse_sql_on_changes
 from airflow_dtu.staging.intervals import Intervals, check_intervals
 from airflow_dtu.staging.late_rejects import despite_late_rejects
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.mapping import Mapping
 from airflow_dtu.staging.ordering import check_order, schema_order
+from airflow_dtu.staging.parts import Part, as_part, spec_of
 from airflow_dtu.staging.passes import Pass
 from airflow_dtu.staging.translations import earlier_language
 from airflow_dtu.steps.base import Step
 from airflow_dtu.steps.context import Run
 
-Part = ApplySpec | Step
 Applier = Callable[[Run, Mapping], Application]
-
-
-def spec_of(part: Part) -> StepSpec:
-    spec = part if isinstance(part, ApplySpec) else part.spec
-    assert spec
-    return spec
 
 
 class Transaction(Step):
@@ -53,7 +47,7 @@ class Transaction(Step):
         self.only_judges = all(isinstance(spec_of(part), ValidateSpec) for part in parts)
         self.label = "one transaction"
 
-    def _active(self, run: Run) -> list[Part]:
+    def active(self, run: Run) -> list[Part]:
         if self.spec is None:
             names = [spec_of(part).subject for part in self.parts]
             return [ApplySpec(apply=n) for n in schema_order(run, layout_of(run).mappings, names)]
@@ -69,10 +63,10 @@ class Transaction(Step):
             self._adds_texts(run) or earlier_language(run) is None
         ):
             run.log_values["Language"] = run.job.language
-        captures = list(captures_of(run, self._mappings(run, self._active(run))))
+        captures = list(captures_of(run, self._mappings(run, self.active(run))))
         size = self._commit_every
         if size or run.progress:
-            parts = self._active(run)
+            parts = self.active(run)
             rows = Intervals(run, parts, size, self._quiet(run), captures).run()
         else:
             rows = despite_late_rejects(run, partial(self._as_one, run))
@@ -93,7 +87,7 @@ class Transaction(Step):
     def _adds_texts(self, run: Run) -> bool:
         return any(
             field.spec.auto_add and (field.lookup is None or field.lookup.key.language)
-            for mapping in self._mappings(run, self._active(run))
+            for mapping in self._mappings(run, self.active(run))
             for field in mapping.staged_fields
         )
 
@@ -113,31 +107,28 @@ class Transaction(Step):
             return self._run_parts(run, late)
 
     def _run_parts(self, run: Run, late: dict[str, list[Any]]) -> int:
-        parts, rows = self._active(run), 0
+        parts, rows = self.active(run), 0
         applications: list[Application] = []
         for place, part in enumerate(parts):
             later = [mapping.base.path for mapping in self._mappings(run, parts[place + 1 :])]
-            try:
-                with run.time_limit(spec_of(part).timeout):
-                    if isinstance(part, Step):
-                        rows += run_user_sql(run, part)
-                        continue
-                    mapping = layout_of(run).mappings[part.apply]
-                    confirm_capture(run, mapping)
-                    applications.append(self._applier(run, mapping))
-                    applications[-1].start(later, late[part.apply])
-                    for application in applications:
-                        application.resolve(later)
-            except (StepError, JobError) as error:
-                raise type(error)(f"{spec_of(part).id}: {error}") from None
+            with as_part(run, part):
+                if isinstance(part, Step):
+                    rows += run_user_sql(run, part)
+                    continue
+                mapping = layout_of(run).mappings[part.apply]
+                confirm_capture(run, mapping)
+                applications.append(self._applier(run, mapping))
+                applications[-1].start(later, late[part.apply])
+                for application in applications:
+                    application.resolve(later)
         return rows + sum(application.finish() for application in applications)
 
     def check_lookups(self, run: Run) -> None:
-        mappings = self._mappings(run, self._active(run))
+        mappings = self._mappings(run, self.active(run))
         check_order(mappings)
         if self._commit_every:
-            check_intervals(run, self.spec or self._job, self._active(run))
-        for part in self._active(run):
+            check_intervals(run, self.spec or self._job, self.active(run))
+        for part in self.active(run):
             if isinstance(part, Step):
                 refuse_sql_on_changes(run, part)
         for mapping in mappings:
@@ -148,13 +139,13 @@ class Transaction(Step):
 
     def check(self, run: Run) -> Iterator[str]:
         self.check_lookups(run)
-        for part in self._active(run):
+        for part in self.active(run):
             if isinstance(part, Step):
                 yield from part.check(run)
 
     def explain(self, run: Run) -> list[str]:
         statements = []
-        for part in self._active(run):
+        for part in self.active(run):
             if isinstance(part, Step):
                 statements += part.explain(run)
             elif not (mapping := layout_of(run).mappings[part.apply]).spec.handler:
@@ -163,7 +154,7 @@ class Transaction(Step):
 
     def names_used(self, run: Run) -> set[str]:
         used: set[str] = set()
-        for part in self._active(run):
+        for part in self.active(run):
             if isinstance(part, Step):
                 used |= part.names_used(run)
             else:
@@ -176,7 +167,7 @@ class Transaction(Step):
         return set()  # each of its parts answers for itself
 
     def creates(self, run: Run) -> set[str]:
-        return {name for p in self._active(run) if isinstance(p, Step) for name in p.creates(run)}
+        return {name for p in self.active(run) if isinstance(p, Step) for name in p.creates(run)}
 
     def writes(self) -> list[tuple[str | None, str]]:
         tables: list[tuple[str | None, str]] = []

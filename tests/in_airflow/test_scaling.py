@@ -46,6 +46,17 @@ def test_run_without_partitions_to_read_passes(inline, project, database, conf):
     assert database.column("SELECT K FROM item") == [1] * ("files" in conf)
 
 
+def test_partitions_in_a_task_group(inline, project, database):
+    project.job(JOB % "partitions: {by: hash, key: K, count: 2}")
+    project.write("in.csv", "K\n1\n2\n3\n")
+    dag = "from airflow.sdk import DAG\nfrom airflow_dtu import DtuTaskGroup\n"
+    run = inline.run(
+        project, dag_file=dag + "with DAG('test'):\n    DtuTaskGroup(JOB, group_id='g')"
+    )
+    assert (run.state, run.tasks["g.read_In"]) == ("success", "success"), run.log
+    assert database.column("SELECT K FROM item ORDER BY K") == [1, 2, 3]
+
+
 def test_param_full_loads_all_rows(inline, project, database):
     project.job(JOB % "changes: hash")
     project.load("K\n1\n")

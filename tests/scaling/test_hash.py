@@ -161,12 +161,32 @@ def test_commit_of_one_table_forgets_the_rows_that_it_has_overwritten(people):
     assert (people.staged, people.names["a"]) == (["a"], "Ann")
 
 
-def test_job_that_empties_its_table_first_fails_and_keeps_the_rows(people):
-    steps = "steps: [{transaction: T, steps: [{sql: DELETE FROM person}, {apply: Person}]}]"
-    people.job(HASH, top=steps)
+@pytest.mark.parametrize("step", ["sql: UPDATE person SET active = 0", "truncate: person"])
+def test_step_that_writes_the_table_before_the_apply_is_refused(people, step):
+    people.database.execute("INSERT INTO person (code, active) VALUES ('a', 1)")
+    people.job(HASH, top=f"steps: [{{{step}}}, {{apply: Person}}]")
+    assert "may change person before the apply" in people.load(*THREE).error
+    assert people.database.column("SELECT active FROM person") == [1]
+
+
+@pytest.mark.only_on("sqlite", "postgresql")
+def test_rows_that_go_unseen_before_the_apply_fail_it(people):
+    people.job(HASH, top="steps: [{sql: SELECT 1}, {apply: Person}]")
     people.load(*THREE)
-    assert "person has lost rows" in people.project.run().error
-    assert len(people.names) == 3
+    people.project.run("--break-at", "apply_Person")
+    people.database.execute("DELETE FROM person")
+    assert people.project.resume().error.startswith("apply_Person: since import_People chose")
+    assert people.project.run().counts("Person") == {"read": 3, "inserted": 3}
+
+
+def test_edit_after_the_first_of_two_commits_is_not_remembered_as_applied(people):
+    people.job(HASH, top="steps: [{apply: Person}, {apply: Copy, breakpoint: true}]")
+    people.project.edit("staging:", "staging:\n  Copy: {table: other, key: code, from: People}")
+    people.database.execute("CREATE TABLE other (code VARCHAR(10))")
+    people.load(*THREE)
+    people.project.edit("age: ,", "age: {null_overwrite: true},")
+    assert people.project.resume().outcome == "clean"
+    assert note(people.project.run()) == "all rows count as changed: the mapping has changed"
 
 
 def test_edit_between_import_and_apply_asks_for_a_new_import(people):

@@ -62,6 +62,30 @@ def test_failure_keeps_the_commits_and_the_run_resumes_after_them(people):
     assert people.names["a"] == "Edited"
 
 
+def test_rejects_of_an_interval_that_fails_twice_count_once(people):
+    people.job(top=EVERY_TWO)
+    refuse_eve(people.database)
+    for result in (people.load("a,Ann", "b,Bo", "c,Cy,300", "e,Eve"), people.project.resume()):
+        assert problems(result) == [(4, "age")]
+        assert result.report["tables"]["Person"]["rejected"] == 1
+
+
+def test_source_that_is_committed_twice_is_remembered_rightly(people):
+    people.job("changes: hash", top=EVERY_TWO)
+    people.project.edit(
+        "sources:\n  People",
+        "sources:\n  Teams: {file: t.csv, changes: hash, fields: {code: text}}\n  People",
+    )
+    people.project.edit("key: code}", "key: code, from: Teams}")
+    people.project.write("t.csv", "code\nblue\n")
+    mend = refuse_eve(people.database)
+    people.load(*ROWS)
+    people.database.run(mend)
+    people.project.resume()
+    people.project.run()
+    assert people.database.column("SELECT code FROM tDTUTeam") == []
+
+
 def test_default_stays_all_or_nothing(people):
     people.job()
     refuse_eve(people.database)

@@ -1,5 +1,7 @@
 """A partitioned source gives the result of the unpartitioned one."""
 
+import re
+
 import pytest
 
 from tests.scaling.conftest import People
@@ -123,7 +125,8 @@ def test_continuing_reads_only_the_partition_that_failed(people):
     people.write("a,Ann", name="in1.csv")
     people.project.write("in2.csv", "")
     failed = people.project.run()
-    assert "in2.csv: the file is empty" in failed.error
+    assert re.search(r"read_People\[1\]: .*in2.csv: the file is empty", failed.error)
+    assert "has no partition" in people.project.dtu("continue", "--from", "read_People[2]").text
     assert (failed.states["read_People[0]"], failed.states["read_People[1]"]) == (
         "complete",
         "failed",

@@ -49,3 +49,12 @@ def test_stamp_on_every_row_is_refused_with_hash(people):
     people.job("changes: hash")
     people.project.edit("value: 1", 'value: "{{RunID}}"')
     assert "Give it `write: on_change`" in people.project.dtu("check").text
+
+
+def test_two_tables_that_write_one_column_are_refused_unless_their_scopes_differ(people):
+    people.job("changes: hash", "scope: active = 1")
+    other = "Other: {table: Person, key: code, from: People, fields: {Name: name}}"
+    people.project.edit("staging:", f"staging:\n  {other}")
+    assert "writes person.name too" in people.project.dtu("plan").text
+    people.project.edit("table: Person,", "table: Person, scope: active = 0,")
+    assert people.project.dtu("plan").status == 0

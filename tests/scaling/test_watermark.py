@@ -100,6 +100,21 @@ def test_query_keeps_its_common_tables_and_its_order(people, legacy):
     assert people.project.run().counts("Person")["read"] == 1
 
 
+@pytest.mark.only_on("postgresql")
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "DISTINCT ON (code) * FROM legacy ORDER BY code, changed DESC",
+        "* FROM legacy ORDER BY changed DESC LIMIT 1",
+    ],
+)
+def test_order_that_chooses_the_rows_stays_with_them(people, legacy, rest):
+    people.project.edit(QUERY, f"query: SELECT {rest}")
+    legacy("a", "Old", 1)
+    legacy("a", "New", 2)
+    assert (people.project.run().outcome, people.names) == ("clean", {"a": "New"})
+
+
 @pytest.mark.only_on("sqlite")
 @pytest.mark.parametrize(
     ("system", "type_", "values"),

@@ -2,6 +2,7 @@ import hashlib
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -93,7 +94,8 @@ def test_each_file_has_its_own_number_format_and_date_order(tmp_path):
     assert loaded.files[0] == record
 
 
-def test_a_file_that_changes_while_it_is_read_fails(tmp_path):
+def test_a_file_that_changes_while_it_is_read_fails(tmp_path, monkeypatch):
+    monkeypatch.setattr("airflow_dtu.sources.reader.ahead", nullcontext)  # or it is read at once
     (tmp_path / "a.csv").write_text("a\n1\n")
     source = source_of("a.csv")
     with reader_of(source) as reader:
