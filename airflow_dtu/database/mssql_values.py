@@ -144,10 +144,11 @@ class MssqlValues(Values):
         """`=` and LEN ignore spaces at the end."""
         return collated(Fragment(self.cast(text, "nvarchar(max)"), " + N'|'"), BINARY_COLLATION)
 
-    def length(self, text: Expression, column: ColumnInfo) -> Expression:
+    def is_longer(self, text: Expression, column: ColumnInfo, limit: Expression) -> Expression:
         if column.native in CODE_PAGE_TEXT:
-            return sa.func.datalength(self.cast(text, "varchar(max)"))
-        return sa.func.len(self._marked(text)) - number(1)  # in UTF-16 units, as nvarchar counts
+            return sa.func.datalength(self.cast(text, "varchar(max)")) > limit
+        # In UTF-16 units, as nvarchar counts.
+        return sa.func.len(self._marked(text)) - number(1) > limit
 
     def key(self, value: Expression, column: ColumnInfo, match: str | None) -> Expression:
         if column.native in _COMPARABLE_AS:

@@ -77,6 +77,10 @@ class PostgresValues(Values):
         exact = self._decimal(value) if carrier.kind == Kind.FLOAT else value
         return sa.func.round(exact, number(places))
 
+    def is_longer(self, text: Expression, column: ColumnInfo, limit: Expression) -> Expression:
+        """The bytes are known, while the characters must be counted."""
+        return sa.and_(sa.func.octet_length(text) > limit, super().is_longer(text, column, limit))
+
     def watermark(self, value: Expression, type_: FieldType) -> Expression:
         return self.cast(value, "text")
 

@@ -199,8 +199,8 @@ class Values:
     def cut(self, text: Expression, length: int) -> Expression:
         return sa.func.substring(text, number(1), number(length))
 
-    def length(self, text: Expression, column: ColumnInfo) -> Expression:
-        return sa.func.length(text)
+    def is_longer(self, text: Expression, column: ColumnInfo, limit: Expression) -> Expression:
+        return sa.func.length(text) > limit
 
     def round(self, value: Expression, carrier: FieldType, places: int) -> Expression:
         return sa.func.round(value, number(places))
@@ -277,7 +277,7 @@ class Values:
         target = column.type
         if target.kind == Kind.TEXT and target.length and not column.is_binary:
             reason = f"is longer than the {target.length} characters that the column holds"
-            yield self.length(value, column) > number(target.length), reason
+            yield self.is_longer(value, column, number(target.length)), reason
         elif target.kind == Kind.BOOLEAN and carrier.kind != Kind.BOOLEAN:
             yield sa.and_(value != number(0), value != number(1)), "is neither 0 nor 1"
         elif target.kind in (Kind.INTEGER, Kind.DECIMAL):

@@ -1,14 +1,17 @@
 """The work of the joins, counted in rows and steps, not in seconds."""
 
+import json
+
 import pytest
 
+from airflow_dtu.database import postgres
 from airflow_dtu.database.base import Database
 from airflow_dtu.database.sqlite import Sqlite
 from tests.support.project import Project
 
 UNINDEXED = """
 CREATE TABLE t (id GENERATED, code VARCHAR(9));
-CREATE TABLE p (id GENERATED, code VARCHAR(9), boss INTEGER, team INTEGER);
+CREATE TABLE p (id GENERATED, code VARCHAR(9), boss INTEGER UNIQUE, team INTEGER);
 INSERT INTO t (code) VALUES ('old');
 INSERT INTO p (code) VALUES ('old')
 """
@@ -19,17 +22,29 @@ staging:
   P: {table: p, key: code, from: S, fields: {boss: {lookup: P}, team: {lookup: T, auto_add: true}}}
 """
 ROWS = 3000
+EXPLAINING = [
+    "session_preload_libraries = auto_explain",
+    "auto_explain.log_min_duration = 0",
+    "auto_explain.log_analyze = on",
+    "auto_explain.log_timing = off",
+    "auto_explain.log_format = json",
+    "auto_explain.log_level = notice",
+]
 
 
-@pytest.mark.only_on("sqlite", "postgresql")
-def test_tables_without_an_index_and_with_stale_statistics_are_not_scanned_for_each_row(
+def load(project):
+    project.job(JOB)
+    rows = (f"c{n},c{(n + 7) % ROWS},t{n}" for n in range(ROWS))
+    assert project.load("\n".join(["code,boss,team", *rows])).outcome == "clean"
+    assert project.database.value("SELECT COUNT(*) FROM p WHERE boss > 0 AND team > 0") == ROWS
+
+
+@pytest.mark.only_on("sqlite")
+def test_sqlite_does_not_scan_a_table_without_an_index_for_each_row(
     tmp_path, database, monkeypatch
 ):
-    database.execute(
-        UNINDEXED + ";\nDELETE FROM t;\nDELETE FROM p" * (database.dialect != "sqlite")
-    )
-    database.run("ANALYZE")
-    project, thousands, opening = Project(tmp_path, database), [], Sqlite._open
+    database.execute(f"{UNINDEXED};\nANALYZE")
+    thousands, opening = [], Sqlite._open
 
     def counting(self):
         connection = opening(self)
@@ -37,17 +52,27 @@ def test_tables_without_an_index_and_with_stale_statistics_are_not_scanned_for_e
         return connection
 
     monkeypatch.setattr(Sqlite, "_open", counting)
-    project.job(JOB)
-    rows = (f"c{n},c{(n + 7) % ROWS},t{n}" for n in range(ROWS))
-    assert project.load("\n".join(["code,boss,team", *rows])).outcome == "clean"
-    assert database.value("SELECT COUNT(*) FROM p WHERE boss > 0 AND team > 0") == ROWS
-    if database.dialect == "sqlite":
-        assert 0 < len(thousands) * 1000 < ROWS * ROWS
-        return
-    others = "SELECT COUNT(*) FROM pg_stat_activity WHERE datname = current_database()"
-    while database.value(others) > 1:  # a process hands in its counts as it ends
-        pass
-    assert ROWS < database.value("SELECT SUM(seq_tup_read) FROM pg_stat_user_tables") < ROWS * 200
+    load(Project(tmp_path, database))
+    assert 0 < len(thousands) * 1000 < ROWS * ROWS
+
+
+def rows_handled(plan):
+    own = plan["Actual Rows"] * plan["Actual Loops"]
+    return own + sum(map(rows_handled, plan.get("Plans", [])))
+
+
+@pytest.mark.only_on("postgresql")
+def test_postgresql_does_not_scan_a_table_with_stale_statistics_for_each_row(
+    tmp_path, database, monkeypatch
+):
+    database.execute(f"{UNINDEXED};\nDELETE FROM t;\nDELETE FROM p;\nANALYZE")
+    for setting in EXPLAINING:
+        database.run(f"ALTER DATABASE {database.name} SET {setting}")
+    notices = []
+    monkeypatch.setattr(postgres, "_log_notice", lambda each: notices.append(each.message_primary))
+    load(Project(tmp_path, database))
+    plans = [json.loads(text.split("plan:", 1)[1])["Plan"] for text in notices if "plan:" in text]
+    assert ROWS <= max(map(rows_handled, plans)) < ROWS * 50
 
 
 @pytest.mark.only_on("sqlite")
