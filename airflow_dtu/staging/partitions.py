@@ -105,6 +105,7 @@ class Split(_Partitioned):
         for own, files in enumerate(shares):
             run.findings.add(PARTITION, Place=own, Files=json.dumps(files))
         steps.add({partition_id(self.readers, own): place for own in range(len(shares))})
+        run.notes.append("each stands for a partition")
         return len(shares)
 
     def forget(self, steps: StepLog) -> None:
