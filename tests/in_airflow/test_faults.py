@@ -31,6 +31,7 @@ dag = DtuDag({job!r})  # for airflow
 
 
 @pytest.mark.only_on("sqlite")
+@pytest.mark.slow
 def test_import_waits_without_a_worker_and_killed_workers_repeat_nothing(
     server, project, database, new_database
 ):

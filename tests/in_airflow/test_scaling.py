@@ -15,6 +15,7 @@ def _item(database):
     database.execute("CREATE TABLE item (K INT PRIMARY KEY)")
 
 
+@pytest.mark.slow
 def test_clearing_failed_tasks_reads_only_the_failed_partition(server, project, database):
     project.job(JOB % "partitions: file", name="parted")
     for number, text in enumerate(["K\n1\n", "", "K\n3\n"]):

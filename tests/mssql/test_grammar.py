@@ -62,8 +62,8 @@ def test_fault_in_the_adapter_fails_an_ordinary_test(tmp_path, new_database, mon
     assert project.run().outcome == "clean"
     assert any(sql.startswith("INSERT INTO [dbo].[employee]") for sql in project.tsql)
     monkeypatch.setattr(
-        "airflow_dtu.database.mssql_values.MssqlValues.length",
-        lambda self, text, column: sa.func.octet_length(text),
+        "airflow_dtu.database.mssql_values.MssqlValues.is_longer",
+        lambda self, text, column, limit: sa.func.octet_length(text) > limit,
     )
     with pytest.raises(AssertionError, match="no function octet_length"):
         project.run()
