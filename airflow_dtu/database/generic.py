@@ -1,7 +1,7 @@
 """Any other database that SQLAlchemy reaches. It can be read, and be a rule's affected side."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -172,7 +172,7 @@ class GenericTables(Tables):
                 self._drop(self._scratch.pop())
                 self._database.connection.commit()
 
-    def load(self, table: sa.Table, batch: "pa.RecordBatch") -> None:
+    def loading(self, table: sa.Table, batch: "pa.RecordBatch") -> Callable[[], None]:
         raise JobError(f"{self._database.dialect} cannot be a job's own datasource.")
 
     def load_values(

@@ -1,6 +1,6 @@
 """SQL Server's tables: bulk copy, scratch tables, identities."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from decimal import Decimal
@@ -158,8 +158,9 @@ class MssqlTables(Tables):
             with suppress(DtuError):  # the connection may be gone, and the setting with it
                 self._database.execute(Statement(f"{setting} OFF"))
 
-    def load(self, table: sa.Table, batch: "pa.RecordBatch") -> None:
-        self._load(table, batch.schema.names, [column.to_pylist() for column in batch.columns])
+    def loading(self, table: sa.Table, batch: "pa.RecordBatch") -> Callable[[], None]:
+        names = batch.schema.names
+        return lambda: self._load(table, names, [each.to_pylist() for each in batch.columns])
 
     def load_values(
         self, table: sa.Table, columns: Sequence[Sequence[Any]], like: Sequence[ColumnInfo]

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 LOCK_CLASS = 0x445455  # "DTU": keeps our advisory locks apart from the application's
 # Joins need memory. By the default cost of a page, changing one row in a hundred reads them all.
-_PLANNING = {"work_mem": "64MB", "random_page_cost": "1.1"}
+PLANNING = {"work_mem": "64MB", "random_page_cost": "1.1"}
 _NEW_ROWS = "dtu_new"
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
@@ -67,9 +67,6 @@ class PostgresTables(Tables):
         self._database.execute(self._create_as(self.name_of(found), query))
         self._scratch.append(found)
         return self._database.write(sa.insert(table).from_select(list(columns), sa.select(found)))
-
-    def load(self, table: sa.Table, batch: "pa.RecordBatch") -> None:
-        self.loading(table, batch)()
 
     def loading(self, table: sa.Table, batch: "pa.RecordBatch") -> Callable[[], None]:
         from airflow_dtu.database.postgres_copy import copy_text
@@ -184,7 +181,7 @@ class Postgres(Database):
         self.driver.add_notice_handler(_log_notice)
         # Compiling a statement that runs once costs more than it saves.
         self.execute(Statement("SET DateStyle = ISO; SET extra_float_digits = 1; SET jit = off"))
-        for name, value in _PLANNING.items():
+        for name, value in PLANNING.items():
             unless_set = f"FROM pg_settings WHERE name = '{name}' AND source = 'default'"
             self.execute(Statement(f"SELECT set_config(name, '{value}', false) {unless_set}"))
         # From version 14, and not on every system: stop a statement whose client has died.

@@ -40,9 +40,6 @@ class SqliteTables(Tables):
     def empty(self, table: sa.Table) -> None:
         self._database.execute(sa.delete(table))
 
-    def load(self, table: sa.Table, batch: "pa.RecordBatch") -> None:
-        self.loading(table, batch)()
-
     def loading(self, table: sa.Table, batch: "pa.RecordBatch") -> Callable[[], None]:
         # The driver takes longest over None. None of our columns that may be NULL has a default.
         names = [name for name in batch.schema.names if batch[name].null_count < batch.num_rows]

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import sqlalchemy as sa
@@ -173,13 +172,13 @@ class Tables(ABC):
         """A query of the journal that does not wait for the rows of steps beside this one."""
         return query
 
-    @abstractmethod
     def load(self, table: sa.Table, batch: "pa.RecordBatch") -> None:
         """Bulk-load in the open transaction. Values are integers or canonical text."""
+        self.loading(table, batch)()
 
+    @abstractmethod
     def loading(self, table: sa.Table, batch: "pa.RecordBatch") -> Callable[[], None]:
         """`load` in two halves. This one needs no connection, so another thread may do it."""
-        return partial(self.load, table, batch)
 
     @abstractmethod
     def load_values(
@@ -192,7 +191,7 @@ class Tables(ABC):
     def reading(self, info: TableInfo, columns: Sequence[str]) -> Statement:
         return Statement(self.exactly(info, columns))
 
-    def exactly(self, info: TableInfo, columns: Sequence[str]) -> sa.Select[*tuple[Any, ...]]:
+    def exactly(self, info: TableInfo, columns: Sequence[str]) -> Query:
         """The query that gives these columns without loss."""
         table = self.of(info)
         return sa.select(*(table.c[name] for name in columns))

@@ -7,9 +7,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from airflow_dtu.arrays import first_true, longest, strings, text, unless
 from airflow_dtu.definition.source import FileFormat
 from airflow_dtu.definition.types import TEXT, FieldType
-from airflow_dtu.sources.arrays import first_true, longest, strings, text, unless
 from airflow_dtu.sources.files import InputFile
 from airflow_dtu.sources.opened_file import OpenedFile
 from airflow_dtu.sources.raw import RawBatch
@@ -64,7 +64,7 @@ class DraftedFile:
         file = InputFile(self.path, reading.label, self.format)
         for batch in OpenedFile(file, reading).batches():
             if batch.faults.null_count < len(batch):
-                batch = RawBatch.unpack(batch.pack().filter(batch.faults.is_null()))
+                batch = batch.only(batch.faults.is_null())
             if len(batch):
                 yield batch
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from airflow_dtu.arrays import first_true
 from airflow_dtu.definition.source import SourceField
 from airflow_dtu.definition.types import FieldType
 from airflow_dtu.drafting.contents import DraftedFile, FileColumn
 from airflow_dtu.errors import InputError
-from airflow_dtu.sources.arrays import first_true
 from airflow_dtu.sources.columns import ColumnTyper
 from airflow_dtu.sources.literals import NUMBERS
 from airflow_dtu.sources.reading import Reading

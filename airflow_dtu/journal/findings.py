@@ -16,6 +16,16 @@ ERROR = "error"
 WARNING = "warning"
 
 
+def count_rejected(
+    journal: Journal, run_id: int, work_table: str, *where: sa.ColumnElement[bool]
+) -> int:
+    problems, database = journal.table(PROBLEM), journal.database
+    own = [problems.c.RunID == run_id, problems.c.WorkTable == work_table, *where]
+    rows = sa.select(sa.func.count(problems.c.WorkRow.distinct()))
+    rows = rows.where(*own, problems.c.Severity == ERROR)
+    return int(database.scalar(database.tables.unblocked(rows, problems)))
+
+
 class Findings:
     def __init__(self, journal: Journal, run_id: int, step_id: str) -> None:
         self._journal = journal
@@ -88,10 +98,7 @@ class Findings:
 
     def rejected_in(self, work_table: str) -> int:
         """The rows that the run's steps have rejected, with no scan of the table."""
-        c, database = self.problems.c, self._journal.database
-        own = [c.RunID == self.owner["RunID"], c.WorkTable == work_table, c.Severity == ERROR]
-        rows = sa.select(sa.func.count(c.WorkRow.distinct())).where(*own)
-        return int(database.scalar(database.tables.unblocked(rows, self.problems)))
+        return count_rejected(self._journal, self.owner["RunID"], work_table)
 
     def go_back_to(self, batch: int) -> None:
         """A step resumes: the problems after its last commit will be found again."""

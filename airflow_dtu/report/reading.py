@@ -11,7 +11,7 @@ from airflow_dtu.clock import Phase
 from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.work_names import ROWS_PER_FILE
 from airflow_dtu.journal import schema
-from airflow_dtu.journal.findings import ERROR
+from airflow_dtu.journal.findings import count_rejected
 from airflow_dtu.journal.results import MISSING, Result, read_results
 from airflow_dtu.journal.runs import Outcome, RunRow, Runs
 from airflow_dtu.journal.steps import State, StepLog
@@ -215,12 +215,8 @@ def _staging_counts(journal: Journal, run_id: int, order: list[str]) -> dict[str
         rejected = row.Rejected
         if row.Applied != 1:
             # What a transaction rejected before it was rolled back.
-            later = _of_run(journal, run_id, sa.func.count(problems.c.WorkRow.distinct())).where(
-                problems.c.WorkTable == row.WorkTable,
-                problems.c.Severity == ERROR,
-            )
-            later = later if row.Applied else later.where(problems.c.StepID != row.StepID)
-            rejected += journal.database.scalar(later)
+            later = [] if row.Applied else [problems.c.StepID != row.StepID]
+            rejected += count_rejected(journal, run_id, row.WorkTable, *later)
         written = (row.Inserted or 0, row.Updated or 0, row.Unchanged or 0)
         counts[row.Staging] = StagingCounts(row.RowsRead, *written, rejected, row.LeftOut)
     return counts

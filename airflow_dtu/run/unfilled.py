@@ -115,7 +115,7 @@ def _is_empty_in_files(run: Run, name: str, fields: list[str]) -> bool:
     """A file that lacks the column clears nothing; one that cannot be read is reported already."""
     import pyarrow.compute as pc
 
-    from airflow_dtu.sources.arrays import strings
+    from airflow_dtu.arrays import strings
     from airflow_dtu.sources.files import find_files
     from airflow_dtu.sources.opened_file import OpenedFile
     from airflow_dtu.sources.reading import Reading, Wanted

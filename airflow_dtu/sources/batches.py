@@ -7,7 +7,7 @@ from itertools import chain, groupby
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from airflow_dtu.sources.arrays import content, integer, text, unless
+from airflow_dtu.arrays import integer, replaced, text, unless
 from airflow_dtu.sources.columns import ColumnTyper
 from airflow_dtu.sources.raw import MAX_SHOWN, RawBatch, joined
 
@@ -42,7 +42,7 @@ class HeldBatch:
         return pc.add(self.raw.lines, integer(self.first_row))
 
     def only(self, mask: pa.Array) -> "HeldBatch":
-        return replace(self, raw=RawBatch.unpack(self.raw.pack().filter(mask)))
+        return replace(self, raw=self.raw.only(mask))
 
     def column(self, name: str) -> pa.Array:
         """One field as canonical text; null where it is empty or unreadable."""
@@ -113,4 +113,4 @@ def _problems(
 
 def _storable(values: pa.Array) -> pa.Array:
     """PostgreSQL refuses NUL in text, so it gives way to its symbol."""
-    return pc.replace_substring(values, "\0", "\u2400") if b"\0" in content(values) else values
+    return replaced(values, {"\0": "\u2400"})

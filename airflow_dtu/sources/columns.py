@@ -8,10 +8,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from airflow_dtu.definition.source import FileFormat
-from airflow_dtu.definition.types import Kind
-from airflow_dtu.sources import literals
-from airflow_dtu.sources.arrays import (
+from airflow_dtu.arrays import (
     NO_TEXT,
     content,
     integer,
@@ -21,6 +18,9 @@ from airflow_dtu.sources.arrays import (
     text,
     unless,
 )
+from airflow_dtu.definition.source import FileFormat
+from airflow_dtu.definition.types import Kind
+from airflow_dtu.sources import literals
 from airflow_dtu.sources.dates import parse_date
 from airflow_dtu.sources.numbers import PLAIN, NumberStyle, parse_number
 from airflow_dtu.sources.quick import quick_dates, quick_numbers

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from airflow_dtu.sources.arrays import content, integers, longest
+from airflow_dtu.arrays import content, integers, longest
 from airflow_dtu.sources.csv_records import Dialect
 from airflow_dtu.sources.reading import MAX_CELL
 

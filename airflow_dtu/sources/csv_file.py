@@ -6,7 +6,7 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from airflow_dtu.sources.arrays import content, text
+from airflow_dtu.arrays import content, text
 from airflow_dtu.sources.csv_blocks import Block, parse_block
 from airflow_dtu.sources.csv_header import find_header
 from airflow_dtu.sources.csv_records import Dialect, Record, next_record
@@ -100,7 +100,7 @@ def _batch(block: Block, header: Header, reading: Reading) -> RawBatch | None:
     absent = pa.nulls(len(filled), pa.string())
     values = [absent if place is None else block.columns[place] for place in header.places]
     batch = RawBatch.of_text(block.lines, values)
-    return RawBatch.unpack(batch.pack().filter(filled)) if filled.false_count else batch
+    return batch.only(filled) if filled.false_count else batch
 
 
 def _may_repeat_header(block: Block, header: Header) -> bool:

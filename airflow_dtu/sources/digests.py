@@ -8,27 +8,20 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from airflow_dtu.sources.arrays import content, numbers_of, text
+from airflow_dtu.arrays import content, numbers_of, replaced, text
 from airflow_dtu.sources.raw import RawBatch
 
 Hashes = NDArray[np.int64]
 HASH = np.dtype("<i8")
 
 _ESCAPE, _END, _NULL, _BETWEEN = _SIGNS = "\x1c\x1d\x1e\x1f"
-
-
-def _escaped(values: pa.Array) -> pa.Array:
-    """So that no two different rows run together into the same text."""
-    data = content(values)
-    for place, sign in enumerate(_SIGNS):
-        if sign.encode() in data:
-            values = pc.replace_substring(values, sign, f"{_ESCAPE}{place}")
-    return values
+_ESCAPES = {sign: f"{_ESCAPE}{place}" for place, sign in enumerate(_SIGNS)}
+"""So that no two different rows run together into the same text."""
 
 
 def hash_columns(columns: Sequence[pa.Array]) -> Hashes:
     joined = pc.binary_join_element_wise(
-        *map(_escaped, columns),
+        *(replaced(column, _ESCAPES) for column in columns),
         text(_END),
         text(_BETWEEN),
         null_handling="replace",
@@ -99,6 +92,9 @@ class KnownRows:
 
     def __bool__(self) -> bool:
         return bool(len(self._hashes))
+
+    def count_taken(self) -> int:
+        return int(np.count_nonzero(self._taker))
 
     @property
     def taken(self) -> Hashes:

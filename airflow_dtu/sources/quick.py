@@ -7,8 +7,8 @@ to `numbers` and `dates`, which define the result and give the reasons.
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from airflow_dtu.arrays import content, integer, only, text, unless
 from airflow_dtu.definition.types import MAX_PRECISION, FieldType, Kind
-from airflow_dtu.sources.arrays import content, integer, only, text, unless
 from airflow_dtu.sources.dates import DateStyle, forms
 from airflow_dtu.sources.numbers import NumberStyle
 from airflow_dtu.sources.records import Limits

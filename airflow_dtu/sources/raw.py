@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from airflow_dtu.sources.arrays import integers, strings
+from airflow_dtu.arrays import integers, strings
 from airflow_dtu.sources.reading import MB, Reading
 
 BATCH_BYTES = 4 * MB
@@ -87,6 +87,9 @@ class RawBatch:
     def unpack(cls, batch: pa.RecordBatch) -> "RawBatch":
         lines, faults, shown, *rest = batch.columns
         return cls(lines, faults, shown, rest[: len(rest) // 2], rest[len(rest) // 2 :])
+
+    def only(self, mask: pa.Array) -> "RawBatch":
+        return self.unpack(self.pack().filter(mask))
 
     def pack(self) -> pa.RecordBatch:
         columns = list(chain([self.lines, self.faults, self.shown], self.values, self.marks))

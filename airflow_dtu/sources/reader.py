@@ -11,9 +11,9 @@ from typing import Self
 import pyarrow as pa
 
 from airflow_dtu.ahead import ahead
+from airflow_dtu.arrays import unless
 from airflow_dtu.definition.source import FileFormat, Source
 from airflow_dtu.definition.types import FieldType
-from airflow_dtu.sources.arrays import unless
 from airflow_dtu.sources.batches import HeldBatch, TypedBatch, untyped_batch
 from airflow_dtu.sources.columns import ColumnTyper
 from airflow_dtu.sources.corrections import Spelling

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from airflow_dtu.sources.arrays import booleans, numbers_of, text
+from airflow_dtu.arrays import booleans, numbers_of, text
 from airflow_dtu.sources.batches import HeldBatch
 from airflow_dtu.sources.digests import hash_columns, hash_rows
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from airflow_dtu.arrays import content, first_true, integer, strings, text, unless
 from airflow_dtu.definition.date_format import parse_date_format
 from airflow_dtu.definition.source import SourceField
 from airflow_dtu.definition.types import Kind
-from airflow_dtu.sources.arrays import content, first_true, integer, strings, text, unless
 from airflow_dtu.sources.dates import DateStyle, Order
 from airflow_dtu.sources.literals import NUMBERS
 from airflow_dtu.sources.numbers import APOSTROPHES, MINUS, SPACES, NumberStyle

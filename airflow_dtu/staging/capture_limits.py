@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from airflow_dtu.database import lexer
-from airflow_dtu.definition.steps import ApplySpec, ValidateSpec
+from airflow_dtu.definition.steps import ValidateSpec
 from airflow_dtu.staging.layout import layout_of
+from airflow_dtu.staging.parts import Part
 from airflow_dtu.steps.base import Step
 from airflow_dtu.steps.context import Run
 
@@ -34,7 +35,7 @@ def refuse_sql_on_changes(run: Run, step: Step) -> None:
                 )
 
 
-def refuse_writes_before_apply(run: Run, parts: Iterable[Step | ApplySpec]) -> None:
+def refuse_writes_before_apply(run: Run, parts: Iterable[Part]) -> None:
     """What a step resets or deletes, the apply would not bring back. `parts` are in order."""
     if not _captured(run):
         return

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import pyarrow as pa
 
+from airflow_dtu.arrays import booleans, integers, numbers_of
 from airflow_dtu.definition import work_names
-from airflow_dtu.sources.arrays import booleans, integers, numbers_of
 from airflow_dtu.sources.batches import HeldBatch, together
 from airflow_dtu.sources.digests import Hashes, KnownRows, as_spelt, hash_rows
 from airflow_dtu.spool import Spool
@@ -44,7 +44,7 @@ class ChangedRows:
     def load(self) -> dict[str, Any]:
         """Gives what the source's audit is to hold."""
         self._intake.send(map(self._loads, together(starmap(self._sifted, self._batches()))))
-        keys_held = self._meet_skipped() if len(self._known.taken) else 0
+        keys_held = self._meet_skipped() if self._known.count_taken() else 0
         self._run.work_log.record(self._skipped.name, keys_held)
         self._run.work_log.record(self._capture.marks.name, self._intake.loaded)
         skipped, id_ = self._known.taken, self._capture.propose(self._current)
@@ -83,7 +83,7 @@ class ChangedRows:
         intake.send(map(self._keys, intake.reader.held(), self._masks.read()))
         if twins := TwinsInDatabase(self._capture):
             intake.send(self._recalled(twins))
-        return len(self._known.taken)
+        return self._known.count_taken()
 
     def _keys(self, batch: HeldBatch, is_known: Mask) -> Loads:
         columns = {work_names.ROW: batch.rows} | {n: batch.column(n) for n in self._skipped.types}

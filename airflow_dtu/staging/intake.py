@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from airflow_dtu.ahead import ahead
+from airflow_dtu.arrays import NO_TEXT, integer, text
 from airflow_dtu.clock import Phase
 from airflow_dtu.database.base import Rows
 from airflow_dtu.database.user_sql import Statement
 from airflow_dtu.definition import work_names
 from airflow_dtu.journal.findings import ERROR
-from airflow_dtu.sources.arrays import NO_TEXT, integer, text
 from airflow_dtu.sources.batches import HeldBatch
 from airflow_dtu.sources.files import InputFile
 from airflow_dtu.sources.reader import SourceReader

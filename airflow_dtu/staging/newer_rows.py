@@ -13,10 +13,10 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from airflow_dtu import names
+from airflow_dtu.arrays import integers, strings
 from airflow_dtu.database.base import Rows
 from airflow_dtu.database.derived import DerivedQuery
 from airflow_dtu.definition import work_names
-from airflow_dtu.sources.arrays import integers, strings
 from airflow_dtu.spool import Spool
 from airflow_dtu.staging.capture import Capture
 from airflow_dtu.staging.intake import Intake

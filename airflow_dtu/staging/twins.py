@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
+from airflow_dtu.arrays import numbers_of
 from airflow_dtu.database.catalogue import ColumnInfo
 from airflow_dtu.database.values import Expression
 from airflow_dtu.definition import work_names
-from airflow_dtu.sources.arrays import numbers_of
 from airflow_dtu.sources.batches import HeldBatch
 from airflow_dtu.staging.capture import Capture
 from airflow_dtu.staging.duplicates import is_plain_group, source_key

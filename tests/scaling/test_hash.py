@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from airflow_dtu.sources.arrays import strings
+from airflow_dtu.arrays import strings
 from airflow_dtu.sources.digests import KnownRows, hash_columns
 from tests.scaling.conftest import People
 from tests.support.project import Project

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from airflow_dtu.arrays import strings
 from airflow_dtu.definition.types import FieldType, Kind, parse_type
 from airflow_dtu.errors import InputError
 from airflow_dtu.sources import csv_file, text_lines
-from airflow_dtu.sources.arrays import strings
 from airflow_dtu.sources.csv_blocks import parse_block
 from airflow_dtu.sources.csv_records import Dialect
 from airflow_dtu.sources.dates import DateStyle, parse_date

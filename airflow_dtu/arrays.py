@@ -4,7 +4,7 @@ pa.array and pa.scalar import pandas, as does a Python value passed to a compute
 import takes longer than the whole of a small job.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -67,13 +67,27 @@ def unless(mask: pa.Array, values: pa.Array) -> pa.Array:
     return pc.if_else(pc.and_kleene(mask, mask.is_valid()), NO_TEXT, values)
 
 
-def content(values: pa.Array) -> bytes:
-    """All the values run together. Searching that rules a character out at almost no cost."""
+def content_view(values: pa.Array) -> memoryview:
+    """All the values run together, without a copy."""
     _, offsets, data = values.buffers()
     if data is None or not len(values):
-        return b""
+        return memoryview(b"")
     bounds = np.frombuffer(offsets, np.int32, values.offset + len(values) + 1)
-    return bytes(memoryview(data)[bounds[values.offset] : bounds[-1]])
+    return memoryview(data)[bounds[values.offset] : bounds[-1]].cast("B")
+
+
+def content(values: pa.Array) -> bytes:
+    """Searching that rules a character out at almost no cost."""
+    return bytes(content_view(values))
+
+
+def replaced(values: pa.Array, replacements: Mapping[str, str]) -> pa.Array:
+    """In the order given, each only if the values held it at the start."""
+    data = content(values)
+    for old, new in replacements.items():
+        if old.encode() in data:
+            values = pc.replace_substring(values, old, new)
+    return values
 
 
 def first_true(mask: pa.Array) -> int | None:
