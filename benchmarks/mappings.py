@@ -4,6 +4,7 @@ import json
 import sys
 from dataclasses import dataclass
 
+from airflow_dtu.database.postgres import PLANNING
 from airflow_dtu.database.sqlite import CACHE_KIB
 from benchmarks import measuring
 
@@ -17,7 +18,9 @@ DATE = {
 }
 # The settings that dtu gives its own connection.
 SETTINGS = {
-    "postgresql": ["SET work_mem = '64MB'", "SET jit = off"],
+    "postgresql": [
+        f"SET {name} = '{value}'" for name, value in (PLANNING | {"jit": "off"}).items()
+    ],
     "sqlite": ["PRAGMA journal_mode = WAL", f"PRAGMA cache_size = -{CACHE_KIB}"],
 }
 
