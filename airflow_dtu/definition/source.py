@@ -83,7 +83,8 @@ class FileFormat(ValueFormat):
     range: Annotated[str, AfterValidator(_range)] | None = None
     """The cells to read, header included, such as B3:H."""
     null_text: Texts | None = None
-    """Texts that mean an empty value. An empty list keeps every text as it is."""
+    """Texts that mean an empty value. An empty list keeps every text as it is. Until it is
+    set, the text NULL in a text field rejects its row."""
     trim: bool = True
     """Remove the spaces around values."""
     true_text: Texts = Field(default_factory=list)
@@ -119,9 +120,23 @@ class SourceField(ValueFormat):
     column: Text | None = None
     """The column's name in the file, if it is not the field's."""
     required: bool = False
-    """The column must exist, and a row where it is empty is rejected."""
+    """A row where it is empty is rejected."""
+    optional: bool = False
+    """The file or query may lack the column. Stored values then stay."""
     unique: bool = False
     """A row that repeats a value is rejected."""
+    ambiguous: Literal["earlier", "later"] | None = None
+    """Which of the two instants a local time means that occurs twice when the clocks go back.
+    By default its row is rejected."""
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if self.required and self.optional:
+            raise ValueError(
+                "`required` needs a value in every row, and `optional` lets the whole column be "
+                "missing. Remove one."
+            )
+        return self
 
 
 class Source(FileFormat):
@@ -184,7 +199,10 @@ class Source(FileFormat):
     @property
     def meaning(self) -> dict[str, Any]:
         """The settings that decide which rows and values it gives."""
-        practical = {"wait", "archive", "batch_size", "queue", "pool"}
+        practical: dict[str, Any] = {
+            **dict.fromkeys(["wait", "archive", "batch_size", "queue", "pool"], True),
+            "changes": {"overlap", "full_every"},
+        }
         return self.model_dump(mode="json", exclude=practical, exclude_defaults=True)
 
     def format_of(self, entry: FileEntry) -> FileFormat:

@@ -26,12 +26,11 @@ def read_supplied(
         query = run.database.tables.reading(info, [info.column(name).name for name in columns])
         yield from ((info.name, list(row)) for row in run.database.rows(query))
         return
+    from airflow_dtu.sources.header import MissingColumnsError
     from airflow_dtu.sources.reader import SourceReader
 
     options = {n: getattr(spec, n) for n in spec.model_fields_set & FileFormat.model_fields.keys()}
-    fields = {
-        f"f{place}": SourceField(column=name, required=False) for place, name in enumerate(columns)
-    }
+    fields = {f"f{place}": SourceField(column=name) for place, name in enumerate(columns)}
     given = {
         "null_text": [],
         **options,
@@ -50,10 +49,11 @@ def read_supplied(
     with SourceReader(
         source, dict(zip(fields, columns.values(), strict=True)), limits, 0
     ) as reader:
-        for _ in reader.read_file(files[0]):
-            pass
-        for field in reader.files[0].missing_fields:
-            raise InputError(f'{files[0].label}: the column "{fields[field].column}" is missing.')
+        try:
+            for _ in reader.read_file(files[0]):
+                pass
+        except MissingColumnsError as error:
+            raise InputError(f"{error.finding} Correct the header.") from None
         for batch in reader.typed():
             for problem in batch.problems.slice(0, 1).to_pylist():
                 place = f"{files[0].label}:{problem['DTURow']}"

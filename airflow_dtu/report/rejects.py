@@ -5,7 +5,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cache
 from itertools import chain, groupby
@@ -139,11 +139,12 @@ def _batches(
 
 def _sheet(job: Job, source: str, spelt: str, missing: str | None) -> _Sheet:
     """A column that the file lacked stays out: an empty one could erase stored values."""
-    spelling = Spelling.from_json(spelt)
+    lacked = missing.split(",") if missing else []
+    spelling = replace(Spelling.from_json(spelt), lacked=lacked)
     specs = job.sources[source].fields if source in job.sources else {}
     columns: dict[str, str] = {}
     for name in spelling.fields:
-        if name not in (missing or "").split(","):
+        if name not in lacked:
             columns.setdefault((specs[name].column if name in specs else None) or name, name)
     return _Sheet(source, spelling, columns)
 

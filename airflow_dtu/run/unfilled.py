@@ -122,7 +122,7 @@ def _is_empty_in_files(run: Run, name: str, fields: list[str]) -> bool:
 
     source, has_rows = run.job.sources[name], False
     wanted = [
-        Wanted(field, source.fields[field].column or field, type_, required=False)
+        Wanted.of(field, source.fields[field], type_)
         for field, type_ in layout_of(run).types[name].items()
     ]
     places = [place for place, each in enumerate(wanted) if each.name in fields]

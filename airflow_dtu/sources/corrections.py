@@ -28,9 +28,13 @@ class Spelling:
     """By field, what its values have shown: ".", ",", "day" or "month"."""
     native: dict[str, str] = field(default_factory=dict)
     """The number fields with values stored as numbers, each with its texts' decimal separator."""
+    lacked: list[str] | None = None
+    """The fields whose columns the file lacked. Only a workbook's notes say so, and not all do."""
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self), ensure_ascii=False)
+        known = {key: value for key, value in asdict(self).items() if key != "lacked"}
+        lacked = {} if self.lacked is None else {"lacked": self.lacked}
+        return json.dumps(known | lacked, ensure_ascii=False)
 
     @classmethod
     def from_json(cls, text: str) -> "Spelling":

@@ -2,11 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property
 
-from airflow_dtu.errors import InputError, nearest
+from airflow_dtu.errors import InputError
 from airflow_dtu.sources.reading import MAX_COLUMNS, TOO_MANY_COLUMNS, Reading, Wanted
 
 SEARCHED_ROWS = 100
@@ -15,6 +16,15 @@ SEARCHED_ROWS = 100
 REPEATS_HEADER = "repeats the header"
 
 _IGNORED = re.compile(r"[\s_\-\u200b\ufeff]+")
+
+
+class MissingColumnsError(InputError):
+    """The header lacks columns that the job needs."""
+
+    def __init__(self, finding: str, advice: str = "") -> None:
+        super().__init__(f"{finding} {advice}".rstrip())
+        self.finding = finding
+        """The message without its advice, which is for the fields of a source."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +74,15 @@ def by_position(reading: Reading) -> Header:
     return Header(names, list(range(len(names))), is_in_file=False)
 
 
-def by_name(cells: Sequence[str], reading: Reading, line: int | None) -> Header:
+def by_name(
+    cells: Sequence[str],
+    reading: Reading,
+    line: int | None,
+    *,
+    sheet: str | None = None,
+    excused: Collection[str] = (),
+) -> Header:
+    """Finds each field's column. The `excused` fields may lack theirs, like optional ones."""
     if len(cells) > MAX_COLUMNS:
         raise reading.error(TOO_MANY_COLUMNS, line)
     names = [cell.strip() for cell in cells]
@@ -74,21 +92,41 @@ def by_name(cells: Sequence[str], reading: Reading, line: int | None) -> Header:
     places = [_place(field, names, by_key, reading, line) for field in reading.fields]
     unknown = [name for place, name in enumerate(names) if name and place not in places]
     missing = [field for field, place in zip(reading.fields, places, strict=True) if place is None]
-    if required := [field.column for field in missing if field.required]:
-        subject = "columns {} are" if len(required) > 1 else "column {} is"
-        raise reading.error(
-            f"the required {subject.format(quoted(required))} missing. Correct the header, or "
-            f"the field's `column`.{nearest(required[0], map(_short, unknown))}",
-            line,
-        )
+    if needed := [field for field in missing if not field.optional and field.name not in excused]:
+        finding = reading.error(_lacking(needed, unknown, sheet), line)
+        raise MissingColumnsError(str(finding), _advice(needed))
     if len(missing) == len(places):
         raise not_found(reading, names, line)
-    for field in missing:
-        reading.missing.append(field.name)
-        reading.warn(f'column "{field.column}" is missing; stored values stay', field.name)
+    reading.missing += [field.name for field in missing]
     for name in unknown:
         reading.warn(f'column "{_short(name)}" is not in the job, and is ignored')
     return Header(names, places)
+
+
+def _lacking(fields: Sequence[Wanted], unknown: Sequence[str], sheet: str | None) -> str:
+    """Names every missing column, and the unknown ones that may stand for them."""
+    columns = list(dict.fromkeys(field.column for field in fields))
+    listed = ", ".join(f'"{_short(column)}"' for column in columns)
+    text = f"the columns {listed} are missing" if columns[1:] else f"the column {listed} is missing"
+    text += f' from sheet "{sheet}".' if sheet else "."
+    others = {key(name[:200]): name for name in unknown}
+    guesses = []
+    for column in columns:
+        for close in get_close_matches(key(column), others, n=1):
+            meant = f' for "{_short(column)}"' if columns[1:] else ""
+            guesses.append(f'"{_short(others.pop(close))}"{meant}')
+    if guesses:
+        text += f" Did you mean {', '.join(guesses)}?"
+    if others and len(guesses) < len(columns):
+        text += f" The job does not know {quoted(list(others.values()))}."
+    return text
+
+
+def _advice(fields: Sequence[Wanted]) -> str:
+    advice = "Correct the column's name, or the field's `column`."
+    if all(field.required for field in fields):
+        return f"{advice} A `required` field cannot be `optional`."
+    return f"{advice} If it may be missing, set `optional: true`, and stored values stay."
 
 
 def not_found(reading: Reading, first_row: Sequence[str], line: int | None) -> InputError:

@@ -58,10 +58,7 @@ class SourceReader:
         self._source, self._limits, self._first_row = source, limits, first_row
         self._progress = progress
         self._batch_rows = max(1, min(batch_rows or source.batch_size, BATCH_CELLS // len(types)))
-        self._fields = [
-            Wanted(name, source.fields[name].column or name, type, source.fields[name].required)
-            for name, type in types.items()
-        ]
+        self._fields = [Wanted.of(name, source.fields[name], type) for name, type in types.items()]
         self._spooled: list[_Spooled] = []
         self._spool = Spool()
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from airflow_dtu.definition.source import FileFormat
+from airflow_dtu.definition.source import FileFormat, SourceField
 from airflow_dtu.definition.types import FieldType
 from airflow_dtu.errors import InputError
 from airflow_dtu.sources.corrections import Spelling
@@ -25,7 +25,14 @@ class Wanted:
     name: str
     column: str
     type: FieldType
-    required: bool
+    required: bool = False
+    """Every row must have a value."""
+    optional: bool = False
+    """The column may be missing."""
+
+    @classmethod
+    def of(cls, name: str, settings: SourceField, type: FieldType) -> "Wanted":
+        return cls(name, settings.column or name, type, settings.required, settings.optional)
 
 
 @dataclass

@@ -86,7 +86,7 @@ def _corrected(sheets: list[Sheet], reading: Reading) -> Iterator[Row]:
     """A sheet of a rejects workbook, without the columns that were added to the rows."""
     chosen = _choose(_named(sheets, reading), _Area(), reading)
     names = ["" if name in corrections.OWN_COLUMNS else name for name in chosen.names]
-    columns = header.by_name(names, reading, chosen.line)
+    columns = header.by_name(names, reading, chosen.line, excused=_lacked(names, reading))
     check = chosen.names.index(corrections.CHECK) if corrections.CHECK in chosen.names else -1
     for line, cells in _rows(chosen.sheet, _Area(), reading):
         own = {p: cell for p, cell in cells.items() if p in columns.places and _is_filled(cell)}
@@ -98,6 +98,17 @@ def _corrected(sheets: list[Sheet], reading: Reading) -> Iterator[Row]:
             text = ",".join(value or "" for value in row.values)
             row = row._replace(fault=corrections.UNCHANGED, shown=text[:MAX_SHOWN])
         yield row
+
+
+def _lacked(names: list[str], reading: Reading) -> list[str]:
+    """The fields that a rejects workbook has no column for, as their file had none."""
+    assert reading.earlier
+    lacked = reading.earlier.lacked
+    if lacked is None:
+        # Its notes do not say. A column that the job does not know may be a renamed one.
+        known = {"", *header.wanted_keys(reading)}
+        lacked = reading.earlier.fields if known.issuperset(map(header.key, names)) else []
+    return [field.name for field in reading.fields if field.name in lacked and not field.required]
 
 
 def _table(sheets: list[Sheet], reading: Reading) -> Iterator[Row]:
@@ -112,7 +123,8 @@ def _table(sheets: list[Sheet], reading: Reading) -> Iterator[Row]:
     if reading.format.header is False:
         columns, header_line = header.by_position(reading), 0
     else:
-        columns, header_line = header.by_name(chosen.names, reading, chosen.line), chosen.line
+        header_line = chosen.line
+        columns = header.by_name(chosen.names, reading, header_line, sheet=chosen.sheet.name)
     named = {place for place, name in enumerate(columns.names) if name}
     unnamed: set[int] = set()
     last_name = columns.names[columns.named_width - 1]

@@ -137,13 +137,42 @@ def test_files_that_are_written_differently_get_a_sheet_each(project, database):
     assert (people(database)["2"][0], people(database)["6"][0]) == ("1990-02-01", "1990-01-02")
 
 
-@ON_SQLITE
-def test_column_that_the_file_lacked_erases_nothing(project, database):
+@pytest.fixture
+def without_pay(project, tables):
+    """The rejects workbook of a file that lacked the column of a stored value."""
+    optional = 'Pay: {type: "decimal(12,3)", optional: true}'
     project.edit("pay: Pay", "pay: {from: Pay, null_overwrite: true}")
+    project.edit('Pay: "decimal(12,3)"', optional)
     load(project, "")
-    project.load("Code;Born\n1;never\n", "inbox/people.csv")
-    feed(project, rejects(project), C2="2000-01-01")
+    project.load("Code;Name;Born;Unit\n1;Ann;never;HQ\n", "inbox/people.csv")
+    return rejects(project)
+
+
+@ON_SQLITE
+@pytest.mark.parametrize("setting", ["optional: true", "optional: false"])
+def test_column_that_the_file_lacked_erases_nothing(project, database, without_pay, setting):
+    project.edit("optional: true", setting)
+    assert "Pay" not in next(without_pay.active.values)
+    assert feed(project, without_pay, D2="still not").outcome == "rejects"
+    assert feed(project, rejects(project), D2="2000-01-01").outcome == "clean"
     assert people(database) == {"1": ("2000-01-01", 1.5)}
+
+
+@ON_SQLITE
+def test_workbook_whose_notes_do_not_say_what_was_lacking_loads(project, database, without_pay):
+    project.edit(", optional: true", "")
+    without_pay["DTU notes"]["C2"] = (
+        '{"fields": ["Code", "Name", "Born", "Pay", "Unit"], "entry": 0, "signs": {}, "native": {}}'
+    )
+    assert feed(project, without_pay, D2="2000-01-01").outcome == "clean"
+    assert people(database) == {"1": ("2000-01-01", 1.5)}
+    assert 'Did you mean "Borne" for "Born"?' in feed(project, without_pay, D1="Borne").error
+
+
+@ON_SQLITE
+def test_column_that_is_deleted_from_the_workbook_fails_the_step(project, without_pay):
+    without_pay.active.delete_cols(3)
+    assert 'the column "Name" is missing' in feed(project, without_pay).error
 
 
 @ON_SQLITE

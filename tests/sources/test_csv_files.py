@@ -77,11 +77,47 @@ def test_unknown_and_unnamed_columns_are_warnings(read):
     ]
 
 
-def test_a_missing_optional_column_is_a_warning_and_null(read):
-    loaded = read("id\n1\n")
+def test_an_optional_column_may_be_missing(read):
+    loaded = read("id\n1\n", {"id": "text", "first_name": {"optional": True}})
     assert loaded.untyped == [(2, "1", None)]
     assert loaded.files[0].missing_fields == ("first_name",)
-    assert loaded.notices == ['column "first_name" is missing; stored values stay']
+    assert loaded.notices == []
+
+
+@pytest.mark.parametrize(
+    ("content", "finding"),
+    [
+        ("id,name,pay_2\n", ':1: the column "pay" is missing. Did you mean "pay_2"?'),
+        ("Staff\n\nid;name\n1,5;2,5\n", ':3: the column "pay" is missing.'),
+        ("id|name|wage\n", ':1: the column "pay" is missing. The job does not know "wage".'),
+        (
+            "id\tNmae\twage\n",
+            ':1: the columns "name", "pay" are missing. Did you mean "Nmae" for "name"? '
+            'The job does not know "wage".',
+        ),
+    ],
+)
+def test_a_missing_column_fails_naming_the_unknown_ones_and_the_setting(read, content, finding):
+    with pytest.raises(InputError) as raised:
+        read(content, "id name pay")
+    assert f"people.csv{finding} Correct the column's name" in str(raised.value)
+    assert "`optional: true`" in str(raised.value)
+
+
+def test_every_missing_column_is_named(read):
+    names = [f"c{number}" for number in range(30)]
+    with pytest.raises(InputError, match=", ".join(f'"{name}"' for name in names[1:])):
+        read("c0\n1\n", " ".join(names))
+
+
+def test_a_header_needs_one_column_even_if_all_are_optional(read):
+    with pytest.raises(InputError, match="found no header"):
+        read("a,b\n1,2\n", {"id": {"optional": True}})
+
+
+def test_a_field_cannot_be_required_and_optional(read):
+    with pytest.raises(ValueError, match=r"`required` .* `optional` .* Remove one"):
+        read("id\n1\n", {"id": {"required": True, "optional": True}})
 
 
 def test_a_missing_required_column_fails_with_the_nearest_name(read):
@@ -101,7 +137,12 @@ def test_a_job_can_tell_similar_columns_apart_and_use_one_twice(read):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("", "0 bytes"), ("\ufeff\n\n", "empty"), ("a,b\n1,2\n", 'no header.*holds "a", "b"')],
+    [
+        ("", "0 bytes"),
+        ("\ufeff\n\n", "empty"),
+        ("a,b\n1,2\n", 'no header.*holds "a", "b"'),
+        ("id~first_name\n", "no header.*`delimiter`"),
+    ],
 )
 def test_a_file_without_the_header_fails(read, content, message):
     with pytest.raises(InputError, match=message):

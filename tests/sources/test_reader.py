@@ -1,4 +1,5 @@
 import hashlib
+import json
 import os
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from upath import UPath
 
 from airflow_dtu.definition.source import Source
 from airflow_dtu.errors import InputError
+from airflow_dtu.sources.digests import as_spelt, hash_rows
 from airflow_dtu.sources.files import NoFileError, find_files
 from airflow_dtu.sources.records import ROWS_PER_FILE, FileRecord
 from tests.sources.loading import finish, reader_of
@@ -146,3 +148,33 @@ def test_a_csv_is_read_without_the_slow_imports(tmp_path):
     )
     root = Path(__file__).parents[2]
     subprocess.run([sys.executable, "-c", script, tmp_path / "a.csv"], check=True, cwd=root)
+
+
+def test_a_query_may_lack_only_an_optional_column():
+    fields = {"code": "text", "pay": {"optional": True}}
+    with reader_of(Source.model_validate({"query": "SELECT 1", "fields": fields})) as reader:
+        with pytest.raises(InputError, match=r'^legacy: the column "code" is .*"cod".*`optional'):
+            list(reader.read_rows("legacy", ["cod", "pay"], []))
+        loaded = finish(reader, reader.read_rows("legacy", ["code"], [[("a",)]]))
+    assert (loaded.good, loaded.notices) == ([("a", None)], [])
+    assert loaded.files[0].missing_fields == ("pay",)
+
+
+def test_hashes_and_meaning_stay_as_journals_hold_them(tmp_path):
+    (tmp_path / "a.csv").write_text("a;b;c\nx;1,5;31.01.2020\nNULL;;\n")
+    fields = {"a": {"required": True}, "b": "float", "c": "date"}
+    source = source_of("a.csv", fields=fields, changes="hash", wait="1h")
+    with reader_of(source) as reader:
+        list(reader.read_file(*find_files(source, tmp_path, str, Path)))
+        [batch] = reader.held()
+    assert as_spelt(hash_rows(batch.raw), batch.spelling).tolist() == [
+        -687438079606353723,
+        3683338718690914284,
+    ]
+    assert json.dumps(source.meaning) == (
+        '{"file": [{"path": "a.csv"}], "fields": {"a": {"required": true}, "b": {"type": '
+        '"float"}, "c": {"type": "date"}}, "changes": {"by": "hash"}}'
+    )
+    assert reader.files[0].spelling.to_json() == (
+        '{"fields": ["a", "b", "c"], "entry": 0, "signs": {"b": ",", "c": "day"}, "native": {}}'
+    )
