@@ -31,12 +31,9 @@ def read_supplied(
 
     options = {n: getattr(spec, n) for n in spec.model_fields_set & FileFormat.model_fields.keys()}
     fields = {f"f{place}": SourceField(column=name) for place, name in enumerate(columns)}
-    given = {
-        "null_text": [],
-        **options,
-        "file": [FileEntry(path=spec.file or "")],
-        "fields": fields,
-    }
+    if isinstance(spec, ValueMap) and spec.null_text is None:
+        options["null_text"] = []  # NULL may well be a legacy value that needs mapping
+    given = {**options, "file": [FileEntry(path=spec.file or "")], "fields": fields}
     source = Source.model_validate(given)
     files = find_files(source, run.job.folder, run.expand, run.environment.open_remote)
     with suppress(zipfile.BadZipFile), files[0].path.open("rb") as file:
@@ -77,6 +74,11 @@ def read_value_map(run: Run, name: str) -> dict[str, str | None]:
         columns = columns if all(map(info.find, columns)) else info.column_names[:2]
     entries: dict[str, str | None] = {}
     for place, (legacy, target) in read_supplied(run, spec, dict.fromkeys(columns, TEXT), name):
+        if target == "NULL" and spec.file and spec.null_text is None:
+            raise InputError(
+                f'{place}: value map {name} maps "{legacy or ""}" to the text NULL. Write {EMPTY} '
+                "if that means empty, or set the map's `null_text` to [] to keep it."
+            )
         if as_key(target):
             mapped = None if target == EMPTY else canonical(target)
             if entries.setdefault(as_key(legacy), mapped) != mapped:

@@ -46,6 +46,7 @@ class ColumnTyper:
         self._null_words = sorted(
             {unicodedata.normalize("NFC", word.strip() if self._trim else word) for word in words}
         )
+        self._doubts_null = is_text and format.null_text is None
         self._booleans = literals.boolean_spellings(format.true_text, format.false_text)
 
     def __call__(self, raw: pa.Array, marks: pa.Array) -> Column:
@@ -57,6 +58,8 @@ class ColumnTyper:
             faults.append(_where(empty, "is required but empty"))
         if b"\0" in data:
             faults.append(_where(pc.match_substring(values, "\0"), literals.HOLDS_NUL))
+        if self._doubts_null and b"NULL" in data:
+            faults.append(_where(pc.equal(values, text("NULL")), literals.NULL_IN_DOUBT))
         if marks.type != pa.null():
             # `null_text` can make an error cell empty; binary data of no length is not that.
             is_excused = pc.and_(empty, pc.not_equal(marks, integer(Mark.BINARY)))

@@ -14,6 +14,9 @@ from airflow_dtu.sources.records import Limits
 NUMBERS = (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT)
 DATES = (Kind.DATE, Kind.TIME, Kind.DATETIME)
 HOLDS_NUL = "holds a NUL character"
+NULL_IN_DOUBT = (
+    'is the text NULL: set `null_text` to ["NULL"] if it means empty, or to [] to keep it'
+)
 
 
 def canonical(value: object) -> str | None:

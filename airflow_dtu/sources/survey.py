@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from airflow_dtu.arrays import content, first_true, integer, strings, text, unless
+from airflow_dtu.arrays import content, first_true, integer, strings, unless
 from airflow_dtu.definition.date_format import parse_date_format
 from airflow_dtu.definition.source import SourceField
 from airflow_dtu.definition.types import Kind
@@ -43,12 +43,9 @@ class Survey:
             self.sign = None
         self.has_native_numbers = False
         self._seen: dict[str, tuple[int, str]] = {}
-        self._null_words = 0
 
     def observe(self, values: pa.Array, marks: pa.Array, lines: pa.Array) -> None:
         kind, null_text = self._field.type.kind, self._reading.format.null_text
-        if kind == Kind.TEXT and null_text is None and b"NULL" in content(values):
-            self._null_words += pc.equal(pc.utf8_trim_whitespace(values), text("NULL")).true_count
         if kind in NUMBERS and marks.type != pa.null():
             self.has_native_numbers |= bool(pc.equal(marks, integer(Mark.NATIVE)).true_count)
         if not self._signs:
@@ -78,13 +75,6 @@ class Survey:
                 self._seen[sign] = (lines[place].as_py(), values[place].as_py()[:40])
 
     def conclude(self) -> Style:
-        if count := self._null_words:
-            self._reading.warn(
-                f'column "{self._field.column}" holds the text NULL in {count:,} '
-                f"row{'s' if count > 1 else ''}, which is kept. Set `null_text` to "
-                '["NULL"] if it means empty, or to [] if it does not',
-                self._field.name,
-            )
         sign = self.sign = self.sign or self._verdict()
         order: Order | None = "day" if sign == "day" else "month" if sign == "month" else None
         return Style(

@@ -176,6 +176,17 @@ def test_column_that_is_deleted_from_the_workbook_fails_the_step(project, withou
 
 
 @ON_SQLITE
+@pytest.mark.parametrize(("words", "name"), [("[]", "NULL"), ('["NULL"]', None)])
+def test_text_null_loads_once_the_job_says_what_it_means(project, database, words, name):
+    assert load(project, "2;NULL;NULL;NULL;HQ\n").rejects[0][:3] == (3, "Name", "NULL")
+    book = rejects(project)
+    assert feed(project, book).counts("Person") == {"read": 1, "rejected": 1}
+    project.edit("people*\n", f"people*\n    null_text: {words}\n")
+    assert feed(project, book).outcome == "clean"
+    assert database.rows("SELECT name, born FROM person WHERE code = '2'") == [(name, None)]
+
+
+@ON_SQLITE
 def test_what_could_not_be_read_loads_only_once_it_is_changed(project, database):
     load(project, "2;Bo;;;HQ;more\n3;C\0y;;;HQ\n")
     book = rejects(project)

@@ -17,6 +17,7 @@ from airflow_dtu.definition.source import Source
 from airflow_dtu.errors import InputError
 from airflow_dtu.sources.digests import as_spelt, hash_rows
 from airflow_dtu.sources.files import NoFileError, find_files
+from airflow_dtu.sources.literals import NULL_IN_DOUBT
 from airflow_dtu.sources.records import ROWS_PER_FILE, FileRecord
 from tests.sources.loading import finish, reader_of
 
@@ -127,6 +128,7 @@ def test_a_file_that_changes_while_it_is_read_fails(tmp_path, monkeypatch):
         ("text", b"\x01", "!is binary data: convert it in the query"),
         ("text", b"", "!is binary data: convert it in the query"),
         ("text", None, None),
+        ("text", "NULL", f"!{NULL_IN_DOUBT}"),
     ],
 )
 def test_a_drivers_values_are_exact_and_only_its_text_follows_the_format(type, value, expected):

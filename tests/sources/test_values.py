@@ -58,16 +58,25 @@ def test_each_fault_of_a_row_is_a_problem_and_the_first_is_its_reason(tmp_path):
     assert loaded.rejects == {2: "a: not a number"}
 
 
-def test_null_is_empty_except_in_text_where_it_warns_once(column):
+def test_null_is_empty_except_in_text_where_it_rejects_its_row(column):
     assert column("integer", ["NULL"]).outcomes == [None]
-    loaded = column("text", ["NULL", "NULL", "NULLS"])
-    assert loaded.outcomes == ["NULL", "NULL", "NULLS"]
-    [notice] = loaded.notices
-    assert "in 2 rows" in notice
-    assert "`null_text`" in notice
+    loaded = column("text", ["NULL", " NULL ", "NULLS", "Null"])
+    reason = 'is the text NULL: set `null_text` to ["NULL"] if it means empty, or to [] to keep it'
+    assert loaded.problems == [(2, "v", "NULL", reason), (3, "v", " NULL ", reason)]
+    assert (loaded.good, loaded.notices) == ([("NULLS", "x"), ("Null", "x")], [])
+    assert column("text(2)", ["NULL"]).outcomes == [f"!{reason}"]
 
 
-@pytest.mark.parametrize(("words", "expected"), [([], ["NULL", "-"]), (["NULL", "-"], [None] * 2)])
+def test_without_trim_only_the_null_that_null_text_would_empty_is_rejected(column):
+    values = ["NULL", "NULL "]
+    assert column("text", values, trim=False).good == [("NULL ", "x")]
+    assert column("text", values, trim=False, null_text="NULL").outcomes == [None, "NULL "]
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [([], ["NULL", "-"]), (["-"], ["NULL", None]), (["NULL", "-"], [None] * 2)],
+)
 def test_null_text_decides_without_a_warning(column, words, expected):
     loaded = column("text", ["NULL", " - "], null_text=words)
     assert (loaded.outcomes, loaded.notices) == (expected, [])

@@ -69,6 +69,11 @@ def test_error_cells_and_formulas_without_a_result_are_rejected(tmp_path):
     assert outcomes(path, "text", ["#N/A"], null_text="#N/A") == [None]
 
 
+def test_the_text_null_is_rejected_until_null_text_decides(path):
+    assert "`null_text`" in outcomes(path, "text", ["NULL"])[0]
+    assert outcomes(path, "text", ["NULL"], null_text=[]) == ["NULL"]
+
+
 def test_a_wrong_size_and_styled_empty_rows_change_nothing(tmp_path):
     path = write_workbook(tmp_path / "a.xlsx", Data=[["a", "b"], [1, 2], [(None, "0.00")]])
     rewrite(path, 'ref="A1:B3"', 'ref="A1"')
