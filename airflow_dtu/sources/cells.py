@@ -3,11 +3,11 @@
 import math
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from airflow_dtu.definition.types import Kind
 from airflow_dtu.sources.literals import canonical
@@ -41,13 +41,20 @@ SheetRow = tuple[int, dict[int, Cell]]
 """The row's number, and its cells that hold something by column, counted from 0."""
 
 
+class Merge(NamedTuple):
+    """Cells that are merged across rows. Their value belongs to the first of their columns."""
+
+    top: int
+    bottom: int
+    column: int
+
+
 @dataclass
 class Sheet:
     name: str
     visible: bool
     rows: Callable[[], Iterator[SheetRow]]
-    merged: list[tuple[int, int, int]] = field(default_factory=list)
-    """First row, last row and first column of merged cells; complete once the rows are read."""
+    merges: Callable[[], Iterator[Merge]]
 
 
 def number_format(number: int, code: str | None, from_1904: bool) -> NumberFormat:

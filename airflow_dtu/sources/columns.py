@@ -12,6 +12,7 @@ from airflow_dtu.arrays import (
     NO_TEXT,
     content,
     integer,
+    integers,
     longest,
     only,
     strings,
@@ -30,6 +31,8 @@ from airflow_dtu.sources.records import Limits
 from airflow_dtu.sources.survey import Style
 
 _MARK_MESSAGES = strings([MARK_FAULTS.get(mark) for mark in Mark])
+_NEVER_EMPTY = integers([Mark.BINARY, Mark.COVERED])
+"""`null_text` can make an error cell empty, but these are faults whatever their text is."""
 
 
 class Column(NamedTuple):
@@ -61,8 +64,7 @@ class ColumnTyper:
         if self._doubts_null and b"NULL" in data:
             faults.append(_where(pc.equal(values, text("NULL")), literals.NULL_IN_DOUBT))
         if marks.type != pa.null():
-            # `null_text` can make an error cell empty; binary data of no length is not that.
-            is_excused = pc.and_(empty, pc.not_equal(marks, integer(Mark.BINARY)))
+            is_excused = pc.and_not(empty, pc.is_in(marks, _NEVER_EMPTY))
             faults.append(unless(is_excused, _MARK_MESSAGES.take(marks)))
         typed = self._typed(values, marks)
         messages = _first_of(*faults, typed.messages)

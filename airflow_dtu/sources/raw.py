@@ -26,6 +26,7 @@ class Mark(IntEnum):
     NO_SUCH_DATE = 4
     INEXACT = 5
     BINARY = 6
+    COVERED = 7
 
 
 MARK_FAULTS = {
@@ -34,6 +35,7 @@ MARK_FAULTS = {
     Mark.NO_SUCH_DATE: "is a date cell that holds no real date",
     Mark.INEXACT: "is a number with more digits than Excel keeps: store it as text",
     Mark.BINARY: "is binary data: convert it in the query",
+    Mark.COVERED: "is hidden under a merged cell that shows another value: unmerge the cells",
 }
 
 

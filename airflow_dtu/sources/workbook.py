@@ -13,8 +13,17 @@ from zipfile import BadZipFile
 from airflow_dtu.errors import nearest
 from airflow_dtu.names import find
 from airflow_dtu.sources import corrections, header
-from airflow_dtu.sources.cells import Cell, Sheet, SheetRow, column_index, column_letters, shown
+from airflow_dtu.sources.cells import (
+    Cell,
+    Merge,
+    Sheet,
+    SheetRow,
+    column_index,
+    column_letters,
+    shown,
+)
 from airflow_dtu.sources.header import SEARCHED_ROWS, Header
+from airflow_dtu.sources.merged_cells import MergedCells
 from airflow_dtu.sources.raw import MAX_SHOWN, Mark, RawBatch, Row, in_batches
 from airflow_dtu.sources.reading import MAX_COLUMNS, TOO_MANY_COLUMNS, Reading
 from airflow_dtu.sources.records import ROWS_PER_FILE
@@ -88,7 +97,8 @@ def _corrected(sheets: list[Sheet], reading: Reading) -> Iterator[Row]:
     names = ["" if name in corrections.OWN_COLUMNS else name for name in chosen.names]
     columns = header.by_name(names, reading, chosen.line, excused=_lacked(names, reading))
     check = chosen.names.index(corrections.CHECK) if corrections.CHECK in chosen.names else -1
-    for line, cells in _rows(chosen.sheet, _Area(), reading):
+    merged = _merged(chosen.sheet, _Area(), columns, chosen.line)
+    for line, cells in _rows(chosen.sheet, _Area(), reading, merged):
         own = {p: cell for p, cell in cells.items() if p in columns.places and _is_filled(cell)}
         if line <= chosen.line or not own:
             continue
@@ -128,7 +138,8 @@ def _table(sheets: list[Sheet], reading: Reading) -> Iterator[Row]:
     named = {place for place, name in enumerate(columns.names) if name}
     unnamed: set[int] = set()
     last_name = columns.names[columns.named_width - 1]
-    for line, cells in _rows(chosen.sheet, area, reading):
+    merged = _merged(chosen.sheet, area, columns, header_line)
+    for line, cells in _rows(chosen.sheet, area, reading, merged):
         if line <= header_line:
             continue
         row = _row(line, cells, columns, reading)
@@ -144,23 +155,20 @@ def _table(sheets: list[Sheet], reading: Reading) -> Iterator[Row]:
         yield row
     for place in sorted(unnamed):
         header.warn_unnamed(reading, column_letters(area.left + place))
-    _warn_merged(chosen.sheet, area, columns, header_line, reading)
 
 
 def _broken(row: Row, cells: dict[int, Cell], fault: str) -> Row:
     return row._replace(fault=fault, shown=",".join(_texts(cells))[:MAX_SHOWN])
 
 
-def _warn_merged(
-    sheet: Sheet, area: _Area, columns: Header, header_line: int, reading: Reading
-) -> None:
-    for top, bottom, left in sheet.merged:
-        is_data = max(header_line, area.top - 1) < top < bottom and top < area.bottom
-        if is_data and left - area.left in columns.places:
-            reading.warn(
-                f'column "{columns.names[left - area.left]}" has cells merged across rows; '
-                "only the first of those rows holds the value"
-            )
+def _merged(sheet: Sheet, area: _Area, columns: Header, header_line: int) -> MergedCells:
+    """Those in the job's columns. A merged heading is no value of the rows that it reaches into."""
+    read = {area.left + place for place in columns.places if place is not None}
+    return MergedCells(
+        Merge(top, bottom, column - area.left)
+        for top, bottom, column in sheet.merges()
+        if column in read and top > header_line
+    )
 
 
 def _row(line: int, cells: dict[int, Cell], columns: Header, reading: Reading) -> Row:
@@ -174,14 +182,19 @@ def _row(line: int, cells: dict[int, Cell], columns: Header, reading: Reading) -
     return Row(line, values, marks)
 
 
-def _rows(sheet: Sheet, area: _Area, reading: Reading) -> Iterator[SheetRow]:
-    """The rows that hold something within the area, with columns counted from its left."""
+def _rows(
+    sheet: Sheet, area: _Area, reading: Reading, merged: MergedCells | None = None
+) -> Iterator[SheetRow]:
+    """The rows with a value of their own within the area, with columns counted from its left."""
     for line, cells in sheet.rows():
         if line > area.bottom:
             return
         if reading.format.range:
             cells = {c - area.left: v for c, v in cells.items() if area.left <= c <= area.right}
-        if line >= area.top and any(map(_is_filled, cells.values())):
+        is_row = line >= area.top and any(map(_is_filled, cells.values()))
+        if merged:
+            merged.fill(line, cells)
+        if is_row:
             if max(cells) >= MAX_COLUMNS:
                 raise reading.error(TOO_MANY_COLUMNS, line)
             yield line, cells
@@ -218,19 +231,27 @@ def _choose(sheets: list[Sheet], area: _Area, reading: Reading) -> _Candidate:
     best = max(candidates, key=lambda each: (each.score, each.sheet.visible))
     if not best.score:
         raise header.not_found(reading, best.names, best.line)
-    rivals = [each for each in candidates if each.sheet.visible >= best.sheet.visible]
-    equals = [each.sheet.name for each in rivals if each.score == best.score]
-    if len(equals) > 1:
+    fitting = [each for each in candidates if each is best or _rivals(each, best, reading)]
+    in_doubt = [each.sheet.name for each in fitting if each.sheet.visible >= best.sheet.visible]
+    if len(in_doubt) > 1:
         raise reading.error(
-            f"the sheets {header.quoted(equals)} all fit the job's columns. Name one in `sheet`."
+            f"the sheets {header.quoted(in_doubt)} each have columns of the job. "
+            "Name the right one in `sheet`."
         )
-    for other in candidates:
-        if other is not best and 2 * other.score > best.score:
+    for other in fitting:
+        if other.sheet.name not in in_doubt:
             reading.warn(
-                f'sheet "{best.sheet.name}" is read, and not "{other.sheet.name}", which has '
-                "some of the job's columns too. Name the right one in `sheet`"
+                f'sheet "{best.sheet.name}" is read, and not the hidden "{other.sheet.name}", '
+                "which has columns of the job too. Name the right one in `sheet`"
             )
     return best
+
+
+def _rivals(other: _Candidate, best: _Candidate, reading: Reading) -> bool:
+    """Whether it may be the right sheet, with a column renamed or without optional ones."""
+    needed = {header.key(field.column) for field in reading.fields if not field.optional}
+    has_needed = other.score > 0 and header.score(other.names, needed) == len(needed)
+    return has_needed or 2 * other.score > best.score
 
 
 def _candidate(sheet: Sheet, area: _Area, reading: Reading) -> _Candidate | None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import IO, Any
 
-from airflow_dtu.sources.cells import Cell, NumberFormat, Sheet, SheetRow, number_format
+from airflow_dtu.sources.cells import Cell, Merge, NumberFormat, Sheet, SheetRow, number_format
 from airflow_dtu.sources.raw import Mark
 from airflow_dtu.sources.reading import MB, Reading
 
@@ -44,10 +44,16 @@ def xls_sheets(stream: IO[bytes], reading: Reading) -> Iterator[list[Sheet]]:
             sheet.name,
             not sheet.visibility,
             partial(_rows, sheet, formats, reading),
-            [(top + 1, bottom, left) for top, bottom, left, _ in sheet.merged_cells],
+            partial(_merges, sheet),
         )
         for sheet in book.sheets()
     ]
+
+
+def _merges(sheet: Any) -> Iterator[Merge]:
+    for above, bottom, left, _ in sheet.merged_cells:
+        if above + 1 < bottom:
+            yield Merge(above + 1, bottom, left)
 
 
 def _rows(sheet: Any, formats: list[NumberFormat], reading: Reading) -> Iterator[SheetRow]:

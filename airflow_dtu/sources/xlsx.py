@@ -5,6 +5,7 @@ with no stored result as an empty cell. It also takes several times as long.
 """
 
 import posixpath
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from zipfile import ZipFile
 
 from airflow_dtu.sources.cells import (
     Cell,
+    Merge,
     NumberFormat,
     Sheet,
     SheetRow,
@@ -36,12 +38,14 @@ from airflow_dtu.sources.xlsx_parts import (
     SharedStrings,
     TooLargeError,
     elements,
+    first_mention,
     stream_part,
     unescaped,
 )
 
 MAX_UNPACKED = 2048 * MB
 _DIGITS = "0123456789"
+_RANGE = re.compile(r"([A-Z]+)(\d{1,10}):[A-Z]+(\d{1,10})")
 _GENERAL = NumberFormat()
 
 
@@ -72,10 +76,10 @@ def xlsx_sheets(stream: IO[bytes], reading: Reading) -> Iterator[list[Sheet]]:
         sheets = []
         for tag, entry in entries:
             if tag == "sheet" and entry["id"] in parts:
-                merged: list[tuple[int, int, int]] = []
-                rows = partial(_rows, book, parts[entry["id"]], merged)
+                rows = partial(_rows, book, parts[entry["id"]])
+                merges = partial(_merges, archive, parts[entry["id"]])
                 is_visible = entry.get("state", "visible") == "visible"
-                sheets.append(Sheet(unescaped(entry["name"]), is_visible, rows, merged))
+                sheets.append(Sheet(unescaped(entry["name"]), is_visible, rows, merges))
         yield sheets
 
 
@@ -112,8 +116,27 @@ def _formats(archive: ZipFile, main: str, from_1904: bool) -> dict[str, NumberFo
     return formats
 
 
-def _rows(book: _Book, part: str, merged: list[tuple[int, int, int]]) -> Iterator[SheetRow]:
-    sheet = _SheetParser(book, merged)
+def _merges(archive: ZipFile, part: str) -> Iterator[Merge]:
+    """A sheet lists them after its rows, so they take a pass of their own, which skips the rows."""
+    place = first_mention(archive, part, "mergeCell")
+    if place is None:
+        return
+    found: list[Merge] = []
+    local = LocalNames()
+
+    def start(tag: str, attributes: Attributes) -> None:
+        if local[tag] == "mergeCell":
+            cells = _RANGE.fullmatch(attributes["ref"].replace("$", "").upper())
+            if cells and int(cells[2]) < int(cells[3]):
+                found.append(Merge(int(cells[2]), int(cells[3]), column_index(cells[1])))
+
+    for _ in stream_part(archive, part, start, skip=place):
+        yield from found
+        found.clear()
+
+
+def _rows(book: _Book, part: str) -> Iterator[SheetRow]:
+    sheet = _SheetParser(book)
     for fraction in stream_part(book.archive, part, sheet.start, sheet.end, sheet.characters):
         book.reading.fraction = fraction
         yield from sheet.finished
@@ -123,9 +146,9 @@ def _rows(book: _Book, part: str, merged: list[tuple[int, int, int]]) -> Iterato
 class _SheetParser:
     """Goes by the cells that are there, as the size that a sheet declares is often wrong."""
 
-    def __init__(self, book: _Book, merged: list[tuple[int, int, int]]) -> None:
+    def __init__(self, book: _Book) -> None:
         self.finished: list[SheetRow] = []
-        self._book, self._merged, self._local = book, merged, LocalNames()
+        self._book, self._local = book, LocalNames()
         self._row, self._column, self._size = 0, -1, 0
         self._cells: dict[int, Cell] = {}
         self._attributes: Attributes = {}
@@ -149,11 +172,6 @@ class _SheetParser:
             self._has_formula = True
         elif tag == "rPh":
             self._in_phonetic = True
-        elif tag == "mergeCell" and len(self._merged) < 10_000:
-            first, _, last = attributes["ref"].partition(":")
-            letters = first.rstrip(_DIGITS)
-            bottom = int("".join(filter(str.isdigit, last or first)))
-            self._merged.append((int(first[len(letters) :]), bottom, column_index(letters)))
 
     def characters(self, text: str) -> None:
         if self._in_value:

@@ -35,23 +35,39 @@ def stream_part(
     start: Callable[[str, Attributes], None],
     end: Callable[[str], None] | None = None,
     characters: Callable[[str], None] | None = None,
+    skip: int = 0,
 ) -> Iterator[float]:
-    """Calls the handlers, and pauses after each chunk with the fraction that is done."""
+    """Calls the handlers, and pauses after each chunk with the fraction that is done.
+
+    `start` is not called for the chunks that lie wholly within the first `skip` bytes.
+    """
     parser = expat.ParserCreate()
     parser.buffer_text = True
-    parser.StartElementHandler, parser.EndElementHandler = start, end
-    parser.CharacterDataHandler = characters
+    parser.EndElementHandler, parser.CharacterDataHandler = end, characters
     parser.StartDoctypeDeclHandler = _refuse_doctype
     size, done = archive.getinfo(name).file_size, 0
     with archive.open(name) as part:
         while chunk := part.read(_CHUNK_BYTES):
-            parser.Parse(chunk, False)
             done += len(chunk)
+            parser.StartElementHandler = start if done > skip else None
+            parser.Parse(chunk, False)
             if done - parser.CurrentByteIndex > MAX_ROW:
                 raise TooLargeError(CELL_TOO_LARGE)
             yield done / size
     parser.Parse(b"", True)
     yield 1.0
+
+
+def first_mention(archive: ZipFile, name: str, word: str) -> int | None:
+    """A place in the part before which the word does not occur; None if it occurs nowhere."""
+    wanted, done, tail = word.encode(), 0, b""
+    with archive.open(name) as part:
+        while chunk := part.read(_CHUNK_BYTES):
+            # A part in UTF-16 has zero bytes, and spells the word in another way.
+            if wanted in (seen := tail + chunk) or b"\0" in chunk:
+                return done - len(tail)
+            done, tail = done + len(chunk), seen[-len(wanted) :]
+    return None
 
 
 def _refuse_doctype(*_: object) -> None:

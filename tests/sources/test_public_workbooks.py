@@ -41,13 +41,13 @@ def test_hidden_sheets_and_charts_are_passed_over(suffix):
 
 
 @both_formats
-def test_merged_cells_hold_their_value_once_and_warn(suffix):
+def test_merged_cells_give_their_value_to_their_first_column(suffix):
     loaded = cells(f"calamine/merge_cells.{suffix}", 3)
     assert loaded.good == [
         ("Row Merge", None, "Not Merged"),
         ("Column Merge", "Chunk Merged", None),
     ]
-    assert "merged across rows" in loaded.notices[0]
+    assert loaded.notices == []
     merged = cells(f"calamine/merged_range.{suffix}", 8, sheet="Sheet1")
     assert merged.good[0] == ("A1", "B1", "C1", None, "E1", "F1", "G1", "H1")
 

@@ -108,10 +108,70 @@ def test_several_sheets_with_the_columns_need_the_setting(path):
         load(path, "a", sheet="Febr")
 
 
-def test_a_sheet_that_nearly_fits_too_is_a_warning(path):
-    write_workbook(path, Jan=[["a", "b", "c"], [1, 2, 3]], Feb=[["a", "b"], [4, 5]])
-    [notice] = load(path, "a b c").notices
-    assert 'not "Feb"' in notice
+def test_a_sheet_with_a_renamed_column_is_not_passed_over_for_an_older_one(path):
+    write_workbook(path, Jan=[["a", "b", "pay"], [1, 2, 3]], Feb=[["a", "b", "pays"], [4, 5, 6]])
+    with pytest.raises(InputError, match=r'"Jan", "Feb".*`sheet`'):
+        load(path, "a b pay")
+    with pytest.raises(InputError, match=r':1: .*"pay" is missing from sheet "Feb".*mean "pays"'):
+        load(path, "a b pay", sheet="Feb")
+
+
+def test_a_sheet_that_lacks_only_optional_columns_fits_too(path):
+    write_workbook(path, Jan=[["a", "b", "c"], [1, 2, 3]], Feb=[["a"], [4]])
+    assert load(path, "a b c").good == [("1", "2", "3")]
+    with pytest.raises(InputError, match=r'"Jan", "Feb".*`sheet`'):
+        load(path, {"a": "text", "b": {"optional": True}, "c": {"optional": True}})
+
+
+def test_a_hidden_sheet_gives_way_to_a_visible_one(tmp_path):
+    path = write_workbook(tmp_path / "a.xlsx", Old=[["a"], [1]], New=[["a"], [2]])
+    rewrite(path, 'name="Old" sheetId="2" state="visible"', 'name="Old" sheetId="2" state="hidden"')
+    loaded = load(path, "a")
+    assert loaded.good == [("2",)]
+    assert 'not the hidden "Old"' in loaded.notices[0]
+
+
+def test_a_merged_cell_gives_its_value_to_each_row_that_it_covers(path):
+    rows = [["id", "unit", "day"], [1, "HQ", date(2020, 1, 31)], [2], [], [3], [4], [5, "Lab"], [6]]
+    write_workbook(path, "B7:B9 B2:B5 C2:C3", Data=rows)
+    loaded = load(path, {"id": "text", "unit": "text", "day": "date"})
+    assert loaded.good == [
+        ("1", "HQ", "2020-01-31"),
+        ("2", "HQ", "2020-01-31"),
+        ("3", "HQ", None),
+        ("4", None, None),
+        ("5", "Lab", None),
+        ("6", "Lab", None),
+    ]
+    assert loaded.notices == []
+
+
+def test_a_merged_cell_fills_its_first_column_also_from_above_the_range(path):
+    write_workbook(path, "C1:D3", Data=[["x", 1, "HQ"], ["x", 2], ["x", 3]])
+    loaded = load(path, "id unit other", range="B2:D", header=False)
+    assert loaded.good == [("2", "HQ", None), ("3", "HQ", None)]
+
+
+def test_a_merged_heading_and_an_empty_merged_cell_give_no_value(path):
+    write_workbook(path, "B1:B2 B3:B4", Data=[["id", "unit"], [1], [], [2, None]])
+    assert load(path, "id unit").good == [("1", None), ("2", None)]
+
+
+def test_another_value_under_a_merged_cell_rejects_its_row(path):
+    write_workbook(path, "B2:B4", Data=[["id", "unit"], [1, "HQ"], [2, "HQ"], [3, "Lab"]])
+    loaded = load(path, "id unit")
+    assert loaded.good == [("1", "HQ"), ("2", "HQ")]
+    [(line, field, value, reason)] = loaded.problems
+    assert (line, field, value) == (4, "unit", "Lab")
+    assert "under a merged cell" in reason
+    assert list(load(path, "id unit", null_text="Lab").rejects) == [4]
+
+
+@pytest.mark.parametrize("chunk", [1, 7, 64, 1000])
+def test_merged_cells_are_found_wherever_a_chunk_ends(tmp_path, monkeypatch, chunk):
+    monkeypatch.setattr("airflow_dtu.sources.xlsx_parts._CHUNK_BYTES", chunk)
+    path = write_workbook(tmp_path / "a.xlsx", "B2:B3", Data=[["id", "unit"], [1, "HQ"], [2]])
+    assert load(path, "id unit").good == [("1", "HQ"), ("2", "HQ")]
 
 
 def test_range_and_header_select_the_cells(path):

@@ -7,12 +7,13 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import openpyxl
 import xlwt
+from openpyxl.worksheet.cell_range import CellRange
 
 _XLS_FORMATS = {date: "DD.MM.YYYY", datetime: "DD.MM.YYYY hh:mm", time: "hh:mm"}
 
 
-def write_workbook(path: Path, **sheets: list[list]) -> Path:
-    """A cell is a value, or a value and its number format."""
+def write_workbook(path: Path, merged: str = "", **sheets: list[list]) -> Path:
+    """A cell is a value, or a value and its number format. `merged` is like "A2:A3 B2:C2"."""
     is_xls = path.suffix == ".xls"
     book = xlwt.Workbook() if is_xls else openpyxl.Workbook()
     for name, rows in sheets.items():
@@ -27,6 +28,12 @@ def write_workbook(path: Path, **sheets: list[list]) -> Path:
                     sheet.cell(row + 1, column + 1, value).number_format = format
                 else:
                     sheet.cell(row + 1, column + 1, value)
+        for cells in map(CellRange, merged.split()):
+            if is_xls:
+                left, top, right, bottom = (bound - 1 for bound in cells.bounds)
+                sheet.merged_ranges.append((top, bottom, left, right))
+            else:
+                sheet.merged_cells.add(cells)
     book.save(str(path))
     return path
 

@@ -1,0 +1,36 @@
+"""Gives each row under a merged cell the value that the sheet shows for it."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from airflow_dtu.sources.cells import Cell, Merge, shown
+from airflow_dtu.sources.raw import Mark
+
+
+class MergedCells:
+    """Follows a sheet's rows in their order. It holds one value for each column at most."""
+
+    def __init__(self, merges: Iterable[Merge]) -> None:
+        # A sheet may have millions of them, which take far more room as Python objects.
+        table = np.fromiter(merges, np.dtype((np.int64, 3)))
+        self._coming = (Merge(*row.tolist()) for row in table[table[:, 0].argsort()])
+        self._next = next(self._coming, None)
+        self._open: dict[int, tuple[Merge, Cell]] = {}
+
+    def fill(self, line: int, cells: dict[int, Cell]) -> None:
+        """Changes `cells`. It must see every row that holds something."""
+        while (merge := self._next) and merge.top <= line:
+            value = cells.get(merge.column, "") if merge.top == line else ""
+            self._open[merge.column] = merge, value
+            self._next = next(self._coming, None)
+        for column, (merge, value) in list(self._open.items()):
+            if line > merge.bottom:
+                del self._open[column]
+            elif line > merge.top:
+                # Some programs keep what a cell held before it was merged.
+                own = shown(cells.get(column, ""))[0].strip()
+                if own and own != shown(value)[0].strip():
+                    cells[column] = own, Mark.COVERED
+                elif value:
+                    cells[column] = value
