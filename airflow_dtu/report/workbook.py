@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from airflow_dtu.errors import StepError
+from airflow_dtu.sources.temporary import no_room
 
 MOST_ROWS = 1_048_576
 LONGEST_TEXT = 32_767
@@ -92,12 +93,20 @@ class Workbook:
         names = [self._cell(sheet, name) for name in header]
         for cell in names:
             cell.font = Font(bold=True)
-        sheet.append(names)
         count = 0
-        for count, row in enumerate(rows, start=1):
-            if count >= MOST_ROWS:
-                raise StepError(f"{title} has more rows than the {MOST_ROWS - 1:,} of a sheet.")
-            sheet.append([self._cell(sheet, value) for value in row])
+        # openpyxl keeps each sheet in a temporary file until the workbook is saved.
+        try:
+            sheet.append(names)
+            for count, row in enumerate(rows, start=1):
+                if count >= MOST_ROWS:
+                    raise StepError(f"{title} has more rows than the {MOST_ROWS - 1:,} of a sheet.")
+                sheet.append([self._cell(sheet, value) for value in row])
+            sheet.close()
+        except OSError as error:
+            # Left open, the sheet would fail again, with a traceback, when it is collected.
+            with suppress(OSError, StopIteration):
+                sheet.close()
+            raise no_room(error) from error
         return count
 
     def _cell(self, sheet: Any, value: Any) -> Any:

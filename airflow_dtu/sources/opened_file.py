@@ -2,8 +2,6 @@
 
 import hashlib
 import os
-import shutil
-import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -16,6 +14,7 @@ from airflow_dtu.sources.csv_file import read_csv
 from airflow_dtu.sources.files import InputFile, reason_of, state_of
 from airflow_dtu.sources.raw import RawBatch
 from airflow_dtu.sources.reading import MB, Reading
+from airflow_dtu.sources.temporary import discard, needing_room, temporary_file
 
 _ZIP, _COMPOUND = b"PK\x03\x04", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 
@@ -52,8 +51,12 @@ class OpenedFile:
         if type(self._path) is type(Path()):
             return stream
         # Reading goes back and forth, which remote storage would pay for with new downloads.
-        copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        shutil.copyfileobj(stream, copy, MB)
+        copy = temporary_file()
+        stack.callback(discard, copy)
+        while chunk := stream.read(MB):
+            with needing_room():
+                copy.write(chunk)
+                copy.flush()
         copy.seek(0)
         return copy
 

@@ -1,7 +1,6 @@
 """Streams the XML parts of an .xlsx file, within the size limits."""
 
 import re
-import tempfile
 from array import array
 from collections.abc import Callable, Iterator
 from typing import IO
@@ -9,6 +8,7 @@ from xml.parsers import expat
 from zipfile import ZipFile
 
 from airflow_dtu.sources.reading import CELL_TOO_LARGE, MAX_CELL, MAX_ROW, MB
+from airflow_dtu.sources.temporary import discard, needing_room, no_room, temporary_file
 
 _CHUNK_BYTES = 64 * 1024
 _MAX_ELEMENTS = 200_000
@@ -125,7 +125,7 @@ class SharedStrings:
 
     def close(self) -> None:
         if self._file:
-            self._file.close()
+            discard(self._file)
 
     def read(self, archive: ZipFile, name: str) -> None:
         local, pieces = LocalNames(), list[str]()
@@ -150,6 +150,9 @@ class SharedStrings:
         for _ in stream_part(archive, name, start, end, characters):
             if sum(map(len, pieces)) > MAX_CELL:
                 raise TooLargeError(CELL_TOO_LARGE)
+        if self._file:
+            with needing_room():
+                self._file.flush()
 
     def _add(self, text: str) -> None:
         if len(text) > MAX_CELL // 4 and len(text.encode()) > MAX_CELL:
@@ -158,5 +161,8 @@ class SharedStrings:
             self._first.append(text)
             self._size += len(text) + 64
             return
-        self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-        self._ends.append(self._ends[-1] + self._file.write(text.encode()))
+        self._file = self._file or temporary_file()
+        try:
+            self._ends.append(self._ends[-1] + self._file.write(text.encode()))
+        except OSError as error:
+            raise no_room(error) from error
