@@ -29,6 +29,8 @@ class FileColumn:
     longest: int = 0
     zero_padded: str | None = None
     """The first value that has a leading zero."""
+    holds_null: bool = False
+    """Whether it has the text NULL, which counts as empty here."""
 
     @property
     def identifies_rows(self) -> bool:
@@ -36,7 +38,9 @@ class FileColumn:
 
     def observe(self, values: pa.Array) -> None:
         trimmed = pc.utf8_trim_whitespace(values)
-        filled = unless(pc.equal(trimmed, text("")), trimmed).drop_null()
+        is_null = pc.equal(trimmed, text("NULL"))
+        self.holds_null |= bool(is_null.true_count)
+        filled = unless(pc.or_(pc.equal(trimmed, text("")), is_null), trimmed).drop_null()
         self.rows += len(values)
         self.empty += len(values) - len(filled)
         if not len(filled):
@@ -56,7 +60,7 @@ class DraftedFile:
     headers: list[str]
 
     def reading(self, types: Mapping[str, FieldType]) -> Reading:
-        wanted = [Wanted(header, header, type_, required=False) for header, type_ in types.items()]
+        wanted = [Wanted(header, header, type_) for header, type_ in types.items()]
         return Reading(str(self.path), self.format, wanted, _BATCH_ROWS)
 
     def batches(self, reading: Reading) -> Iterator[RawBatch]:

@@ -19,6 +19,8 @@ class Block:
 
     entries: dict[str, Any] = field(default_factory=dict)
     doubts: list[tuple[str | None, str]] = field(default_factory=list)
+    notes: dict[str, str] = field(default_factory=dict)
+    """By entry, a comment at the end of its line, which needs no decision."""
 
     def doubt(self, text: str, at: str | None = None) -> None:
         """Without `at`, the doubt follows the last entry."""
@@ -39,7 +41,8 @@ class Block:
                 yield f"{indent}{_inline(name)}:"
                 yield from value.lines(indent + "  ")
             else:
-                yield f"{indent}{_inline(name)}: {_inline(value)}"
+                note = f"  # {self.notes[name]}" if name in self.notes else ""
+                yield f"{indent}{_inline(name)}: {_inline(value)}{note}"
         yield from self._comments(None, indent)
 
     def _comments(self, name: str | None, indent: str) -> Iterator[str]:

@@ -19,6 +19,8 @@ from airflow_dtu.drafting.naming import free_name, reference, subject
 from airflow_dtu.errors import JobError
 from airflow_dtu.sources.header import quoted
 
+_ON_BLANKS = "false: a blank keeps the stored value; true: a blank clears it"
+
 
 class Draft:
     def __init__(
@@ -53,7 +55,18 @@ class Draft:
 
     def sources(self, file: str) -> Block:
         """`file` is the path as the job is to name it."""
-        source = Block({"file": file, **self._heading.options, "fields": self._source_fields()})
+        fed = {
+            o: column for name in self._origins for o, column in self._destinations(name).items()
+        }
+        types = {origin: _type(fed[origin]) if origin in fed else TEXT for origin in self._fields}
+        fields = self._source_fields(fed, types)
+        source = Block({"file": file, **self._heading.options, "fields": fields})
+        if nulls := [o.header for o, type_ in types.items() if o.holds_null and type_ == TEXT]:
+            source.doubt(
+                f"the text NULL in {quoted(nulls)} rejects its rows. Add "
+                '`null_text: ["NULL"]` here if it means empty, or `null_text: []` to keep it.',
+                "fields",
+            )
         if others := self._heading.other_sheets:
             source.doubt(f"the sheet {quoted(others)} fits as well.", "sheet")
         if not next(iter(self._fields)).rows:
@@ -64,11 +77,9 @@ class Draft:
         columns = self._lookups[name].key if name in self._lookups else [self._table.column(name)]
         return dict(zip(self._origins[name], columns, strict=True))
 
-    def _source_fields(self) -> Block:
-        fed = {
-            o: column for name in self._origins for o, column in self._destinations(name).items()
-        }
-        types = {origin: _type(fed[origin]) if origin in fed else TEXT for origin in self._fields}
+    def _source_fields(
+        self, fed: dict[FileColumn, ColumnInfo], types: dict[FileColumn, FieldType]
+    ) -> Block:
         in_key = [name for name in self._key.columns if not self._table.column(name).nullable]
         required = {origin for name in in_key for origin in self._origins[name]}
         fields = Block()
@@ -117,7 +128,10 @@ class Draft:
             if column.name not in self._origins and _is_needed(column):
                 fields.doubt(f"new rows need {column.name}. Give it a source field or a `value`.")
         base = self._base(self._table, self._key.columns)
-        staging.entries[self._name] = main = Block({**base, "from": self._name, "fields": fields})
+        staging.entries[self._name] = main = Block(
+            {**base, "from": self._name, "null_overwrite": False, "fields": fields},
+            notes={"null_overwrite": _ON_BLANKS},
+        )
         if self._key.doubt:
             main.doubt(self._key.doubt, "key")
         return staging

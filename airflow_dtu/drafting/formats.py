@@ -36,6 +36,8 @@ def find_formats(
         for survey, values, marks in zip(surveys, batch.values, batch.marks, strict=True):
             survey.observe(values, marks, batch.lines)
     typers: dict[int, ColumnTyper] = {}
+    # The draft asks for `null_text` once, at the source, and not for each field.
+    keeping_null = file.format.model_copy(update={"null_text": []})
     for place, (column, format) in enumerate(formats.items()):
         if types[column].kind in NUMBERS and column.zero_padded:
             format.doubts.append(
@@ -47,11 +49,8 @@ def find_formats(
         except InputError as error:
             format.doubts.append(f"line {str(error).removeprefix(f'{reading.label}:')}")
         else:
-            typers[place] = ColumnTyper(reading.fields[place], style, file.format, Limits())
+            typers[place] = ColumnTyper(reading.fields[place], style, keeping_null, Limits())
     listed = list(formats.values())
-    for notice in reading.notices:
-        if notice.field:
-            listed[list(by_header).index(notice.field)].doubts.append(f"{notice.message}.")
     for place, doubt in _unreadable(file, file.reading(by_header), typers).items():
         listed[place].doubts.append(doubt)
     return formats

@@ -91,6 +91,32 @@ def test_format_in_doubt_is_marked_and_loads_nothing(project, database, text, ma
 
 
 @sqlite_only
+def test_draft_says_what_a_blank_means_and_leaves_the_rest_to_the_defaults(project, database):
+    assert draft(project, SITES, "Code,Site\na,South\n") == ""
+    text = project.path.read_text()
+    assert "null_overwrite: false  # false: a blank keeps the stored value; true: a blank" in text
+    assert drafted(project)["staging"]["Person"]["null_overwrite"] is False
+    assert "unique" not in text
+    assert "missing" not in text
+    project.run()
+    assert project.load("Code,Site\na,\n").counts("Person")["unchanged"] == 1
+    assert database.rows("SELECT Code, SiteID FROM person") == [("a", 2)]
+
+
+@sqlite_only
+def test_text_null_is_marked_once_and_rejected_until_it_is_settled(project, database):
+    said = draft(project, PERSON, "Code,Name,Born\na,NULL,NULL\nb,Bo,NULL\n")
+    assert said == (
+        'TODO: the text NULL in "Name" rejects its rows. Add `null_text: ["NULL"]` here if it '
+        "means empty, or `null_text: []` to keep it."
+    )
+    assert project.run().rejects[0][:3] == (2, "Name", "NULL")
+    project.edit("    # TODO", '    null_text: ["NULL"]\n    # TODO')
+    assert project.run().outcome == "clean"
+    assert database.rows("SELECT Code, Name FROM person ORDER BY 1") == [("a", None), ("b", "Bo")]
+
+
+@sqlite_only
 def test_date_order_is_judged_by_the_whole_file(project):
     rows = "".join(f"{n},13.01.2020\n" for n in range(3000))
     assert "disagree" in draft(project, PERSON, f"Code,Born\n{rows}x,01.13.2020\n")
