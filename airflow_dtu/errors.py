@@ -20,6 +20,18 @@ class StepError(DtuError):
     """A step could not do its work, and has kept none of it."""
 
 
+class RowError(StepError):
+    """The database refused a statement for what may be the fault of one row."""
+
+
+class OrphanError(RowError):
+    """A row breaks a foreign key."""
+
+
+class RolledBackError(StepError):
+    """The database refused a row, and ended the transaction. The step starts over to find it."""
+
+
 class OutcomeUnknownError(StepError):
     """The user's SQL ended the step's transaction, so some of its work may have been kept."""
 
@@ -34,6 +46,12 @@ class RefusedError(DtuError):
 
 class TransientError(DtuError):
     """A deadlock, a timeout or a lost connection: the same step may succeed on a retry."""
+
+
+class BlockedError(TransientError):
+    """A deadlock, or a lock that was not given in time. The step is tried again by itself."""
+
+    is_by_own_task = False
 
 
 def nearest(name: str, candidates: Iterable[str]) -> str:

@@ -1,9 +1,10 @@
 """Keep objects on disk and in order, so that memory stays flat however many there are."""
 
 import pickle
-import tempfile
 from collections.abc import Iterator
 from typing import IO, Any, Self
+
+from airflow_dtu.temporary import discard, needing_room, temporary_file
 
 
 class Spool:
@@ -17,9 +18,11 @@ class Spool:
         self.close()
 
     def add(self, item: Any) -> None:
-        self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-        self._file.seek(self.mark())
-        pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
+        with needing_room():
+            self._file = self._file or temporary_file()
+            self._file.seek(self.mark())
+            pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
+            self._file.flush()
 
     def mark(self) -> int:
         return self._file.seek(0, 2) if self._file else 0
@@ -39,5 +42,5 @@ class Spool:
 
     def close(self) -> None:
         if self._file:
-            self._file.close()
+            discard(self._file)
             self._file = None

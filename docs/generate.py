@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, get_args
 
@@ -29,6 +30,9 @@ def _default(field: Any) -> str:
         return "required"
     if field.default in (None, PydanticUndefined):
         return ""
+    if isinstance(field.default, timedelta):
+        units = {"d": timedelta(days=1), "h": timedelta(hours=1), "m": timedelta(minutes=1)}
+        return next(f"`{field.default // u}{n}`" for n, u in units.items() if not field.default % u)
     return f"`{str(field.default).lower() if isinstance(field.default, bool) else field.default}`"
 
 

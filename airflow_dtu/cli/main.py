@@ -269,3 +269,6 @@ def main(arguments: list[str] | None = None) -> None:
     except DtuError as error:
         print(error, file=sys.stderr)
         sys.exit(2 if isinstance(error, JobError) else 1)
+    except OSError as error:  # such as a full disk, or a folder that cannot be written
+        print(error, file=sys.stderr)
+        sys.exit(1)

@@ -14,6 +14,7 @@ from airflow_dtu.journal.runs import Request, RunRow, describe
 from airflow_dtu.journal.store import moment, now
 from airflow_dtu.report.change_text import history_table
 from airflow_dtu.run.history import find_run
+from airflow_dtu.run.patience import Patience
 from airflow_dtu.steps.context import Run
 from airflow_dtu.steps.datasources import Datasources
 from airflow_dtu.undo.tracing import trace
@@ -47,8 +48,12 @@ def undo(
         print(f"To undo {describe(row)}, milestone {row.Milestone}:", *_lines(scope), sep="\n  ")
         if not (yes or typer.confirm("Undo it?")):
             raise RefusedError("Nothing is undone.")
-        with run.database.transaction():
-            Undo(run).perform(setting_up.user(), partial=partial)
+
+        def perform() -> None:
+            with run.database.transaction():
+                Undo(run).perform(setting_up.user(), partial=partial)
+
+        Patience().retry(perform)
     print(f"Run {row.RunID} is undone{' in part' * bool(scope.beyond)}.")
 
 

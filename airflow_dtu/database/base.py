@@ -6,18 +6,21 @@ import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import sqlalchemy as sa
 
 from airflow_dtu.clock import Clock, Phase
 from airflow_dtu.database import lexer, user_sql
-from airflow_dtu.database.catalogue import Catalogue, Procedure
+from airflow_dtu.database.catalogue import Catalogue, ColumnInfo, Procedure, TableInfo
 from airflow_dtu.database.lexer import Token
+from airflow_dtu.database.locks import LockTimer
+from airflow_dtu.database.start_time import StartTime
 from airflow_dtu.database.triggers import Triggers
-from airflow_dtu.database.user_sql import Fragment, Resolve, Statement
-from airflow_dtu.database.values import Values
+from airflow_dtu.database.user_sql import Fragment, Part, Resolve, Statement
+from airflow_dtu.database.values import Expression, Values
 from airflow_dtu.errors import (
     CannotPreviewError,
     DtuError,
@@ -51,6 +54,9 @@ class Database(ABC):
     """Finds the `table` or `column` in the error for a name that does not exist."""
     trigger_switch: ClassVar[type[Triggers]] = Triggers
 
+    outlasting_words: ClassVar[frozenset[str]] = frozenset()
+    """The user's SQL that holds one of these may leave something after a rollback."""
+    rolls_back_fully: ClassVar[bool] = True
     catalogue: Catalogue
     values: Values
     tables: "Tables"
@@ -61,7 +67,8 @@ class Database(ABC):
         self.listener: Listener | None = None
         self.clock = Clock()
         self._connection: sa.Connection | None = None
-        self._cancelled: str | None = None
+        self._cancelled: TransientError | None = None
+        self.locks = LockTimer(self)
         self.rehearses = False
         """Its transactions are parts of one, which `close` rolls back."""
         self.is_spared = False
@@ -89,7 +96,9 @@ class Database(ABC):
         if self._is_in_rehearsal:
             self._is_in_rehearsal = False
             self.rollback()
-            self._cancelled = "the preview's transaction has ended."  # nothing may follow it
+            # Nothing may follow it.
+            self._cancelled = TransientError("the preview's transaction has ended.")
+        self.locks.stop()
         connection, self._connection = self._connection, None
         if connection is not None:
             with suppress(sa.exc.SQLAlchemyError):
@@ -211,9 +220,19 @@ class Database(ABC):
         with self.translated():
             nested.commit()
 
-    def cancel(self, reason: str) -> None:
+    def has_transaction(self) -> bool:
+        """Whether the transaction has survived an error. Ask after leaving a savepoint."""
+        return True
+
+    def check_deferred(self) -> None:  # noqa: B027
+        """Check now the constraints that are deferred to the commit."""
+
+    def stop_deferring(self, table: TableInfo, *, triggers_too: bool) -> None:  # noqa: B027
+        """Check a table's deferred constraints with each statement, but for its foreign keys."""
+
+    def cancel(self, reason: str | TransientError) -> None:
         """Stop the running statement, and refuse more until the rollback. For other threads."""
-        self._cancelled = reason
+        self._cancelled = TransientError(reason) if isinstance(reason, str) else reason
         self._interrupt()
 
     def _interrupt(self) -> None:
@@ -334,7 +353,7 @@ class Database(ABC):
         return [tokens for tokens in parts if tokens]
 
     def statement(self, tokens: list[Token], resolve: Resolve) -> Statement:
-        statement = Statement(*user_sql.bind(tokens, resolve, self.values.parameter), tokens=tokens)
+        statement = Statement(*self.bind(tokens, resolve), tokens=tokens)
         self._refuse_transaction_control(statement)
         if statement.verb in ("CREATE", "ALTER") and "VIEW" in _keywords(tokens)[:5]:
             user_sql.bind(tokens, resolve, user_sql.refuse_in_view)
@@ -346,9 +365,30 @@ class Database(ABC):
             raise JobError(f"a query is one statement, not {len(statements)}.")
         return statements[0]
 
-    def condition(self, sql: str, resolve: Resolve) -> Fragment:
+    def condition(self, sql: str, resolve: Resolve, table: str = "") -> Fragment:
+        """`table` is the one that it is about."""
         tokens = user_sql.trimmed(self.tokens(sql))
-        return Fragment("(", *user_sql.bind(tokens, resolve, self.values.parameter), ")")
+        return Fragment("(", *self.bind(tokens, resolve, self.tokens(f" FROM {table}")), ")")
+
+    def bind(
+        self, tokens: list[Token], resolve: Resolve, beside: Sequence[Token] = ()
+    ) -> list[Part]:
+        """The user's SQL with its variables as values. `beside` is the statement's rest."""
+
+        def value(given: Any) -> Part:
+            if isinstance(given, StartTime):
+                with nullcontext() if self._is_busy() else self.transaction(writes=False):
+                    given = given.for_sql(self, [*tokens, *beside])
+            return self.values.parameter(given)
+
+        return user_sql.bind(tokens, resolve, value)
+
+    def _is_busy(self) -> bool:
+        return self._connection is not None and self._connection.in_transaction()
+
+    def misreads(self, instant: datetime) -> bool:
+        """Whether a column with a zone would take this local time for another instant."""
+        return False
 
     def tokens(self, sql: str) -> list[Token]:
         return list(lexer.tokens(sql, self.dialect))
@@ -384,7 +424,8 @@ class Database(ABC):
     def translated(self, *, connecting: bool = False) -> Iterator[None]:
         """Turn the driver's errors into ours, free of parameters and passwords."""
         if self._cancelled:
-            raise TransientError(self._cancelled)
+            raise self._cancelled
+        self.locks.statement_started = time.monotonic()
         try:
             yield
         except sa.exc.PendingRollbackError:
@@ -395,12 +436,14 @@ class Database(ABC):
             if password := self.engine.url.password:
                 message = message.replace(password, "***") if len(password) > 3 else message
             if self._cancelled:
-                raise TransientError(self._cancelled) from None
+                raise self._cancelled from None
             if connecting:
                 raise TransientError(f"cannot connect to {self.label}: {message}") from None
-            if getattr(error, "connection_invalidated", False) or self._is_transient(cause):
+            if getattr(error, "connection_invalidated", False):
                 raise TransientError(message) from None
-            raise StepError(message) from None
+            raise self._error(cause, message) from None
+        finally:
+            self.locks.statement_started = None
 
     def _driver_errors(self) -> tuple[type[Exception], ...]:
         return (sa.exc.DBAPIError, self.engine.dialect.loaded_dbapi.Error)
@@ -424,8 +467,13 @@ class Database(ABC):
             return f"{str(error).rstrip('.')}.{nearest(name, known)}"
         return str(error)
 
-    def _is_transient(self, error: BaseException) -> bool:
-        return False
+    def _error(self, cause: BaseException, message: str) -> DtuError:
+        """Our error for one of the driver's. Its class says what may help."""
+        return StepError(message)
+
+    def refusal(self, text: Expression, column: ColumnInfo) -> Expression:
+        """Why a text is no value of a type for which `Values.may_refuse` holds, or else NULL."""
+        raise NotImplementedError
 
     # Signs of life
 
@@ -437,8 +485,16 @@ class Database(ABC):
         """Whether another process holds that lock."""
         raise JobError(f"{self.dialect} cannot be a job's own datasource.")
 
-    def lock_journal(self) -> None:  # noqa: B027
+    def lock_journal(self) -> None:
         """Let one transaction at a time create the journal or take a lease."""
+        self._take_turn("")
+
+    def lock_inserts(self, table: TableInfo) -> None:
+        """Let one transaction of ours at a time add keys to a table. The application goes on."""
+        self._take_turn(f"table {'.'.join(table.path)}")
+
+    def _take_turn(self, name: str) -> None:  # noqa: B027
+        """Hold a lock of this name until the transaction ends."""
 
     def call(self, procedure: Procedure, values: Mapping[str, Any]) -> Statement:
         """The statement that runs a procedure of the catalogue with named parameters."""

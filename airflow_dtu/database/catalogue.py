@@ -46,6 +46,8 @@ class ColumnInfo:
     takes_anything: bool = False
     is_built_in: bool = True
     """False for a type that another server may lack."""
+    element_type: str | None = None
+    """For an array of a domain: the type that the domain rests on."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,8 @@ class ForeignKey:
     parent_columns: tuple[str, ...]
     """Empty for the parent's primary key."""
     enforced: bool = True
-    """Checked at the end of each statement."""
+    is_deferred: bool = False
+    """Checked at the commit, not at the end of each statement."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,7 @@ class Parameter:
     is_output: bool = False
     column: ColumnInfo | None = None
     """Its type, where the database would silently cut or round a value to fit."""
+    has_zone: bool = False
 
 
 @dataclass(frozen=True)
@@ -104,6 +108,8 @@ class TableInfo:
     checks: tuple[Check, ...] = ()
     completes_rows: bool = False
     """A trigger may fill columns before the constraints see them."""
+    replaces_rows: bool = False
+    """SQLite's ON CONFLICT REPLACE: a write deletes the row that holds its unique value."""
 
     @property
     def name(self) -> str:
@@ -124,6 +130,10 @@ class TableInfo:
             f'{"view" if self.is_view else "table"} {self.name} has no column "{name}".'
             f"{nearest(name, self.column_names)}"
         )
+
+    def identities(self, columns: Sequence[str]) -> list[str]:
+        """Those of the columns that number new rows by themselves."""
+        return [name for name in columns if self.column(name).generated == Generated.IDENTITY]
 
     def columns_in(self, sql: str) -> list[str]:
         """The columns that a condition may refer to."""
@@ -170,6 +180,14 @@ class Catalogue(ABC):
             reached |= new
             todo.extend(new)
         return reached
+
+    def calls_writer(self, words: set[str]) -> bool:
+        """Whether SQL with these words may call a function that writes, also through a view."""
+        return False
+
+    def missing_rights(self, tables: Mapping[TableInfo, Sequence[str]]) -> list[str]:
+        """The GRANTs that the login lacks for an import, given each table's SQL verbs."""
+        return []
 
     def procedures(self, name: str) -> list[Procedure]:
         """Those of this name: there may be several, with different parameters."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from airflow_dtu.database import lexer, user_sql
+from airflow_dtu.database import lexer
 from airflow_dtu.database.base import Database
 from airflow_dtu.database.lexer import Token
 from airflow_dtu.database.user_sql import Fragment, Part, Resolve, Statement
@@ -36,7 +36,7 @@ class DerivedQuery:
         self._order = lexer.without_qualifiers(tokens[end:])
 
     def _bound(self, tokens: list[Token]) -> list[Part]:
-        return user_sql.bind(tokens, self._resolve, self._database.values.parameter)
+        return self._database.bind(tokens, self._resolve, self.whole.tokens)
 
     def column(self, name: str) -> Expression:
         return Fragment(f"dtu.{self._database.quote(name)}")

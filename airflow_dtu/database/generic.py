@@ -1,5 +1,6 @@
 """Any other database that SQLAlchemy reaches. It can be read, and be a rule's affected side."""
 
+import math
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -37,6 +38,13 @@ _KINDS: dict[type, Kind] = {
 
 
 class GenericCatalogue(Catalogue):
+    def calls_writer(self, words: set[str]) -> bool:
+        """MariaDB and MySQL let a query's functions write. Each one of the user's may."""
+        if self._database.dialect not in MYSQL:
+            return False
+        functions = "SELECT routine_name FROM information_schema.routines"
+        return any(name.casefold() in words for (name,) in self._query(functions))
+
     @property
     def _inspector(self) -> sa.Inspector:
         return sa.inspect(self._database.connection)
@@ -214,6 +222,8 @@ class GenericTables(Tables):
 
 
 class Generic(Database):
+    rolls_back_fully = False  # DDL may commit, and some engines have no transactions
+
     def __init__(self, url: sa.URL) -> None:
         self.dialect = url.get_backend_name()
         try:
@@ -232,6 +242,10 @@ class Generic(Database):
     def _prepare(self) -> None:
         if self.dialect in MYSQL:
             self._server_id = self.scalar(Statement("SELECT CONNECTION_ID()"))
+            if self.locks.limit:
+                seconds = math.ceil(self.locks.limit)
+                limits = f"innodb_lock_wait_timeout = {seconds}, lock_wait_timeout = {seconds}"
+                self.execute(Statement(f"SET SESSION {limits}"))
             self.connection.rollback()
 
     def _cancel_statement(self, driver_connection: Any) -> None:

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,13 +13,23 @@ from airflow_dtu.database.base import ENGINE_OPTIONS, Database
 from airflow_dtu.database.catalogue import Procedure
 from airflow_dtu.database.lexer import Token
 from airflow_dtu.database.mssql_catalogue import MssqlCatalogue
-from airflow_dtu.database.mssql_connection import Line, connect_arguments
+from airflow_dtu.database.mssql_connection import APP_NAME, Line, connect_arguments
+from airflow_dtu.database.mssql_locks import UNSEEN, MssqlLocks
 from airflow_dtu.database.mssql_tables import MssqlTables
 from airflow_dtu.database.mssql_text import literal
 from airflow_dtu.database.mssql_values import BINARY_COLLATION, CODE_PAGE_TEXT, MssqlValues
 from airflow_dtu.database.triggers import MssqlTriggers
 from airflow_dtu.database.user_sql import Statement
-from airflow_dtu.errors import JobError, OutcomeUnknownError, StepError
+from airflow_dtu.errors import (
+    BlockedError,
+    DtuError,
+    JobError,
+    OrphanError,
+    OutcomeUnknownError,
+    RowError,
+    StepError,
+    TransientError,
+)
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +43,12 @@ SETTINGS = (
     "SET ROWCOUNT 0; SET TEXTSIZE 2147483647"
 )
 
-_DEADLOCK_OR_TIMEOUT = (1205, 1222, 3960, 20003)
+_DEADLOCK_OR_CONFLICT = (1205, 3960)
+_LOCK_TIMEOUTS = (1222, 51222)  # the server's, and ours for an application lock
+_QUERY_TIMEOUT = 20003
+_FOREIGN_KEY_OR_CHECK = 547
+_RESOURCE_SEVERITY = 17  # from here on, no row is at fault
+_NOT_A_ROWS = (207, 208, 229, 230, 262, 297, 916, 2812)  # a name or a right is missing
 _CONNECTION_LOST = (596, 6005, 20004, 20006, 20009, 20017, 20047)
 _AZURE_BUSY = (10928, 10929, 40197, 40501, 40613, 49918, 49919, 49920)
 _ERROR_SEVERITY = 11
@@ -41,6 +57,7 @@ _ERROR_SEVERITY = 11
 class Mssql(Database):
     dialect = "mssql"
     trigger_switch = MssqlTriggers
+    outlasting_words = frozenset({"commit", "openquery", "xp_cmdshell"})
     missing_name = r"Invalid (?:object name '(?P<table>[^']+)|column name '(?P<column>[^']+))'"
 
     def __init__(self, url: sa.URL) -> None:
@@ -61,26 +78,38 @@ class Mssql(Database):
         self.catalogue = MssqlCatalogue(self)
         self.values = MssqlValues()
         self.tables = MssqlTables(self)
+        self.locks = MssqlLocks(self)
         self.line = Line()
         self._errors: list[str] = []
+        self._severity = 0
+        """The highest among `_errors`."""
         self._last_rows: list[Any] = []
         self._settings_touched = False
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The driver's arguments. Unless it is given, the program's name tells the run."""
+        if self._arguments["appname"] != APP_NAME:
+            return self._arguments
+        return self._arguments | {"appname": f"{APP_NAME} {self.locks.session}".strip()[:128]}
 
     def _open(self) -> Any:
         import pymssql
 
         self._errors.clear()
-        connection = pymssql.connect(**self._arguments)
+        connection = pymssql.connect(**self.arguments)
         connection._conn.set_msghandler(self._hear)
         return connection
 
     def _prepare(self) -> None:
-        self._batch(SETTINGS)
+        self.batch(SETTINGS)
+        self.locks.start()
         self.connection.rollback()
 
     def _hear(self, _: int, severity: int, __: bytes, where: bytes, line: int, text: bytes) -> None:
         message = text.decode(errors="replace")
         if severity >= _ERROR_SEVERITY:
+            self._severity = max(severity, self._severity if self._errors else 0)
             self._errors.append(
                 f"{message} (line {line} of {where.decode()})" if where else message
             )
@@ -111,9 +140,9 @@ class Mssql(Database):
                 break
         cursor.description = None
         if self._errors:
-            raise StepError(" ".join(self._errors))
+            raise self._error(Exception(), " ".join(self._errors))
 
-    def _batch(self, sql: str) -> Any:
+    def batch(self, sql: str) -> Any:
         """Run it to its end, and give the first row of its last result."""
         self.execute(Statement(sql), drains=True)
         return self._last_rows[0] if self._last_rows else None
@@ -136,25 +165,25 @@ class Mssql(Database):
         shows a ROLLBACK even if a new transaction was begun.
         """
         self._settings_touched = True
-        before = self._batch(
+        before = self.batch(
             f"EXEC sp_getapplock N'{GUARD}', 'Shared', 'Transaction'; BEGIN TRANSACTION; "
             "SET IMPLICIT_TRANSACTIONS ON; SELECT @@TRANCOUNT, DB_NAME()"
         )
         merges = any(token.keyword == "MERGE" for token in statement.tokens)
         self.execute(Statement(*statement.parts, ";" * merges), drains=True)
-        rows, *after = self._batch("SELECT @@ROWCOUNT, @@TRANCOUNT, DB_NAME()")
+        rows, *after = self.batch("SELECT @@ROWCOUNT, @@TRANCOUNT, DB_NAME()")
         if after[1] != before[1]:
             self.close()
             raise StepError(f"the SQL changes to the database {after[1]}. Remove its USE.")
         held = f"SELECT APPLOCK_MODE('public', N'{GUARD}', 'Transaction')"
-        if not after[0] or self._batch(held)[0] == "NoLock":
+        if not after[0] or self.batch(held)[0] == "NoLock":
             raise OutcomeUnknownError(
                 "the SQL, or a procedure or trigger that it ran, ended the step's transaction and "
                 "raised no error. Look for a ROLLBACK in a CATCH block. No later step has run."
             )
         if after[0] != before[0]:
             raise StepError("the SQL does not pair its BEGIN TRANSACTION and COMMIT statements.")
-        self._batch("SET IMPLICIT_TRANSACTIONS OFF; COMMIT TRANSACTION")
+        self.batch("SET IMPLICIT_TRANSACTIONS OFF; COMMIT TRANSACTION")
         is_dml = statement.verb in ("INSERT", "UPDATE", "DELETE", "MERGE", "DECLARE")
         return int(rows) if is_dml else None
 
@@ -162,7 +191,7 @@ class Mssql(Database):
         """Not after each batch: a script's SET is meant for its next batch."""
         if self._settings_touched:
             self._settings_touched = False
-            self._batch(SETTINGS)
+            self.batch(SETTINGS)
 
     def _split(self, tokens: list[Token]) -> Iterator[list[Token]]:
         for batch in mssql_text.batches(tokens):
@@ -198,19 +227,26 @@ class Mssql(Database):
     def begin(self, *, writes: bool = True) -> None:
         super().begin()
         self._restore_settings()
-        self._batch("BEGIN TRANSACTION")
+        self.batch("BEGIN TRANSACTION")
 
     def commit(self) -> None:
         self.tables.drop_scratch()
-        self._batch("COMMIT TRANSACTION")
+        self.batch("COMMIT TRANSACTION")
         super().commit()
 
     def _roll_back(self) -> None:
-        self._batch("IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION")
+        self.batch("IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION")
         super()._roll_back()
+
+    def has_transaction(self) -> bool:
+        """Under XACT_ABORT, most errors end it."""
+        return bool(self.batch("SELECT @@TRANCOUNT")[0])
 
     def _cancel_statement(self, driver_connection: Any) -> None:
         self.line.cut()
+
+    def misreads(self, instant: datetime) -> bool:
+        return bool(instant.utcoffset())
 
     def own_name(self) -> str:
         if not self.engine.url.database:
@@ -230,16 +266,26 @@ class Mssql(Database):
         text = _number_and_text(error)[1]
         return " ".join(re.sub(r"DB-Lib error message \d+, severity \d+:", " ", text).split())
 
-    def _is_transient(self, error: BaseException) -> bool:
-        number = _number_and_text(error)[0]
-        return number in (*_DEADLOCK_OR_TIMEOUT, *_CONNECTION_LOST, *_AZURE_BUSY)
+    def _error(self, cause: BaseException, message: str) -> DtuError:
+        number = _number_and_text(cause)[0]
+        if number in _LOCK_TIMEOUTS:
+            return self.locks.timed_out(UNSEEN)
+        if number in _DEADLOCK_OR_CONFLICT:
+            return BlockedError(message)
+        if number in (_QUERY_TIMEOUT, *_CONNECTION_LOST, *_AZURE_BUSY):
+            return TransientError(message)
+        if number == _FOREIGN_KEY_OR_CHECK and "FOREIGN KEY" in message.upper():
+            return OrphanError(message)
+        is_a_rows = self._errors and self._severity < _RESOURCE_SEVERITY
+        return RowError(message) if is_a_rows and number not in _NOT_A_ROWS else StepError(message)
 
     # Signs of life
 
     def _lock(self, name: str, mode: str, owner: str) -> None:
-        self._batch(
+        self.batch(
             "DECLARE @granted int; "
             f"EXEC @granted = sp_getapplock {literal(name)}, '{mode}', '{owner}'; "
+            "IF @granted IN (-1, -3) THROW 51222, 'An application lock was not given in time.', 1; "
             "IF @granted < 0 THROW 50000, 'An application lock was refused.', 1"
         )
 
@@ -247,12 +293,12 @@ class Mssql(Database):
         self._lock(name, "Shared", "Session")
 
     def is_present(self, name: str) -> bool:
-        return not self._batch(
+        return not self.batch(
             f"SELECT APPLOCK_TEST('public', {literal(name)}, 'Exclusive', 'Session')"
         )[0]
 
-    def lock_journal(self) -> None:
-        self._lock("dtu-", "Exclusive", "Transaction")
+    def _take_turn(self, name: str) -> None:
+        self._lock(f"dtu-{name}"[:255], "Exclusive", "Transaction")
 
 
 def _number_and_text(error: BaseException) -> tuple[int, str]:

@@ -244,7 +244,9 @@ class MssqlCatalogue(Catalogue):
         for name, native, *sizes, is_output in self._ask(_PARAMETERS, database, id=id_):
             required = not is_output and optional is not None and name.casefold() not in optional
             column = column_info(name, native, *sizes) if native else None
-            yield Parameter(name.lstrip("@"), required, bool(is_output), column)
+            yield Parameter(
+                name.lstrip("@"), required, bool(is_output), column, native == "datetimeoffset"
+            )
 
     def describe(self, query: Statement) -> Sequence[ColumnInfo]:
         rows = self._query(

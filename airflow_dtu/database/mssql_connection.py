@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from airflow_dtu.errors import JobError, nearest
 
+APP_NAME = "airflow-dtu"
 _TEXT_OPTIONS = ("appname", "encryption", "tds_version", "conn_properties")
 _NUMBER_OPTIONS = ("timeout", "login_timeout")
 # We choose these ourselves, or they only steer another driver.
@@ -33,7 +34,7 @@ def connect_arguments(url: sa.URL) -> dict[str, Any]:
     arguments |= {"port": port} if port else {}
     if url.username and options.get("trusted_connection", "").lower() not in _YES:
         arguments |= {"user": url.username, "password": url.password or ""}
-    arguments |= {"database": url.database or "", "appname": "airflow-dtu", **_encryption(options)}
+    arguments |= {"database": url.database or "", "appname": APP_NAME, **_encryption(options)}
     arguments |= {name: options[name] for name in _TEXT_OPTIONS if name in options}
     try:
         arguments |= {name: int(options[name]) for name in _NUMBER_OPTIONS if name in options}

@@ -2,10 +2,10 @@
 
 import logging
 import string
-import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
@@ -13,26 +13,54 @@ import sqlalchemy as sa
 from airflow_dtu.database.base import ENGINE_OPTIONS, Database
 from airflow_dtu.database.catalogue import ColumnInfo, Generated, Procedure, TableInfo
 from airflow_dtu.database.postgres_catalogue import PostgresCatalogue
+from airflow_dtu.database.postgres_locks import LOCK_CLASS, PostgresLocks, lock_number
 from airflow_dtu.database.postgres_values import PostgresValues
 from airflow_dtu.database.tables import Query, Tables
 from airflow_dtu.database.triggers import PostgresTriggers
 from airflow_dtu.database.user_sql import Part, Statement
 from airflow_dtu.database.values import Expression
-from airflow_dtu.errors import JobError, StepError
+from airflow_dtu.errors import (
+    BlockedError,
+    DtuError,
+    JobError,
+    OrphanError,
+    RowError,
+    StepError,
+    TransientError,
+)
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 log = logging.getLogger(__name__)
 
-LOCK_CLASS = 0x445455  # "DTU": keeps our advisory locks apart from the application's
 # Joins need memory. By the default cost of a page, changing one row in a hundred reads them all.
 PLANNING = {"work_mem": "64MB", "random_page_cost": "1.1"}
 _NEW_ROWS = "dtu_new"
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
-# Connection trouble, deadlock or serialisation, resources, lock timeout, cancel or shutdown.
-_TRANSIENT_STATES = ("08", "40", "53300", "55P03", "57")
+# By the start of the SQLSTATE. Any other is a value's, a constraint's or a trigger's own.
+_ERRORS: dict[tuple[str, ...], type[DtuError]] = {
+    ("40001", "40P01", "55P03"): BlockedError,
+    ("08", "40", "53300", "57"): TransientError,
+    ("23503",): OrphanError,
+    ("0A", "2200H", "25", "26", "28", "2D", "3", "42", "53", "55", "58", "XX"): StepError,
+}
+_REFUSAL = """
+    CREATE OR REPLACE FUNCTION pg_temp.dtu_refusal(given text, type text) RETURNS text
+    STRICT LANGUAGE plpgsql AS $$
+    BEGIN
+        EXECUTE 'SELECT CAST($1 AS ' || type || ')' USING given;
+        RETURN NULL;
+    EXCEPTION WHEN OTHERS THEN
+        RETURN SQLERRM;
+    END $$
+"""
+_DEFERRED = """
+    SELECT CAST(CAST(connamespace AS regnamespace) AS text) || '.' || quote_ident(conname)
+    FROM pg_constraint WHERE conrelid = CAST(:name AS regclass) AND condeferred
+      AND contype <> 'f' AND (contype <> 't' OR :triggers)
+"""
 
 
 class PostgresTables(Tables):
@@ -159,6 +187,7 @@ class Postgres(Database):
     dialect = "postgresql"
     trigger_switch = PostgresTriggers
     name_bytes = 63
+    outlasting_words = frozenset({"dblink", "dblink_exec"})
     missing_name = r'relation "(?P<table>[^"]+)" does not|column "?(?P<column>[^" ]+)"? .*does not'
 
     def __init__(self, url: sa.URL) -> None:
@@ -176,6 +205,7 @@ class Postgres(Database):
         self.catalogue = PostgresCatalogue(self)
         self.values = PostgresValues()
         self.tables = PostgresTables(self)
+        self.locks = PostgresLocks(self)
 
     def _prepare(self) -> None:
         self.driver.add_notice_handler(_log_notice)
@@ -187,7 +217,25 @@ class Postgres(Database):
         # From version 14, and not on every system: stop a statement whose client has died.
         with suppress(StepError), self.savepoint():
             self.execute(Statement("SET client_connection_check_interval = 1000"))
+        # A statement must see what was committed while it waited for its turn.
+        stale = "current_setting('default_transaction_isolation') = 'repeatable read'"
+        setting = "set_config('default_transaction_isolation', 'read committed', false)"
+        self.execute(Statement(f"SELECT {setting} WHERE {stale}"))
+        self.locks.start()
         self.connection.commit()
+
+    def check_deferred(self) -> None:
+        with self.translated():
+            part = self.connection.begin_nested() if self.rehearses else None
+        self.execute(Statement("SET CONSTRAINTS ALL IMMEDIATE"))
+        if part:  # a preview's next step must be able to defer again
+            with self.translated():
+                part.rollback()
+
+    def stop_deferring(self, table: TableInfo, *, triggers_too: bool) -> None:
+        query = sa.text(_DEFERRED).bindparams(name=self.quote(*table.path), triggers=triggers_too)
+        for (name,) in self.rows(query):
+            self.execute(Statement(f"SET CONSTRAINTS {name} IMMEDIATE"))
 
     def _cancel_statement(self, driver_connection: Any) -> None:
         driver_connection.cancel_safe(timeout=5)
@@ -199,11 +247,25 @@ class Postgres(Database):
         parts = [diagnosis.message_primary, diagnosis.message_detail, diagnosis.message_hint]
         return ". ".join(" ".join(part.split()).rstrip(".") for part in parts if part) + "."
 
-    def _is_transient(self, error: BaseException) -> bool:
-        state = getattr(error, "sqlstate", None)
+    def _error(self, cause: BaseException, message: str) -> DtuError:
+        state = getattr(cause, "sqlstate", None)
         if state is None:
-            return type(error).__name__ == "OperationalError"
-        return bool(state.startswith(_TRANSIENT_STATES))
+            is_lost = type(cause).__name__ == "OperationalError"
+            return TransientError(message) if is_lost else StepError(message)
+        if getattr(cause, "diag").source_function == "ExecWithCheckOptions":  # noqa: B009
+            return RowError(message)  # row-level security has the state of a missing right
+        if state == "42501":
+            message += " `dtu check` names the rights that an import needs."
+        found = (error for states, error in _ERRORS.items() if state.startswith(states))
+        return next(found, RowError)(message)
+
+    def misreads(self, instant: datetime) -> bool:
+        local = self.values.parameter(instant.replace(tzinfo=None))
+        return bool(self.scalar(sa.select(self.values.cast(local, "timestamptz"))) != instant)
+
+    def refusal(self, text: Expression, column: ColumnInfo) -> Expression:
+        self.execute(Statement(_REFUSAL))
+        return sa.func.pg_temp.dtu_refusal(text, self.values.parameter(column.sql_type))
 
     def call(self, procedure: Procedure, values: Mapping[str, Any]) -> Statement:
         """Values go as untyped text, so that each takes its parameter's type or fails."""
@@ -216,8 +278,7 @@ class Postgres(Database):
         return Statement(f"{verb} {self.quote(*procedure.path)}(", *parts, ")")
 
     def _lock(self, function: str, name: str) -> Any:
-        key = zlib.crc32(name.encode()) >> 1
-        return self.scalar(Statement(f"SELECT {function}({LOCK_CLASS}, {key})"))
+        return self.scalar(Statement(f"SELECT {function}({LOCK_CLASS}, {lock_number(name)})"))
 
     def show_presence(self, name: str) -> None:
         self._lock("pg_advisory_lock_shared", name)
@@ -227,8 +288,8 @@ class Postgres(Database):
             self._lock("pg_advisory_unlock", name)
         return not free
 
-    def lock_journal(self) -> None:
-        self._lock("pg_advisory_xact_lock", "")
+    def _take_turn(self, name: str) -> None:
+        self._lock("pg_advisory_xact_lock", name)
 
 
 def _read_as_text(*event: Any) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from airflow_dtu import names
+from airflow_dtu.database import lexer
 from airflow_dtu.database.base import Row
 from airflow_dtu.database.catalogue import (
     Catalogue,
@@ -17,6 +18,7 @@ from airflow_dtu.database.catalogue import (
     TableInfo,
     UniqueKey,
 )
+from airflow_dtu.database.effects import WRITING_WORDS
 from airflow_dtu.database.user_sql import Statement
 from airflow_dtu.database.values import INTEGER_BOUNDS
 from airflow_dtu.definition.types import FieldType, Kind
@@ -30,6 +32,7 @@ _KINDS = {
     "date": Kind.DATE,
     "time": Kind.TIME,
 }
+_ZONED = "timestamp with time zone"
 _BITS = {"int2": 16, "int4": 32, "int8": 64}
 _EXACT_TEXT = ("text", "varchar", "bpchar", "name", "uuid")
 
@@ -41,12 +44,22 @@ _RELATIONS = """
                ELSE lower(n.nspname) = lower(:schema) END
 """
 
-# A domain is taken as its base type; its own checks fail the transaction.
-_COLUMNS = """
-    SELECT a.attname AS name, b.typname AS native,
-           format_type(b.oid, CASE WHEN t.typtype = 'd' THEN t.typtypmod ELSE a.atttypmod END)
-               AS sql_type,
-           NOT (a.attnotnull OR t.typnotnull) AS nullable,
+# A domain, or an array of one, is taken as the type at the end of its chain of domains.
+_CHAIN = """
+    WITH RECURSIVE chain AS (
+        SELECT attnum, atttypid AS type, atttypmod AS size, false AS in_array, 0 AS depth
+        FROM pg_attribute WHERE attrelid = :oid AND attnum > 0 AND NOT attisdropped
+        UNION ALL
+        SELECT attnum, CASE WHEN t.typtype = 'd' THEN t.typbasetype ELSE t.typelem END,
+               t.typtypmod, in_array OR t.typtype <> 'd', depth + 1
+        FROM chain JOIN pg_type t ON t.oid = chain.type LEFT JOIN pg_type e ON e.oid = t.typelem
+        WHERE t.typtype = 'd' OR e.typtype = 'd'
+    )
+"""
+_COLUMNS = f"""{_CHAIN}
+    SELECT a.attname AS name, b.typname AS native, format_type(b.oid, own.size) AS sql_type,
+           CASE WHEN last.in_array THEN format_type(last.type, last.size) END AS element_type,
+           NOT (a.attnotnull OR domains.not_null) AS nullable,
            COALESCE(pg_get_expr(d.adbin, d.adrelid), t.typdefault) AS default_sql,
            b.typnamespace = CAST('pg_catalog' AS regnamespace) AS built_in,
            a.attidentity <> '' AS identity, a.attgenerated <> '' AS computed,
@@ -56,11 +69,23 @@ _COLUMNS = """
            ARRAY(SELECT CAST(enumlabel AS text) FROM pg_enum
                  WHERE enumtypid = b.oid ORDER BY enumsortorder) AS choices
     FROM pg_attribute a
+    JOIN (SELECT attnum, max(depth) FILTER (WHERE NOT in_array) AS own, max(depth) AS last,
+                 bool_or(typnotnull AND NOT in_array) AS not_null
+          FROM chain JOIN pg_type ON pg_type.oid = chain.type GROUP BY attnum
+    ) domains ON domains.attnum = a.attnum
+    JOIN chain own ON own.attnum = a.attnum AND own.depth = domains.own
+    JOIN chain last ON last.attnum = a.attnum AND last.depth = domains.last
     JOIN pg_type t ON t.oid = a.atttypid
-    JOIN pg_type b ON b.oid = CASE WHEN t.typtype = 'd' THEN t.typbasetype ELSE t.oid END
+    JOIN pg_type b ON b.oid = own.type
     LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
     LEFT JOIN pg_collation l ON l.oid = a.attcollation
-    WHERE a.attrelid = :oid AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum
+    WHERE a.attrelid = :oid ORDER BY a.attnum
+"""
+_DOMAIN_CHECKS = f"""{_CHAIN}
+    SELECT k.conname AS name, pg_get_expr(k.conbin, 0) AS sql, quote_ident(a.attname) AS owner
+    FROM chain JOIN pg_constraint k ON k.contypid = chain.type AND k.contype = 'c'
+    JOIN pg_attribute a ON a.attrelid = :oid AND a.attnum = chain.attnum
+    WHERE NOT in_array ORDER BY a.attnum, 1
 """
 
 
@@ -80,7 +105,7 @@ _UNIQUE_KEYS = f"""
 """
 
 _CONSTRAINTS = f"""
-    SELECT k.conname AS name, k.contype AS type, NOT k.condeferred AS enforced,
+    SELECT k.conname AS name, k.contype AS type, k.condeferred AS is_deferred,
            pg_get_expr(k.conbin, k.conrelid) AS sql, n.nspname AS schema, p.relname AS parent,
            {_column_names("k.conrelid", "k.conkey")} AS columns,
            {_column_names("k.confrelid", "k.confkey")} AS parent_columns
@@ -90,10 +115,45 @@ _CONSTRAINTS = f"""
 """
 
 # In tgtype, 1 is FOR EACH ROW, 2 is BEFORE and 4 is INSERT.
-_BEFORE_INSERT = (
-    "SELECT 1 FROM pg_trigger WHERE tgrelid = :oid AND tgtype & 7 = 7 AND tgenabled <> 'D'"
-)
-
+_BEFORE_INSERT = """
+    SELECT 1 FROM pg_trigger WHERE tgtype & 7 = 7 AND tgenabled <> 'D' AND (
+        tgrelid = :oid OR tgrelid IN (SELECT relid FROM pg_partition_tree(CAST(:oid AS oid))))
+"""
+# What an extension's code does cannot be read. These two only compute values.
+_VOLATILE = """
+    SELECT CASE WHEN l.lanname IN ('sql', 'plpgsql') THEN pg_get_functiondef(p.oid) END
+    FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
+    JOIN pg_language l ON l.oid = prolang
+    WHERE nspname NOT IN ('pg_catalog', 'information_schema') AND prokind IN ('f', 'p')
+      AND provolatile = 'v' AND lower(proname) = ANY (:names)
+      AND prorettype <> CAST('trigger' AS regtype)
+      AND COALESCE(probin, '') NOT IN ('$libdir/pgcrypto', '$libdir/uuid-ossp')
+"""
+_WRITING_FUNCTIONS = {"setval", "lo_unlink", "lo_import", "lo_put", "lo_from_bytea"}
+_RIGHTS = """
+    SELECT 'TEMPORARY ON DATABASE ' || quote_ident(current_database()) AS missing
+    WHERE NOT has_database_privilege(current_database(), 'TEMPORARY')
+    UNION ALL
+    SELECT 'CREATE ON SCHEMA ' || quote_ident(current_schema())
+    WHERE NOT has_schema_privilege(current_schema(), 'CREATE')
+"""
+_TABLE_RIGHTS = """
+    WITH own AS (
+        SELECT c.oid, n.oid AS space, quote_ident(nspname) AS schema, quote_ident(relname) AS name
+        FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+        WHERE nspname = :schema AND relname = :name)
+    SELECT 'USAGE ON SCHEMA ' || schema FROM own WHERE NOT has_schema_privilege(space, 'USAGE')
+    UNION ALL
+    SELECT verb || ' ON ' || schema || '.' || name FROM own, unnest(CAST(:verbs AS text[])) AS verb
+    WHERE NOT CASE WHEN verb = 'DELETE' THEN has_table_privilege(own.oid, verb)
+                   ELSE has_any_column_privilege(own.oid, verb) END
+    UNION ALL
+    SELECT 'USAGE ON SEQUENCE ' || CAST(CAST(s.oid AS regclass) AS text)
+    FROM own JOIN pg_attrdef d ON d.adrelid = own.oid AND 'INSERT' = ANY (CAST(:verbs AS text[]))
+    JOIN pg_depend ON objid = d.oid AND classid = CAST('pg_attrdef' AS regclass)
+    JOIN pg_class s ON s.oid = refobjid
+    WHERE CASE WHEN s.relkind = 'S' THEN NOT has_sequence_privilege(s.oid, 'USAGE, UPDATE') END
+"""
 _DEFINITIONS = """
     SELECT viewname, definition FROM pg_views
     WHERE schemaname NOT IN ('pg_catalog', 'information_schema')
@@ -106,6 +166,7 @@ _DEFINITIONS = """
 
 _PROCEDURES = """
     SELECT nspname AS schema, proname AS name, prokind AS kind, proargnames AS names,
+           CAST(COALESCE(proallargtypes, CAST(proargtypes AS oid[])) AS regtype[])::text[] AS types,
            CAST(proargmodes AS text[]) AS modes, pronargs - pronargdefaults AS required
     FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
     WHERE prokind IN ('f', 'p') AND nspname <> 'pg_catalog'
@@ -163,16 +224,24 @@ def _column(row: Row) -> ColumnInfo:
         compares_exactly=(typed.compares_exactly or bool(row.choices)) and row.deterministic,
         choices=tuple(row.choices),
         is_built_in=row.built_in,
+        element_type=row.element_type,
     )
+
+
+def _domain_check(row: Row) -> Check:
+    """In terms of the column."""
+    tokens = lexer.tokens(row.sql, "postgresql")
+    return Check(row.name, "".join(row.owner if t.text == "VALUE" else t.text for t in tokens))
 
 
 def _procedure(row: Row) -> Procedure:
     modes = row.modes or ["i"] * len(row.names or [])
     parameters, inputs = [], 0
-    for name, mode in zip(row.names or [], modes, strict=True):
+    for name, mode, type_ in zip(row.names or [], modes, row.types, strict=False):
         inputs += mode in "ibv"
         if mode in "ibv" or row.kind == "p":
-            parameters.append(Parameter(name, mode != "o" and inputs <= row.required, mode == "o"))
+            is_required, has_zone = mode != "o" and inputs <= row.required, type_ == _ZONED
+            parameters.append(Parameter(name, is_required, mode == "o", has_zone=has_zone))
     return Procedure((row.schema, row.name), tuple(parameters), row.kind == "f")
 
 
@@ -188,6 +257,24 @@ class PostgresCatalogue(Catalogue):
 
     def _procedures(self, schema: tuple[str, ...], name: str) -> list[Procedure]:
         return [_procedure(row) for row in self._query(_PROCEDURES, schema="".join(schema[-1:]))]
+
+    def calls_writer(self, words: set[str]) -> bool:
+        if not words:
+            return False
+        reached = self.reach(words)
+        for (sql,) in self._query(_VOLATILE, names=sorted(reached)):
+            # Past its own CREATE OR REPLACE.
+            if sql is None or not WRITING_WORDS.isdisjoint(lexer.words(sql.split(maxsplit=3)[3])):
+                return True
+        return not _WRITING_FUNCTIONS.isdisjoint(reached)
+
+    def missing_rights(self, tables: Mapping[TableInfo, Sequence[str]]) -> list[str]:
+        rows = [*self._query(_RIGHTS)]
+        for table, verbs in tables.items():
+            schema, name = table.path
+            rows += self._query(_TABLE_RIGHTS, schema=schema, name=name, verbs=list(verbs))
+        ((login,),) = self._query("SELECT quote_ident(current_user)")
+        return [f"GRANT {right} TO {login}" for (right,) in dict.fromkeys(rows)]
 
     def _referring_tables(self, table: TableInfo) -> Sequence[Row]:
         return self._query(_REFERRING, name=self._database.quote(*table.path))
@@ -233,11 +320,14 @@ class PostgresCatalogue(Catalogue):
                     tuple(row.columns),
                     (row.schema, row.parent),
                     tuple(row.parent_columns),
-                    row.enforced,
+                    is_deferred=row.is_deferred,
                 )
                 for row in constraints
                 if row.type == "f"
             ),
-            checks=tuple(Check(row.name, row.sql) for row in constraints if row.type == "c"),
+            checks=(
+                *(Check(row.name, row.sql) for row in constraints if row.type == "c"),
+                *map(_domain_check, self._query(_DOMAIN_CHECKS, oid=oid)),
+            ),
             completes_rows=bool(self._query(_BEFORE_INSERT, oid=oid)),
         )

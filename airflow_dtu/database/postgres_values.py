@@ -16,6 +16,7 @@ TEXT_TYPES = ("text", "varchar", "name")
 _UUID = "^[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}$"
 _REAL_RANGE = (Decimal("1e-37"), Decimal("3e38"))
 
+_BY_VALUE = ("numeric[]", "timestamp[]")
 # Any value of each kind: it stands in for NULL beside a test that tells the two apart.
 _STAND_INS = {Kind.TEXT: "", Kind.DATE: "2000-01-01", Kind.DATETIME: "2000-01-01", Kind.TIME: "0:0"}
 
@@ -63,6 +64,22 @@ class PostgresValues(Values):
         if kind in (Kind.INTEGER, Kind.DECIMAL) and carrier.kind == Kind.FLOAT:
             return self._decimal(value)
         return value
+
+    def instants(
+        self, local: Expression, carrier: FieldType, column: ColumnInfo
+    ) -> tuple[Expression, Expression] | None:
+        if carrier.kind != Kind.DATETIME or not self.holds_instants(column):
+            return None
+        # By the offset in force a day before, and by that a day after.
+        day: Expression = sa.literal_column("interval '24 hours'")
+        early = self.cast(local.op("-")(day), "timestamptz").op("+")(day)
+        late = self.cast(local.op("+")(day), "timestamptz").op("-")(day)
+        valid = [sa.case((self.cast(each, "timestamp") == local, each)) for each in (early, late)]
+        return sa.func.least(*valid), sa.func.greatest(*valid)
+
+    def may_refuse(self, column: ColumnInfo) -> bool:
+        takes_all = (*TEXT_TYPES, "", "bpchar", "char", "citext", "uuid")
+        return column.type.kind == Kind.TEXT and not (column.native in takes_all or column.choices)
 
     def _decimal(self, value: Expression) -> Expression:
         """Through text, as a direct cast keeps only 15 digits of a float."""
@@ -127,7 +144,7 @@ class PostgresValues(Values):
             yield sa.not_(valid), f"is not {wanted}"
         if wide := _without_limit(column):
             cut, whole = (self.cast(self.cast(value, t), "text") for t in (column.sql_type, wide))
-            if column.native == "_numeric":  # 1 and 1.0 are one number
+            if wide in _BY_VALUE:  # 1 and 1.0 are one number
                 cut, whole = self.cast(cut, wide), self.cast(whole, wide)
             yield cut != whole, f"would be cut or rounded by the column's type, {column.sql_type}"
         digits = column.second_digits
@@ -144,12 +161,20 @@ def _without_limit(column: ColumnInfo) -> str | None:
     """For a type that we hold as text, and whose cast cuts silently: its unlimited form."""
     if column.type.kind != Kind.TEXT or column.native in ("", "text", "varchar", "bpchar"):
         return None
+    if column.element_type:
+        bare = re.sub(r"\(.*?\)", "", column.element_type)
+        return f"{'bpchar' if bare == 'character' else bare}[]"
     wide = {
         "name": "text",
         "char": "text",
         "bit": "varbit",
         "interval": "interval",
+        "_name": "text[]",
+        "_bit": "varbit[]",
         "_bpchar": "bpchar[]",
+        "_date": "timestamp[]",
+        "_float4": "numeric[]",
+        "_float8": "numeric[]",
     }
     bare = wide.get(column.native, re.sub(r"\(.*?\)", "", column.sql_type))
     return bare if bare != column.sql_type else None

@@ -2,6 +2,7 @@
 
 import fcntl
 import sqlite3
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,12 +13,21 @@ import sqlalchemy as sa
 from airflow_dtu.database.base import ENGINE_OPTIONS, Database
 from airflow_dtu.database.catalogue import ColumnInfo, TableInfo
 from airflow_dtu.database.sqlite_catalogue import SqliteCatalogue
+from airflow_dtu.database.sqlite_locks import SqliteLocks
 from airflow_dtu.database.sqlite_values import SqliteValues, register_functions
 from airflow_dtu.database.tables import Shape, Tables
 from airflow_dtu.database.triggers import SqliteTriggers
 from airflow_dtu.database.user_sql import Statement
 from airflow_dtu.database.values import spelling
-from airflow_dtu.errors import JobError, TransientError
+from airflow_dtu.errors import (
+    BlockedError,
+    DtuError,
+    JobError,
+    OrphanError,
+    RowError,
+    StepError,
+    TransientError,
+)
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -25,7 +35,12 @@ if TYPE_CHECKING:
 CACHE_KIB = 64_000
 VALUES_PER_INSERT = 8_000  # the limit is 32,766; a table has at most 2,000 columns
 BUSY_SECONDS = 1  # a waiting writer looks up this often, to notice that it was cancelled
-PATIENCE_SECONDS = 3600
+_ERRORS: dict[tuple[str, ...], type[DtuError]] = {
+    ("SQLITE_BUSY",): BlockedError,
+    ("SQLITE_LOCKED", "SQLITE_INTERRUPT"): TransientError,
+    ("SQLITE_CONSTRAINT_FOREIGNKEY",): OrphanError,
+    ("SQLITE_CONSTRAINT", "SQLITE_MISMATCH", "SQLITE_TOOBIG"): RowError,
+}
 
 
 class SqliteTables(Tables):
@@ -129,6 +144,7 @@ def _number(text: str) -> int | float:
 class Sqlite(Database):
     dialect = "sqlite"
     trigger_switch = SqliteTriggers
+    locks: SqliteLocks
     missing_name = r"no such (?:table: (?:main\.)?(?P<table>\S+)|column: (?P<column>\S+))"
 
     def __init__(self, url: sa.URL, *, create: bool = False) -> None:
@@ -143,6 +159,7 @@ class Sqlite(Database):
         self.catalogue = SqliteCatalogue(self)
         self.values = SqliteValues()
         self.tables = SqliteTables(self)
+        self.locks = SqliteLocks(self, self._path)
 
     def _open(self) -> sqlite3.Connection:
         if not self._create and not self._path.is_file():
@@ -169,14 +186,29 @@ class Sqlite(Database):
             self.execute(Statement("BEGIN"))
             return
         # A transaction that reads first would fail at once beside another writer.
-        for waited in range(0, PATIENCE_SECONDS + 1, BUSY_SECONDS):
+        self.locks.wait = None
+        while True:
+            asked = time.monotonic()
             try:
                 self.rows(Statement("PRAGMA journal_mode = WAL"))
                 self.execute(Statement("BEGIN IMMEDIATE"))
+            except BlockedError:
+                if self.locks.is_over(self.locks.look(), asked):
+                    raise self.locks.timed_out() from None
+            else:
+                self.locks.sign()
                 return
-            except TransientError:
-                if self._cancelled or waited == PATIENCE_SECONDS:
-                    raise
+
+    def commit(self) -> None:
+        super().commit()
+        self.locks.stop()
+
+    def rollback(self) -> None:
+        super().rollback()
+        self.locks.stop()
+
+    def has_transaction(self) -> bool:
+        return bool(self.driver.in_transaction)
 
     def write(self, statement: sa.Executable) -> int:
         self.execute(statement).close()
@@ -192,9 +224,12 @@ class Sqlite(Database):
     def _cancel_statement(self, driver_connection: Any) -> None:
         driver_connection.interrupt()
 
-    def _is_transient(self, error: BaseException) -> bool:
-        name = getattr(error, "sqlite_errorname", "")
-        return name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_INTERRUPT"))
+    def _error(self, cause: BaseException, message: str) -> DtuError:
+        if message in ("malformed JSON", "integer overflow"):  # these have no code of their own
+            return RowError(message)
+        name = getattr(cause, "sqlite_errorname", "")
+        found = (error for names, error in _ERRORS.items() if name.startswith(names))
+        return next(found, StepError)(message)
 
     def _lock_file(self, name: str) -> Path:
         return self._path.with_name(f"{self._path.name}-{name}.lock")

@@ -130,6 +130,7 @@ class SqliteCatalogue(Catalogue):
             unique_keys=tuple(self._unique_keys(name, columns)),
             foreign_keys=tuple(self._foreign_keys(name, sql)),
             checks=tuple(_checks(sql)),
+            replaces_rows=bool(re.search(r"\bON\s+CONFLICT\s+REPLACE\b", sql, re.IGNORECASE)),
         )
 
     def _columns(self, table: str, sql: str) -> tuple[tuple[ColumnInfo, ...], tuple[str, ...]]:
@@ -204,7 +205,7 @@ class SqliteCatalogue(Catalogue):
                 columns=columns,
                 parent=(parts[0].parent,),
                 parent_columns=tuple(part.other for part in parts if part.other),
-                enforced=columns[0].casefold() not in deferred,
+                is_deferred=columns[0].casefold() in deferred,
             )
 
 

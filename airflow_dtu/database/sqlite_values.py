@@ -123,6 +123,9 @@ class SqliteValues(Values):
         is_text = source.type.kind == Kind.TEXT and not source.takes_anything
         return not (is_text and column.type.kind in (Kind.DECIMAL, Kind.FLOAT))
 
+    def holds_instants(self, column: ColumnInfo) -> bool:
+        return False
+
     def default_of(self, column: ColumnInfo) -> Expression:
         return enclosed(column.default or "NULL")  # a cast to DATE would make it a number
 

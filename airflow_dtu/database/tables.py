@@ -233,6 +233,11 @@ class Tables(ABC):
         """Until the commit, nobody else changes the rows that it reads."""
         return query.with_for_update(of=table)
 
+    def lock_rows(self, rows: Query, table: sa.Table) -> int:
+        """Lock the rows of a table that a query's FROM and WHERE give, and count them."""
+        query = self.locked(rows.with_only_columns(number(1).label("one")), table)
+        return self._database.count(query.subquery())
+
     def update_from(
         self,
         table: sa.Table,

@@ -24,6 +24,10 @@ class Triggers:
     def are_enabled(self, table: TableInfo) -> bool:
         return any(self._enabled(table))
 
+    def fire_without_rows(self, table: TableInfo) -> bool:
+        """Whether a trigger may fire for a statement that finds no rows."""
+        return self.are_enabled(table)
+
     def _ask(self, sql: str, name: str) -> "Rows":
         return self._database.rows(sa.text(sql).bindparams(name=name))
 
@@ -38,6 +42,9 @@ class Triggers:
 
 
 class SqliteTriggers(Triggers):
+    def fire_without_rows(self, table: TableInfo) -> bool:
+        return table.is_view  # the rows of a view are not counted
+
     def _enabled(self, table: TableInfo) -> Iterator[tuple[str, str]]:
         """SQLite can only drop them, and create them again in their order."""
         listing = (
@@ -50,17 +57,20 @@ class SqliteTriggers(Triggers):
 
 class PostgresTriggers(Triggers):
     def _enabled(self, table: TableInfo) -> Iterator[tuple[str, str]]:
-        quoted = self._database.quote(*table.path)
-        listing = (
-            "SELECT tgname, tgenabled = 'A' FROM pg_trigger "
-            "WHERE tgrelid = CAST(:name AS regclass) AND NOT tgisinternal AND tgenabled "
-            "IN ('O', 'A')"
-        )
-        for name, always in self._ask(listing, quoted):
+        """Those of its partitions too."""
+        listing = """
+            WITH RECURSIVE tree AS (
+                SELECT CAST(CAST(:name AS regclass) AS oid) AS member
+                UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = member)
+            SELECT CAST(CAST(tgrelid AS regclass) AS text), tgname, tgenabled = 'A'
+            FROM pg_trigger JOIN tree ON tgrelid = member
+            WHERE NOT tgisinternal AND tgenabled IN ('O', 'A')
+        """
+        for owner, name, always in self._ask(listing, self._database.quote(*table.path)):
             trigger = f"TRIGGER {self._database.quote(name)}"
             yield (
-                f"ALTER TABLE {quoted} DISABLE {trigger}",
-                f"ALTER TABLE {quoted} ENABLE {'ALWAYS ' * always}{trigger}",
+                f"ALTER TABLE ONLY {owner} DISABLE {trigger}",
+                f"ALTER TABLE ONLY {owner} ENABLE {'ALWAYS ' * always}{trigger}",
             )
 
 

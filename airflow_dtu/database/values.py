@@ -168,6 +168,20 @@ class Values:
         assert carrier
         return self.carried(value, source.type, carrier), carrier
 
+    def are_alike(self, one: ColumnInfo, other: ColumnInfo) -> bool:
+        """Whether their values compare, and `misfits` tells which would not move unchanged."""
+        kinds = {one.type.kind, other.type.kind}
+        if kinds == {Kind.TEXT}:
+            return one.native == other.native or all(map(self.is_plain_text, (one, other)))
+        is_exact = kinds <= {Kind.INTEGER, Kind.DECIMAL} and "money" not in (
+            one.native,
+            other.native,
+        )
+        return is_exact or (len(kinds) == 1 and one.native == other.native)
+
+    def is_plain_text(self, column: ColumnInfo) -> bool:
+        return column.native in ("", "text", "varchar", "nvarchar", "ntext")
+
     def moves_in_sql(self, source: ColumnInfo, column: ColumnInfo) -> bool:
         """False where a cast would guess or drop something, as from text to a date."""
         loses_zone = source.has_zone and not column.has_zone and column.type.kind != Kind.TEXT
@@ -182,6 +196,18 @@ class Values:
     def stored(self, value: Expression, carrier: FieldType, column: ColumnInfo) -> Expression:
         """A carried value, ready to be compared with `column` and, if it fits, written there."""
         return value
+
+    def holds_instants(self, column: ColumnInfo) -> bool:
+        return column.has_zone and column.type.kind == Kind.DATETIME
+
+    def instants(
+        self, local: Expression, carrier: FieldType, column: ColumnInfo
+    ) -> tuple[Expression, Expression] | None:
+        """The earliest and the latest instant that a local time can mean in this column.
+
+        Both are NULL for a time that the clocks skip. None where they never change.
+        """
+        return None
 
     def concat(self, *parts: str | Expression) -> Expression:
         """Join texts; NULL counts as empty."""
@@ -267,6 +293,10 @@ class Values:
         )
 
     # What a column cannot hold
+
+    def may_refuse(self, column: ColumnInfo) -> bool:
+        """Whether only a cast can tell if a text suits the column. `stored` may then fail."""
+        return False
 
     def malformed(self, value: Expression, carrier: FieldType) -> Misfits:
         """For a database that lets the user's SQL put anything into any column."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import unquote
@@ -10,7 +11,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr
 
 from airflow_dtu.definition.mappings import Dataset, Locked, ValueMap
-from airflow_dtu.definition.model import Model, Name, Text, Texts, Value
+from airflow_dtu.definition.model import Duration, Model, Name, Text, Texts, Value
 from airflow_dtu.definition.notify import Notify
 from airflow_dtu.definition.organisation import HANDLED, Renames
 from airflow_dtu.definition.rejects import Rejects
@@ -77,6 +78,8 @@ class Job(Model):
     """The time zone of `schedule` and of {{RunStart}}."""
     retries: Annotated[int, Field(ge=0)] = 0
     """How often a step is tried again after a deadlock, a timeout or a lost connection."""
+    lock_timeout: Duration = timedelta(minutes=1)
+    """How long a step waits for another session's lock before it rolls back and tries again."""
     queue: Text | None = None
     """The Airflow queue of the tasks that name none."""
     pool: Text | None = None

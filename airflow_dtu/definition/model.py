@@ -4,7 +4,7 @@ import re
 from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -13,6 +13,7 @@ from pydantic import (
     ConfigDict,
     GetJsonSchemaHandler,
     ModelWrapValidatorHandler,
+    PlainSerializer,
     PlainValidator,
     PrivateAttr,
     ValidationInfo,
@@ -129,6 +130,16 @@ def _duration(value: Any) -> timedelta:
     return timedelta(seconds=float(match[1]) * unit)
 
 
+def _duration_or_zero(value: Any) -> timedelta:
+    return (
+        timedelta(0) if re.fullmatch(r"0(\.0+)? ?(s|m|min|h|d)?", str(value)) else _duration(value)
+    )
+
+
+def _duration_or_never(value: Any) -> timedelta | str:
+    return value if value == "never" else _duration(value)
+
+
 def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
@@ -137,4 +148,12 @@ Text = Annotated[str, BeforeValidator(as_typed, json_schema_input_type=str | flo
 Name = Annotated[str, AfterValidator(_name)]
 Value = Annotated[Scalar, PlainValidator(_scalar, json_schema_input_type=str | float | bool)]
 Duration = Annotated[timedelta, PlainValidator(_duration, json_schema_input_type=str | float)]
+DurationOrZero = Annotated[
+    timedelta, PlainValidator(_duration_or_zero, json_schema_input_type=str | float)
+]
+DurationOrNever = Annotated[
+    timedelta | Literal["never"],
+    PlainValidator(_duration_or_never, json_schema_input_type=str | float),
+    PlainSerializer(str),
+]
 Texts = Annotated[list[Text], BeforeValidator(as_list, json_schema_input_type=list[Text] | Text)]

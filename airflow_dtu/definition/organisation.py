@@ -21,6 +21,11 @@ TABLES = {
     "txPosUnit": ("PosID", "UnitID"),
 }
 
+WITHOUT_TRIGGERS = [
+    name for name in TABLES if name not in ("tEmployee", "tPosition", "tWorkHistory")
+]
+"""The tables whose triggers the built-in handlers switch off while they write."""
+
 BuiltIn = Literal["slots", "position_relations", "slot_relations", "units"]
 
 HANDLED = {
@@ -58,6 +63,8 @@ class ProcedureHandler(Model):
     """The site's own procedure. It reads the staging table, in which the lookups are resolved."""
     parameters: dict[str, Value | None] = Field(default_factory=dict)
     """Its parameters by name."""
+    on_partial: Literal["run"] | None = None
+    """Says that the procedure is safe in a run that is given files."""
 
 
 class RebuildSpec(StepSpec):

@@ -1,10 +1,11 @@
 """How a source reads less, or reads side by side: `changes` and `partitions`."""
 
+from datetime import timedelta
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from airflow_dtu.definition.model import Model, Text, Texts, Value
+from airflow_dtu.definition.model import DurationOrNever, DurationOrZero, Model, Text, Texts, Value
 from airflow_dtu.definition.sql import Sql
 
 MOST_PARTITIONS = 1000
@@ -26,11 +27,17 @@ class Changes(Model):
     """Skip the rows whose content is as last applied."""
     watermark: Text | None = None
     """In place of `by`: a query's field that grows with each change. Only newer rows are read."""
+    overlap: DurationOrZero = timedelta(hours=1)
+    """How far before a watermark that is a time each run starts, for rows that commit late."""
+    full_every: DurationOrNever = timedelta(days=7)
+    """After this long a run compares all rows again, or `never`."""
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
         if bool(self.by) == bool(self.watermark):
             raise ValueError("write `changes: hash` or `changes: {watermark: FIELD}`.")
+        if self.by and "overlap" in self.model_fields_set:
+            raise ValueError("`overlap` goes with `watermark`.")
         return self
 
 

@@ -7,6 +7,7 @@ from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.source import Source
 from airflow_dtu.definition.sql import PLACEHOLDER, STAMPS
 from airflow_dtu.definition.staging import Staging
+from airflow_dtu.definition.types import Kind
 from airflow_dtu.errors import nearest
 
 
@@ -48,6 +49,10 @@ def _of_changes(source: Source) -> Iterator[str]:
     if not source.query:
         yield "a watermark goes with `query`. For files, write `changes: hash`."
     yield from _unknown(source, [source.changes.watermark])
+    field = source.fields.get(names.find(source.changes.watermark, source.fields) or "")
+    is_number = field and field.type.kind in (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT)
+    if is_number and "overlap" in source.changes.model_fields_set:
+        yield "`overlap` goes with a watermark that is a time. For a number, set `full_every`."
     if source.unique_groups:
         yield _unseen("unique")
 

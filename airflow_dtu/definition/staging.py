@@ -26,10 +26,10 @@ class StagingField(Model):
     """The staging table whose key finds the ID to store."""
     auto_add: bool = False
     """Add the keys that the lookup does not find."""
-    missing: Literal["warn", "reject"] = "warn"
-    """What happens to a row whose lookup finds nothing."""
-    null_overwrite: bool = False
-    """An empty value clears the stored one."""
+    missing: Literal["warn", "reject"] | None = None
+    """A row whose lookup finds nothing is rejected. With `warn` it loads without that value."""
+    null_overwrite: bool | None = None
+    """Whether an empty value clears the stored one, or keeps it. By default as the table says."""
     write: Literal["always", "on_insert", "on_change"] = "always"
     """Write the field only in new rows, or only when another field changes."""
     unit_type: int | None = None
@@ -79,8 +79,12 @@ class Staging(Model):
     """The base columns to write, each with its source field or its settings."""
     where: Sql | None = None
     """A condition on the source's fields. The other rows count as left out."""
-    duplicates: Literal["first", "last", "reject_all", "merge"] = "first"
-    """Which of the rows that share a key loads. `merge` collapses rows that agree."""
+    duplicates: Literal["first", "last", "reject_all", "merge"] | None = None
+    """What becomes of rows that share a key. By default `merge`: they collapse if they agree, and
+    are rejected if not. Under a watermark the default is that the newest wins."""
+    null_overwrite: bool | None = None
+    """Whether an empty value clears the stored one, or keeps it, in the fields that do not say.
+    Until one of them says, an empty value over a stored one rejects its row."""
     mode: Literal["upsert", "insert", "update"] = "upsert"
     """`insert` leaves known keys alone; `update` rejects unknown keys."""
     scope: Sql | None = None

@@ -1,7 +1,7 @@
 """The entries of a job's `steps`. Each is recognised by the key that names its kind."""
 
 import re
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, PlainValidator, ValidationInfo, model_validator
 
@@ -24,6 +24,9 @@ class StepSpec(Model):
     """False skips the step."""
     milestones: Texts | None = None
     """The milestones in which the step runs. By default all."""
+    on_partial: Literal["run", "skip"] | None = None
+    """What the step does in a run that is given files. A step that may write outside the work
+    tables must say, or use {{PartialInput}}."""
     breakpoint: bool = False
     """Pause before the step."""
     before: Text | None = None

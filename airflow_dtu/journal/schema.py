@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from airflow_dtu.definition.types import INTEGER, TEXT, FieldType, Kind
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 NAME = FieldType(Kind.TEXT, length=250)
 MOMENT = FieldType(Kind.DATETIME)
@@ -158,7 +158,8 @@ STAGING_AUDIT = TableSpec(
         "WorkTable": NAME,
         "Applied": INTEGER,  # 1, or IN_PART: then Rejected is without this table's own
         **_counts("RowsRead", "Staged", "LeftOut", "Rejected"),
-        **_counts("Inserted", "Updated", "Unchanged"),
+        **_counts("Inserted", "Updated", "Unchanged", "Skipped", "Superseded"),
+        "Kept": INTEGER,  # not rows, but stored values that an empty one has left alone
     },
     index=("RunID", "StepID"),
 )
@@ -235,6 +236,7 @@ CAPTURE = TableSpec(
         "RowsFound": TEXT,  # JSON: by staging table, the rows of its base table at the import
         "RowsLeft": TEXT,  # the same, with those that the run has inserted
         "Watermark": TEXT,  # the name of its Python type, a space, and its text
+        "ComparedAll": MOMENT,  # the start of the last run that compared every row
     },
     key=("CaptureID",),
 )

@@ -1,6 +1,6 @@
 """Read and write the journal's tables, and bring them to today's format."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -11,10 +11,8 @@ from airflow_dtu.database.base import Database, Row, Rows
 from airflow_dtu.definition.types import Kind
 from airflow_dtu.errors import RefusedError
 from airflow_dtu.journal import schema
+from airflow_dtu.journal.migrations import MIGRATIONS
 from airflow_dtu.journal.schema import TableSpec
-
-MIGRATIONS: dict[int, Callable[["Journal"], None]] = {}
-"""By the format version that each one starts from."""
 
 # SQLAlchemy caches a compiled statement by its table object.
 _TABLES: WeakKeyDictionary[Database, dict[str, sa.Table]] = WeakKeyDictionary()

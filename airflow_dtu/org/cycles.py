@@ -5,12 +5,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from airflow_dtu.database.catalogue import ColumnInfo
-from airflow_dtu.database.values import Expression
-from airflow_dtu.definition.types import TEXT
 from airflow_dtu.org.schema import Org, OrgTable
 from airflow_dtu.staging.delta import Delta
-from airflow_dtu.staging.flags import Fault
+from airflow_dtu.staging.flags import Fault, Flags
 
 LONGEST_SHOWN = 20
 
@@ -118,25 +115,14 @@ class CycleCheck:
                 if id_ in wanted:
                     spelt[id_] = "/".join(str(part) for part in key if part is not None)
         reason = "would close a cycle"
-        messages = [
-            f"{reason}: "
+        messages = {
+            row: f"{reason}: "
             + " -> ".join(spelt.get(id_, str(id_)) for _, id_ in cycle[:LONGEST_SHOWN])
             + " -> ..." * (len(cycle) > LONGEST_SHOWN)
-            for cycle in cycles.values()
-        ]
-        tables, text = self._database.tables, self._database.values.spell(TEXT)
-        table = tables.scratch({"Id": tables.row_key, "Message": text})
-        tables.load_values(table, [list(cycles), messages], [ColumnInfo("Message", TEXT, text)])
-        named: Expression = table.c.Id == delta.table.c.DTUID
-        shown = delta.mapping.shown(field)
-        return Fault(
-            named,
-            reason,
-            field.label,
-            shown,
-            table.c.Message,
-            delta.with_staging.join(table, named),
-        )
+            for row, cycle in cycles.items()
+        }
+        flags = Flags(self._org.run, delta.mapping.work)
+        return flags.listed(messages, reason, field.label, delta.mapping.shown(field))
 
 
 def _edges(rows: Any) -> dict[Node, Node | None]:

@@ -1,11 +1,15 @@
 """Which code applies a staging table, and what finalize does for organisation data."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import sqlalchemy as sa
 
 from airflow_dtu.database.values import Expression
 from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.organisation import ProcedureHandler
 from airflow_dtu.definition.rules import ProcedureSpec
+from airflow_dtu.definition.work_names import IS_GARBAGE
 from airflow_dtu.journal.findings import WARNING
 from airflow_dtu.org.relations import PositionRelations, SlotRelations
 from airflow_dtu.org.schema import Org
@@ -20,6 +24,7 @@ from airflow_dtu.staging.delta import Delta
 from airflow_dtu.staging.flags import Fault, Flags
 from airflow_dtu.staging.mapping import Mapping
 from airflow_dtu.staging.passes import Pass
+from airflow_dtu.staging.translations import take_turn
 from airflow_dtu.steps.base import Step
 from airflow_dtu.steps.context import Run
 
@@ -37,21 +42,36 @@ class OwnProcedure(Application):
     def check(self) -> None:
         list(self._call().check(self.run))
 
+    @contextmanager
+    def _without_followers(self) -> Iterator[None]:
+        """The procedure sees one good row for each key."""
+
+        def mark(garbage: int) -> None:
+            if self.followers:
+                flagged = sa.update(self.mapping.work.table).values({IS_GARBAGE: garbage})
+                self.run.database.write(flagged.where(self.followers.is_follower))
+
+        mark(1)
+        yield
+        mark(0)
+
     def write(self, later: Tables, *among: Expression) -> None:
         run, mapping, work = self.run, self.mapping, self.mapping.work
+        take_turn(run, mapping.key)
         before = Pass(run, mapping, mapping.fields, (), only_resolves=True)
         before.run(*among)
         for field in mapping.staged_fields:
             if field.lookup:
                 store_lookup(run, mapping, field)
-        self._call().run(run)
+        with self._without_followers():
+            self._call().run(run)
         flags = Flags(run, work)
         flags.take_from_user()
         after = Delta(run, mapping, mapping.fields)
         after.fill(*among)
-        left = Fault(
-            after.is_written, "is not stored as staged by the procedure", rows=after.with_staging
-        )
+        rows: sa.FromClause = after.with_staging
+        flags.record([Fault(after.is_new, "is not stored by the procedure", rows=rows)])
+        left = Fault(after.is_written, "is not stored as staged by the procedure", rows=rows)
         flags.record([left], WARNING)
         delta = before.delta
         rows = delta.with_staging.outerjoin(after.table, work.id == after.table.c.DTUID)

@@ -81,6 +81,8 @@ class Org:
     def without_triggers(self, *roles: str) -> Iterator[None]:
         """The handlers do the work of these tables' triggers, for all rows at once."""
         tables = [table.info for table in map(self.find, roles) if table]
+        for table in tables:
+            self.database.lock_inserts(table)
         with self.database.triggers.disabled(tables):
             yield
 

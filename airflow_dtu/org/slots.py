@@ -6,7 +6,8 @@ import sqlalchemy as sa
 
 from airflow_dtu.database.values import Expression
 from airflow_dtu.definition.types import FieldType, Kind
-from airflow_dtu.journal.findings import WARNING
+from airflow_dtu.errors import StepError
+from airflow_dtu.journal.findings import ERROR, WARNING
 from airflow_dtu.org.schema import NOBODY, Org
 from airflow_dtu.org.settling import FLAGS, ONE, Settling, require_placeholders
 from airflow_dtu.org.supervisors import Supervisors
@@ -124,11 +125,10 @@ class Slots(Application):
             return
         spared = self._spared()
         if spared is None:
-            self.run.findings.warn(
-                f"staging {self.mapping.name}: nobody is unassigned, because a rejected row does "
-                "not tell whose it is"
+            raise StepError(
+                f"staging {self.mapping.name}: `DTUUnassign` cannot tell whose assignments end: a "
+                "rejected row does not tell whose it is."
             )
-            return
         movers = sa.select(wishes.c.PID).where(asking)
         vacated = sa.select(wishes.c.PosID).where(asking, wishes.c.PID == NOBODY)
         other = wishes.alias()
@@ -144,7 +144,7 @@ class Slots(Application):
         settling.remove(sa.select(ending.c.SlotID))
         if self.mapping.spec.work_history:
             today = self.run.database.values.constant(
-                str(self.run.value("RunStart").date()), FieldType(Kind.DATE)
+                str(self.run.value("RunStart").local.date()), FieldType(Kind.DATE)
             )
             ended = sa.select(ending.c.PID, ending.c.PosID, today).order_by(ending.c.SlotID)
             self._org.table("tWorkHistory").insert(["PID", "PosID", "EndDate"], ended)
@@ -178,7 +178,10 @@ class Slots(Application):
         self.inserted.append(sa.select(paired))
         self.written += [sa.select(paired), sa.select(flagged)]
         reason = "says vacant or unassigned, but another assignment stays"
+        is_asked = self._field("DTUUnassign") or self.mapping.spec.null_overwrite is False
+        if not is_asked:
+            reason += ". Map `DTUUnassign` to end that, or set `null_overwrite: false` to keep it"
         contradicted = Fault(
             ~self._is_stored(wishes), reason, rows=work.table.join(wishes, wishes.c.Id == work.id)
         )
-        Flags(self.run, work).record([contradicted], WARNING)
+        Flags(self.run, work).record([contradicted], WARNING if is_asked else ERROR)

@@ -9,14 +9,16 @@ from airflow_dtu.database.values import Expression, any_of, flag, number
 from airflow_dtu.definition.types import TEXT
 from airflow_dtu.errors import StepError
 from airflow_dtu.journal.findings import WARNING
-from airflow_dtu.org.schema import NOBODY, Org
+from airflow_dtu.org.schema import NOBODY, Org, OrgTable
 from airflow_dtu.staging.applying import Application, Tables
 from airflow_dtu.staging.flags import Fault, Flags
 from airflow_dtu.staging.mapping import Field, Mapping
-from airflow_dtu.staging.screening import reject_unresolved
+from airflow_dtu.staging.screening import UNDECIDED, reject_unresolved
 from airflow_dtu.steps.context import Run
 
 ONE = number(1)
+DEEPEST = 20
+"""The levels of units that are climbed. The bound ends the climb where units form a cycle."""
 TABLES = ("tPosUnitTypeSlot", "tUnit", "tUnitText", "txPosUnit")
 
 
@@ -39,6 +41,7 @@ class Units(Application):
         self._org = Org(run)
         self._work = mapping.work
         self._flags = Flags(run, mapping.work)
+        self._kept = 0
         self._found: dict[str, sa.Table] = {}
         """For each field, the `Unit` that each row `Id` names, and how many `Matches` it has."""
 
@@ -65,8 +68,18 @@ class Units(Application):
                 field, self._found[field.label].c.Matches > ONE, "names more than one unit"
             )
             self._flags.record([many])
-            if field.spec.missing == "reject" and not field.spec.auto_add:
+            if field.rejects_missing:
                 self._flags.record([self._missing(field)])
+        for field in mapping.extras:
+            if field.spec.null_overwrite is None:
+                self._flags.record([Fault(self._is_blank(field), UNDECIDED, field.label)])
+        self._kept = sum(
+            self.run.database.count(
+                self._work.table, self._work.is_good, self._is_blank(field), *among
+            )
+            for field in mapping.extras
+            if field.spec.null_overwrite is False
+        )
         with self._org.without_triggers(*TABLES):
             for field in mapping.extras:
                 if field.spec.auto_add or field.spec.parent:
@@ -76,6 +89,38 @@ class Units(Application):
                 self._flags.record([self._missing(field)], WARNING)
             self._assign(*among)
             follow_assignments(self._org)
+
+    def _with_stored(self, field: Field) -> tuple[sa.FromClause, OrgTable]:
+        """The staged rows, each with its position's assignment of the field's type."""
+        (key,), stored = self.mapping.key_fields, self._org.table("tPosUnitTypeSlot").alias()
+        assert key.lookup
+        rows, position = key.lookup.join(self._work.table, self.mapping.staged(key))
+        is_type = stored["UnitTypeID"] == number(field.spec.unit_type or 0)
+        return rows.join(stored.rows, sa.and_(stored["PosID"] == position, is_type)), stored
+
+    def _is_blank(self, field: Field) -> Expression:
+        """The row names no unit where one is assigned, and does not move the position from it."""
+        mapping, work, (rows, _) = self.mapping, self._work, self._with_stored(field)
+        lacks = any_of(list(mapping.lacks_column(self.run, field)))
+        blank = (
+            sa.select(work.id).select_from(rows).where(~mapping.is_given(field), flag(lacks) != ONE)
+        )
+        conditions = [work.id.in_(blank.correlate(None))]
+        above = self._parent(field)
+        while above:
+            found, (rows, stored) = self._found[above.label], self._with_stored(above)
+            is_other: Expression = found.c.Unit != stored["UnitID"]
+            if above.spec.auto_add:
+                is_other = sa.or_(is_other, sa.and_(mapping.is_given(above), found.c.Id.is_(None)))
+            if above.spec.null_overwrite:
+                is_other = sa.or_(is_other, ~mapping.is_given(above))
+            moving = sa.select(work.id).select_from(rows.outerjoin(found, found.c.Id == work.id))
+            conditions.append(work.id.not_in(moving.where(is_other).correlate(None)))
+            above = self._parent(above)
+        return sa.and_(*conditions)
+
+    def count_kept(self) -> int:
+        return self._kept
 
     def _orphans(self) -> Iterator[Fault]:
         for field in self.mapping.extras:
@@ -223,6 +268,7 @@ class Units(Application):
         has_any = sa.exists().where(stored["PosID"] == position).correlate_except(stored.rows)
         own = sa.select(work.id.label("Id"), position.label("PosID"), flag(has_any).label("Known"))
         positions = org.scratch(own.select_from(rows).where(work.is_good, *among), "Id")
+        left: list[sa.Select[Any, Any]] = []
         for field in mapping.extras:
             found, type_, old = (
                 self._found[field.label],
@@ -249,6 +295,7 @@ class Units(Application):
                     ),
                 )
             columns = [*positions.c, found.c.Unit, old["PosID"].label("Stored")]
+            columns.append(old["UnitID"].label("Old"))
             changes = org.scratch(sa.select(*columns).select_from(joined).where(moves), "PosID")
             is_type = stored["UnitTypeID"] == type_
             stored.delete(
@@ -262,3 +309,36 @@ class Units(Application):
             stored.insert(["PosID", "UnitTypeID", "UnitID"], new.order_by(changes.c.Id))
             self.written.append(sa.select(changes.c.Id))
             self.inserted.append(sa.select(changes.c.Id).where(changes.c.Known != ONE))
+            left.append(sa.select(changes.c.PosID, changes.c.Old).where(changes.c.Old.is_not(None)))
+        self._clear_below(org.scratch(sa.select(sa.union(*left).subquery()), "PosID"), positions)
+
+    def _clear_below(self, left: sa.Table, positions: sa.Table) -> None:
+        """A position that has left the unit `Old` leaves the unnamed ones under it too."""
+        org, stored, unit = self._org, self._org.table("tPosUnitTypeSlot"), self._org.table("tUnit")
+        if not org.database.count(left):
+            return
+        named = [
+            sa.exists()
+            .where(positions.c.PosID == stored["PosID"], found.c.Id == positions.c.Id)
+            .where(found.c.Unit == stored["UnitID"])
+            .correlate(stored.rows)
+            for found in self._found.values()
+        ]
+        own = [stored["PosID"].label("PosID"), stored["UnitID"].label("Unit")]
+        rising = org.scratch(
+            sa.select(*own, stored["UnitID"].label("Above")).where(
+                stored["PosID"].in_(sa.select(left.c.PosID)), ~any_of(named)
+            )
+        )
+        for _ in range(DEEPEST):
+            up = sa.select(rising.c.PosID, rising.c.Unit, unit["ParentUnitID"].label("Above"))
+            rising = org.scratch(up.where(unit["UnitID"] == rising.c.Above), "PosID")
+            if not org.database.count(rising):
+                return
+            is_below = sa.exists().where(
+                left.c.PosID == rising.c.PosID,
+                left.c.Old == rising.c.Above,
+                rising.c.PosID == stored["PosID"],
+                rising.c.Unit == stored["UnitID"],
+            )
+            stored.delete(is_below.correlate(stored.rows))

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from airflow_dtu.definition.steps import ApplySpec, GroupSpec
 from airflow_dtu.mapping.steps import unfinished_mappings
-from airflow_dtu.plan.tree import BUILD, Plan, tasks_of
+from airflow_dtu.plan.partial_input import refuse_unprepared
+from airflow_dtu.plan.tree import BUILD, Plan, Task, tasks_of
 from airflow_dtu.rules.views import JobViews
 from airflow_dtu.staging.capture import start_run
 from airflow_dtu.staging.capture_limits import refuse_sql_on_changes, refuse_writes_before_apply
@@ -23,6 +24,7 @@ class Build(Step):
     def run(self, run: Run) -> int:
         for warning in self.check(run):
             run.findings.warn(warning)
+        refuse_unprepared(run, [*self._selected(run), *self.plan.closing])
         works, views = layout_of(run).work_tables, JobViews(run)
         reshaped = [w.name.casefold() for w in works if not run.work_log.has_shape(w.name, w.shape)]
         views.drop([view for view in views.reading(reshaped) if view.database is run.database])
@@ -32,10 +34,11 @@ class Build(Step):
         return 0
 
     def question(self, run: Run) -> str | None:
+        return unfinished_mappings(task.step for task in self._selected(run))
+
+    def _selected(self, run: Run) -> list[Task]:
         tasks = tasks_of(self.plan.find(run.only)) if run.only else self.plan.tasks.values()
-        return unfinished_mappings(
-            task.step for task in tasks if task.applies(run.settings.milestone)
-        )
+        return [task for task in tasks if task.applies(run.settings.milestone)]
 
     def check(self, run: Run) -> Iterator[str]:
         """Only what no step can mend: views and rules are looked at when their turn comes."""

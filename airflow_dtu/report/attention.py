@@ -54,6 +54,6 @@ def _warnings(report: RunReport, trends: list[Trend], warnings: int) -> Iterator
     if warnings:
         yield Concern(WARNING, f"{counted(warnings, 'warning')}.", "problems")
     for step in report.steps:
-        if step.skipped:
+        if step.skipped and not step.id.startswith("import_"):  # change capture is no concern
             text = f"The step {step.id} skipped {counted(step.skipped, 'row')} of its view."
             yield Concern(WARNING, text, "steps")

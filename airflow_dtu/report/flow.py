@@ -27,6 +27,7 @@ class Flow:
     origin: str
     table: str
     read: int
+    kept: int
     bands: list[Band]
 
     @property
@@ -39,6 +40,8 @@ def _bands(counts: StagingCounts) -> list[Band]:
         "inserted": counts.inserted,
         "updated": counts.updated,
         "unchanged": counts.unchanged,
+        "skipped": counts.skipped,
+        "superseded": counts.superseded,
         "rejected": counts.rejected,
         "left out": counts.left_out or 0,
     }
@@ -65,5 +68,6 @@ def flows(job: Job, report: RunReport) -> list[Flow]:
         source = spec.from_ if spec else None
         files = [PurePosixPath(file.path).name for file in report.files if file.source == source]
         origin = ", ".join(files) if 0 < len(files) <= 3 else source or name
-        found.append(Flow(name, origin, spec.table if spec else name, counts.read, _bands(counts)))
+        table = spec.table if spec else name
+        found.append(Flow(name, origin, table, counts.read, counts.kept, _bands(counts)))
     return found

@@ -31,6 +31,12 @@ class StagingCounts:
     unchanged: int
     rejected: int
     left_out: int | None
+    skipped: int
+    """The rows that change capture has passed over, and so were not compared."""
+    superseded: int
+    """The rows that a later row with their key has overruled."""
+    kept: int
+    """Not rows, but the stored values that an empty value has left alone."""
 
 
 @dataclass
@@ -131,6 +137,13 @@ class RunReport:
         return bool(self.bottleneck and self.bottleneck.total >= LONG_SECONDS)
 
     @property
+    def fates(self) -> list[str]:
+        """The counts of rows that a summary shows: the rare ones only where there are any."""
+        rare = ("skipped", "superseded")
+        found = [name for name in rare if any(getattr(c, name) for c in self.tables.values())]
+        return ["inserted", "updated", "unchanged", *found, "rejected"]
+
+    @property
     def passed(self) -> bool:
         return self.outcome in (Outcome.CLEAN, Outcome.WARNINGS)
 
@@ -218,7 +231,8 @@ def _staging_counts(journal: Journal, run_id: int, order: list[str]) -> dict[str
             later = [] if row.Applied else [problems.c.StepID != row.StepID]
             rejected += count_rejected(journal, run_id, row.WorkTable, *later)
         written = (row.Inserted or 0, row.Updated or 0, row.Unchanged or 0)
-        counts[row.Staging] = StagingCounts(row.RowsRead, *written, rejected, row.LeftOut)
+        spared = (row.Skipped or 0, row.Superseded or 0, row.Kept or 0)
+        counts[row.Staging] = StagingCounts(row.RowsRead, *written, rejected, row.LeftOut, *spared)
     return counts
 
 

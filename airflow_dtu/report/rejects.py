@@ -27,6 +27,9 @@ from airflow_dtu.spool import Spool
 
 OTHERS = "Other rejects"
 OTHERS_HEADER = (corrections.REASON, "Table", "Value", corrections.FILE, corrections.LINE)
+OVERRULES = (
+    "not rejected. Leave it here: it comes after a rejected row of its key, and must win again"
+)
 WIDTHS = {corrections.REASON: 60, corrections.FILE: 30}
 
 
@@ -54,7 +57,7 @@ class _Problem(NamedTuple):
 
 @dataclass
 class _Sheet:
-    """The rejects of those files of a source that are written alike."""
+    """The rejects of files that follow each other and are written alike. Their order matters."""
 
     source: str
     spelling: Spelling
@@ -64,9 +67,10 @@ class _Sheet:
 
 
 def write_rejects(journal: Journal, job: Job, run_id: int, path: Path) -> int:
-    """Call it in a transaction. Gives the number of rejected rows."""
+    """Call it in a transaction. Gives the number of rows in it."""
     files = {file.FirstRow: file for file in journal.select(FILE, RunID=run_id)}
-    sheets: dict[tuple[str, str, str | None], _Sheet] = {}
+    sheets: list[_Sheet] = []
+    last = None
     with ExitStack() as stack:
         others = stack.enter_context(Spool())
         for row, cells, problems in _rejected(journal, run_id):
@@ -74,16 +78,17 @@ def write_rejects(journal: Journal, job: Job, run_id: int, path: Path) -> int:
             file = files.get(row - line) if row >= 0 else None
             place = [file.Path.replace("\\", "/").rpartition("/")[2], line] if file else []
             if file is None or cells is None:
+                if not problems:
+                    continue
                 values = dict.fromkeys(problem.value for problem in problems if problem.value)
                 others.add([_reasons(problems), problems[0].table, "; ".join(values), *place])
                 continue
-            key = (file.Source, file.Spelling, file.MissingFields)
-            if key not in sheets:
-                sheets[key] = _sheet(job, *key)
-                stack.enter_context(sheets[key].rows)
-            shown, check = _shown(job, sheets[key], json.loads(cells), problems)
-            sheets[key].rows.add([_reasons(problems), *shown, *place, check])
-        return _save(list(sheets.values()), others, path)
+            if (form := (file.Source, file.Spelling, file.MissingFields)) != last:
+                sheets.append(_sheet(job, *(last := form)))
+                stack.enter_context(sheets[-1].rows)
+            shown, check = _shown(job, sheets[-1], json.loads(cells), problems)
+            sheets[-1].rows.add([_reasons(problems) or OVERRULES, *shown, *place, check])
+        return _save(sheets, others, path)
 
 
 def _save(sheets: list[_Sheet], others: Spool, path: Path) -> int:
@@ -120,8 +125,7 @@ def _rejected(journal: Journal, run_id: int) -> Iterator[tuple[int, str | None, 
         for (number, *_), group in groupby(both, _identity):
             items = list(group)
             cells = None if isinstance(items[0], _Problem) else items[0][1]
-            if own := [item for item in items if isinstance(item, _Problem)]:
-                yield number, cells, own
+            yield number, cells, [item for item in items if isinstance(item, _Problem)]
 
 
 def _identity(item: tuple[Any, ...]) -> tuple[Any, ...]:

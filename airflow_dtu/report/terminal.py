@@ -78,14 +78,7 @@ def _blocks(report: RunReport, *, with_steps: bool) -> Iterator[RenderableType]:
             "\n".join(printable(f"{f.source}: {f.rows:,} rows from {f.path}") for f in report.files)
         )
     if len(report.tables) > len(report.reconciliation):
-        table = _table(
-            "Staging", "Read", "Inserted", "Updated", "Unchanged", "Rejected", "Left out"
-        )
-        for name, c in report.tables.items():
-            table.add_row(
-                *_counts(name, c.read, c.inserted, c.updated, c.unchanged, c.rejected, c.left_out)
-            )
-        yield table
+        yield from _staging(report)
     if any(counts.causes != ["apply"] for counts in report.base_tables.values()):
         table = _table("Table", "Inserted", "Updated", "Deleted")
         for name, counts in report.base_tables.items():
@@ -106,6 +99,17 @@ def _blocks(report: RunReport, *, with_steps: bool) -> Iterator[RenderableType]:
     if report.bottleneck and (with_steps or report.is_long):
         yield Text(str(report.bottleneck))
     yield _verdict(report)
+
+
+def _staging(report: RunReport) -> Iterator[RenderableType]:
+    columns = ["read", *report.fates, "left_out"]
+    table = _table("Staging", *(name.replace("_", " ").capitalize() for name in columns))
+    for name, counts in report.tables.items():
+        table.add_row(*_counts(name, *(getattr(counts, column) for column in columns)))
+    yield table
+    for name, counts in report.tables.items():
+        if counts.kept:
+            yield Text(f"{name}: {counts.kept:,} stored value(s) kept where the input is empty.")
 
 
 def _migration(report: RunReport) -> Iterator[RenderableType]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from airflow_dtu.errors import StepError
-from airflow_dtu.sources.temporary import no_room
+from airflow_dtu.temporary import no_room
 
 MOST_ROWS = 1_048_576
 LONGEST_TEXT = 32_767

@@ -37,6 +37,8 @@ class InsertRule(Rule):
             if column is None:
                 unused = [c for c in table.column_names if not names.find(c, columns)]
                 hint = nearest(name, unused) if unused else ""
+                if "Did you mean" in hint:  # its values were most likely meant for that one
+                    raise StepError(f'{table.name} has no column "{name}".{hint}')
                 warnings.append(f'{table.name} has no column "{name}", so it is left out.{hint}')
             elif column.generated == Generated.ALWAYS:
                 warnings.append(f"the database computes {table.name}.{name}, so it is left out.")
@@ -95,6 +97,9 @@ class InsertRule(Rule):
 
     def _apply(self, run: Run, join: Join) -> int:
         database, rows, table = join.database, join.rows, join.match.table
+        key = {join.match.wanted[name].name for name in join.match.key}
+        if not any(set(unique.columns) <= key and not unique.where for unique in table.unique_keys):
+            database.lock_inserts(table)
         is_empty = not database.rows(sa.select(number(1)).select_from(join.table).limit(1))
         updated = 0
         if join.match.key:

@@ -6,9 +6,11 @@ from typing import Any
 from airflow_dtu import names
 from airflow_dtu.database import lexer
 from airflow_dtu.database.catalogue import Parameter, Procedure
+from airflow_dtu.database.start_time import StartTime
 from airflow_dtu.database.user_sql import Statement
 from airflow_dtu.definition.model import Scalar
 from airflow_dtu.definition.rules import ProcedureSpec
+from airflow_dtu.definition.sql import PLACEHOLDER
 from airflow_dtu.definition.types import Kind
 from airflow_dtu.errors import StepError, nearest
 from airflow_dtu.sources.literals import parse_literal
@@ -54,6 +56,15 @@ class ProcedureCall(Step):
         run.changed_unseen(self.id)
         return database.run(self._call(run)) or 0
 
+    def may_write_unseen(self, run: Run) -> bool:
+        return False  # `run` has said so itself
+
+    def may_write_beyond(self, run: Run) -> bool:
+        return True
+
+    def uses_partial_input(self, run: Run) -> bool:
+        return "PartialInput" in PLACEHOLDER.findall(str(list(self._given.values())))
+
     def check(self, run: Run) -> Iterator[str]:
         if not run.is_promised(self.spec.procedure):
             self._call(run)
@@ -67,6 +78,8 @@ class ProcedureCall(Step):
 
 
 def _fitting(parameter: Parameter, value: Any) -> Any:
+    if isinstance(value, StartTime):
+        return value.instant if parameter.has_zone else value.local
     if parameter.column is None or not isinstance(value, Scalar):
         return value
     type_ = parameter.column.type

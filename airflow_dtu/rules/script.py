@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 
 from airflow_dtu.database import lexer
+from airflow_dtu.database.base import Database
+from airflow_dtu.database.effects import count_writes
 from airflow_dtu.database.user_sql import Statement
 from airflow_dtu.definition.steps import SqlSpec
-from airflow_dtu.steps.base import Step, names_in
+from airflow_dtu.steps.base import Step, names_in, writes_beyond
 from airflow_dtu.steps.context import Run
 
 _COUNTED_AS = {"INSERT": "inserted", "DELETE": "deleted"}
@@ -31,13 +33,17 @@ class Script(Step):
         database = run.open(self.spec.datasource, writes=True)
         audited = database.catalogue.find(self.spec.audit) if self.spec.audit else None
         results = [(statement, database.run(statement)) for statement in self._statements(run)]
-        # What a statement without a count did is unknown, so it is taken as a change.
-        if any(rows != 0 and done.verb != "SELECT" for done, rows in results):
+        effective = [done for done, rows in results if rows != 0 or not _is_plain(database, done)]
+        if writes_beyond(run, effective, self.spec.datasource):
             run.changed_unseen(self.id)
         if self.spec.audit:
             table = audited or database.catalogue.table(self.spec.audit)
             run.audit(table.name, "sql", **_counts(table.name, results))
         return sum(rows or 0 for _, rows in results)
+
+    def may_write_beyond(self, run: Run) -> bool:
+        is_shown = writes_beyond(run, self._statements(run), self.spec.datasource)
+        return is_shown or self.may_write_unseen(run)
 
     def check(self, run: Run) -> Iterator[str]:
         self._statements(run)
@@ -58,6 +64,14 @@ class Script(Step):
 
     def writes(self) -> list[tuple[str | None, str]]:
         return [(self.spec.datasource, self.spec.audit)] if self.spec.audit else []
+
+
+def _is_plain(database: Database, statement: Statement) -> bool:
+    """Whether a count of no rows proves that the statement has changed nothing."""
+    table = database.catalogue.find([statement.target])
+    return count_writes(statement.tokens) == 1 and not (
+        table and database.triggers.fire_without_rows(table)
+    )
 
 
 def _counts(table: str, results: list[tuple[Statement, int | None]]) -> Counter[str]:

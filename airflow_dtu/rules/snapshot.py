@@ -14,7 +14,7 @@ from airflow_dtu.rules.insert import insert_rows
 from airflow_dtu.rules.rule import Join, Match
 from airflow_dtu.rules.rule_rows import RuleRows
 from airflow_dtu.spool import Spool
-from airflow_dtu.steps.base import Step, names_in
+from airflow_dtu.steps.base import Step, names_in, own_tables
 from airflow_dtu.steps.context import Run
 
 
@@ -72,6 +72,12 @@ class Snapshot(Step):
         database.tables.analyze(database.tables.of(table))
         run.audit(table.name, "snapshot", inserted=inserted, deleted=deleted)
         return inserted
+
+    def may_write_beyond(self, run: Run) -> bool:
+        """Only a copy of the work tables depends on the input."""
+        if run.datasource(self.reads_from) is not run.database:
+            return False
+        return not own_tables(run).isdisjoint(run.database.catalogue.reach(self.names_used(run)))
 
     def _shaped(self, run: Run, existing: TableInfo | None, new: dict[str, Survey]) -> TableInfo:
         """The snapshot, with every column that the source has."""

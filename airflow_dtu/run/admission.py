@@ -3,6 +3,7 @@
 from airflow_dtu.errors import CannotPreviewError, RefusedError, StepError
 from airflow_dtu.journal.runs import Request
 from airflow_dtu.journal.steps import DONE, State, StepLog, StepRow
+from airflow_dtu.plan.partial_input import refuse_unprepared
 from airflow_dtu.plan.tree import BUILD, Plan, Task, tasks_of
 from airflow_dtu.run.pauses import UNKNOWN_OUTCOME, Answer, Choice, NotYet, Pause
 from airflow_dtu.staging.access import tables_read
@@ -44,6 +45,7 @@ class Admission:
             self._log.set(task.id, State.SKIPPED, Note=reason)
             return State.SKIPPED
         self._require_current_inputs()
+        refuse_unprepared(self._run, [task])  # the job may have been edited since build
         if self._run.database.rehearses:  # a preview asks nothing, and waits for nothing
             if not task.step.can_roll_back:
                 raise CannotPreviewError("no rollback takes back the file that it writes.")
@@ -114,6 +116,8 @@ class Admission:
         if not task.applies(milestone):
             inactive = not any(task.applies(name) for name in self._plan.job.milestone_names)
             return "not active" if inactive else f"not for milestone {milestone}"
+        if self._run.files and task.setting("on_partial") == "skip":
+            return "the input is partial"
         is_optional = task.id != BUILD and task not in self._plan.closing and not task.part_of
         if self._request.only and is_optional and task not in self._selected():
             return f"only {self._request.only} runs"

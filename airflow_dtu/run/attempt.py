@@ -10,18 +10,28 @@ from typing import Any
 import sqlalchemy as sa
 
 from airflow_dtu.clock import Phase
-from airflow_dtu.errors import DtuError, OutcomeUnknownError, RefusedError, StepError
+from airflow_dtu.errors import (
+    BlockedError,
+    DtuError,
+    OutcomeUnknownError,
+    RefusedError,
+    RolledBackError,
+    StepError,
+    TransientError,
+)
 from airflow_dtu.journal.runs import Runs
 from airflow_dtu.journal.schema import STEP, TABLE_AUDIT
 from airflow_dtu.journal.steps import State, StepLog, StepRow
 from airflow_dtu.plan.tree import Task
 from airflow_dtu.staging.access import run_user_sql, tables_read, verify
 from airflow_dtu.staging.stopping import stop_at_rejects
+from airflow_dtu.steps.base import own_tables
 from airflow_dtu.steps.context import Run
 
 log = logging.getLogger(__name__)
 
 LONGEST_STATEMENTS = 200_000
+_NOT_AGAIN = "It is not tried again by itself, as the rollback may have left some of its work."
 
 
 class Attempt:
@@ -46,9 +56,19 @@ class Attempt:
         except StepError as error:
             run.close()
             step = self._task.step
+            if isinstance(error, RolledBackError) and not (
+                run.database.rehearses or self._is_rolled_back()
+            ):
+                error = StepError(f"{error} {_NOT_AGAIN}")
             advised = type(error)(run.datasource(step.reads_from).advised(error, self._names()))
-            self._record_failure(advised)
+            if not (isinstance(error, RolledBackError) and run.database.rehearses):
+                self._record_failure(advised)
             raise advised from None
+        except BlockedError as error:
+            run.close()
+            final = error if self._is_rolled_back() else TransientError(f"{error} {_NOT_AGAIN}")
+            self._record_failure(final)
+            raise final from None
         except BaseException as error:
             if not isinstance(error, DtuError):
                 run.cancel_others()
@@ -58,6 +78,20 @@ class Attempt:
         finally:
             run.close()
             run.findings.kept.close()
+
+    def _is_rolled_back(self) -> bool:
+        """Whether the rollback has taken back all that the attempt did."""
+        run, step = self._run, self._task.step
+        if not step.can_roll_back:
+            return False
+        if run.written_elsewhere and not run.written_elsewhere.rolls_back_fully:
+            return step.is_repeatable(run)
+        if not (words := self._names() - own_tables(run)):
+            return True
+        database = run.datasource(step.reads_from)
+        with suppress(DtuError), database.transaction(writes=False):
+            return database.outlasting_words.isdisjoint(database.catalogue.reach(words))
+        return False
 
     def _names(self) -> set[str]:
         with suppress(DtuError), self._run.database.transaction(writes=False):
@@ -76,6 +110,8 @@ class Attempt:
                 self.rows = run_user_sql(run, step)
                 if run.job.sources or run.job.staging:
                     stop_at_rejects(run)
+                if run.database.rehearses:  # it has no commit to do that
+                    run.database.check_deferred()
             self._replace_counts_in_doubt()
             self._conclude(in_doubt=run.written_elsewhere is not None)
         if run.written_elsewhere:

@@ -9,12 +9,28 @@ from airflow_dtu.errors import DtuError
 from airflow_dtu.journal.store import now
 from airflow_dtu.plan.tree import BUILD, Plan, Task
 from airflow_dtu.rules.views import JobViews
-from airflow_dtu.run.mistakes import late_lookups, repeated_keys
+from airflow_dtu.run.mistakes import (
+    late_lookups,
+    missing_rights,
+    repeated_keys,
+    undecided_deltas,
+    unguarded_keys,
+)
 from airflow_dtu.run.shared_tables import shared_work_tables
 from airflow_dtu.run.unfilled import unfilled_fields
 from airflow_dtu.steps.context import Run
 from airflow_dtu.steps.datasources import Datasources
 from airflow_dtu.steps.environment import Environment
+
+_SEARCHES = (
+    missing_rights,
+    repeated_keys,
+    unguarded_keys,
+    undecided_deltas,
+    unfilled_fields,
+    late_lookups,
+    shared_work_tables,
+)
 
 
 @dataclass(frozen=True)
@@ -67,7 +83,7 @@ class Inspector:
         yield from self._mistakes()
 
     def _mistakes(self) -> Iterator[Remark]:
-        for search in (repeated_keys, unfilled_fields, late_lookups, shared_work_tables):
+        for search in _SEARCHES:
             try:
                 with self.looking_at(BUILD) as run:
                     for warning in search(self._plan, run):

@@ -1,16 +1,20 @@
 """Mistakes that leave a run green and its data wrong, for `dtu check`."""
 
 from collections.abc import Iterator
+from glob import has_magic
 
 import sqlalchemy as sa
 
 from airflow_dtu.definition.steps import ApplySpec
+from airflow_dtu.errors import StepError
 from airflow_dtu.plan.tree import Plan, Task
 from airflow_dtu.staging.keys import Key
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.mapping import Mapping
 from airflow_dtu.staging.transaction import Transaction
 from airflow_dtu.steps.context import Run
+
+_VERBS = {"upsert": ["INSERT", "UPDATE"], "insert": ["INSERT"], "update": ["UPDATE"]}
 
 
 def repeated_keys(plan: Plan, run: Run) -> Iterator[str]:
@@ -49,6 +53,60 @@ def _is_part_of_index(key: Key) -> str | None:
             rest = ", ".join(name for name in columns if name not in own)
             return f"its unique index also has {rest}. Add that to `key`, or set `scope`."
     return None
+
+
+def unguarded_keys(plan: Plan, run: Run) -> Iterator[str]:
+    """The keys that runs add, and that no unique index keeps the application from adding too."""
+    added: dict[str, Key] = {}
+    for mapping in _applied(plan, run):
+        if mapping.spec.mode != "update" and not mapping.spec.handler:
+            added[mapping.name] = mapping.key
+        lookups = (f.lookup for f in mapping.staged_fields if f.lookup and f.spec.auto_add)
+        added |= {lookup.key.name: lookup.key for lookup in lookups}
+    for name, key in added.items():
+        scope = key.spec.scope.for_dialect(run.database.dialect) if key.spec.scope else ""
+        own = {*key.column_names, *key.base.columns_in(scope)}
+        is_guarded = any(set(unique.columns) <= own for unique in key.base.unique_keys)
+        if not (is_guarded or key.base.is_view or _repeats(run, key) or _is_part_of_index(key)):
+            message = (
+                f"staging {name}: {key.base.name} has no unique index on "
+                f"{', '.join(key.column_names)}. Runs never add a key twice, but the application "
+                "still could. Add such an index."
+            )
+            yield str(key.spec.error(message, "key"))
+
+
+def undecided_deltas(plan: Plan, run: Run) -> Iterator[str]:
+    """Files that pile up between runs are read as one input, in which a key may come twice."""
+    for mapping in _applied(plan, run):
+        source = run.job.sources.get(mapping.spec.from_ or "")
+        if not (source and source.archive and source.files == "all") or mapping.spec.duplicates:
+            continue
+        if len(source.file) > 1 or has_magic(source.file[0].path):
+            message = (
+                f"staging {mapping.name}: source {mapping.spec.from_} reads all files that have "
+                "arrived, and a key that differs between them is rejected. Set `duplicates: last` "
+                "if the later file wins, or `duplicates: merge` if not."
+            )
+            yield str(mapping.spec.error(message, "from"))
+
+
+def missing_rights(plan: Plan, run: Run) -> Iterator[str]:
+    """Name the rights that the login lacks. That is an error, as the run would fail."""
+    verbs = {key.base: ["SELECT"] for key in layout_of(run).keys.values()}
+    for mapping in _applied(plan, run):
+        for part in () if mapping.spec.has_own_handler else (mapping, *mapping.one_to_one):
+            verbs.setdefault(part.base, ["SELECT"]).extend(_VERBS[part.spec.mode])
+        for field in mapping.staged_fields:
+            if field.lookup and field.spec.auto_add:
+                verbs[field.lookup.key.base].append("INSERT")
+    if grants := run.database.catalogue.missing_rights(verbs):
+        raise StepError(f"the login lacks rights. Ask for: {'; '.join(grants)}.")
+    yield from ()
+
+
+def _applied(plan: Plan, run: Run) -> list[Mapping]:
+    return [mapping for task in plan.tasks.values() for mapping in applied_by(task, run)]
 
 
 def late_lookups(plan: Plan, run: Run) -> Iterator[str]:

@@ -1,11 +1,12 @@
 """A preview: the run itself, inside one transaction that is rolled back."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from airflow_dtu.errors import CannotPreviewError, DtuError, JobError
+from airflow_dtu.errors import CannotPreviewError, DtuError, JobError, RolledBackError, RowError
 from airflow_dtu.journal.runs import Request
 from airflow_dtu.journal.store import Journal
 from airflow_dtu.plan.tree import BUILD
@@ -41,12 +42,19 @@ class Preview:
 def previewing(runner: Runner, request: Request) -> Iterator[Preview]:
     """`runner` has a run that waits for this preview, or none. It is not changed."""
     runner.refuse_if_another_works()  # it would be held up
-    with runner.understudy() as rehearsal:
-        rehearsal.start(request, "a preview")
-        stop, report = _rehearse(rehearsal)
-        journal = rehearsal.context(BUILD).journal
-        with journal.database.transaction(writes=False):
-            yield Preview(report, journal, stop)
+    fatal_writes: dict[str, dict[object, RowError]] = defaultdict(dict)
+    while True:
+        with runner.understudy() as rehearsal:
+            rehearsal.fatal_writes = fatal_writes
+            rehearsal.start(request, "a preview")
+            try:
+                stop, report = _rehearse(rehearsal)
+            except RolledBackError:
+                continue  # its earlier steps are gone with the transaction
+            journal = rehearsal.context(BUILD).journal
+            with journal.database.transaction(writes=False):
+                yield Preview(report, journal, stop)
+            return
 
 
 def _rehearse(runner: Runner) -> tuple[str | None, RunReport]:
@@ -54,6 +62,8 @@ def _rehearse(runner: Runner) -> tuple[str | None, RunReport]:
     for place, step_id in enumerate(steps):
         try:
             runner.perform(step_id)
+        except RolledBackError:
+            raise
         except CannotPreviewError as error:
             runner.skip(steps[place:], "not previewed")
             return f"The preview stops before {step_id}: {error}", runner.finalize()

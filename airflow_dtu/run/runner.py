@@ -2,13 +2,22 @@
 
 import logging
 import time
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
-from typing import Self
+from functools import wraps
+from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from airflow_dtu.definition.settings import settings_for
-from airflow_dtu.errors import DtuError, JobError, RefusedError
+from airflow_dtu.errors import (
+    BlockedError,
+    DtuError,
+    JobError,
+    RefusedError,
+    RolledBackError,
+    RowError,
+)
 from airflow_dtu.journal.runs import Request, RunRow, Runs, presence_name
 from airflow_dtu.journal.steps import DONE, State, StepLog, StepRow
 from airflow_dtu.journal.store import Journal, moment, now
@@ -17,6 +26,7 @@ from airflow_dtu.report.reading import RunReport, read_report
 from airflow_dtu.run.admission import Admission
 from airflow_dtu.run.attempt import Attempt
 from airflow_dtu.run.edits import reconcile
+from airflow_dtu.run.patience import Patience
 from airflow_dtu.run.pauses import Answer, Pause
 from airflow_dtu.run.verdict import conclude
 from airflow_dtu.run.view_keeper import ViewKeeper
@@ -25,6 +35,21 @@ from airflow_dtu.steps.datasources import Datasources
 from airflow_dtu.steps.environment import Environment
 
 log = logging.getLogger(__name__)
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _patient(
+    method: "Callable[Concatenate[Runner, P], T]",
+) -> "Callable[Concatenate[Runner, P], T]":
+    """For a method that can start over once a lock has made it roll back."""
+
+    @wraps(method)
+    def patiently(runner: "Runner", /, *arguments: P.args, **options: P.kwargs) -> T:
+        return runner.patiently(lambda: method(runner, *arguments, **options))
+
+    return patiently
 
 
 class Runner:
@@ -58,6 +83,9 @@ class Runner:
         self._started = now()
         self.run_id = 0
         self._understudy: Runner | None = None
+        self._patience = Patience()
+        self.fatal_writes: dict[str, dict[object, RowError]] = defaultdict(dict)
+        """By step, the refusals that have made it start over."""
 
     def __enter__(self) -> Self:
         return self
@@ -72,6 +100,10 @@ class Runner:
         if self._understudy:
             self._understudy.cancel(reason)
 
+    def patiently(self, work: Callable[[], T]) -> T:
+        """A preview does not try again: it would keep the locks of its earlier steps."""
+        return work() if self._database.rehearses else self._patience.retry(work)
+
     def understudy(self) -> "Runner":
         """A runner on connections of its own, whose work is rolled back when it closes."""
         self._understudy = Runner(
@@ -84,6 +116,7 @@ class Runner:
             with self._database.transaction(writes=False):
                 self._runs.refuse_if_working(but=self.run_id)
 
+    @_patient
     def start(self, request: Request, origin: str) -> int:
         """Open a run. In Airflow `origin` names the DAG run, so that a retried build finds it."""
         settings_for(self.plan.job, self.settings.milestone, request.variables)
@@ -112,6 +145,7 @@ class Runner:
             self._runs.abandon(run.RunID, "its DAG run was started again from build.")
         return None
 
+    @_patient
     def resume(self, run_id: int) -> None:
         """Take up a run, also one that has ended, unless a newer one has taken over."""
         with self._database.transaction():
@@ -144,6 +178,7 @@ class Runner:
             job, self.settings, self._datasources, self._environment, run_id, self._started, step_id
         )
         run.files, run.is_full = self.request.files, self.request.full
+        run.fatal_writes = self.fatal_writes[step_id]
         return run
 
     def states(self) -> dict[str, StepRow]:
@@ -154,17 +189,33 @@ class Runner:
         """COMPLETE or SKIPPED. Raises `Pause` or `NotYet` to wait, and `DtuError` if it fails."""
         task = self._task(step_id)
         self._read_partitions(task)
-        run = self.context(step_id)
-        started = time.monotonic()
+        unheard = [answer] if answer else []
+        while True:
+            try:
+                return self._perform(task, unheard)
+            except RolledBackError as error:
+                if self._database.rehearses:
+                    raise
+                log.info("%s: starting over, to find the refused rows. %s", step_id, error)
+
+    @_patient
+    def _perform(self, task: Task, unheard: list[Answer]) -> State:
+        """`unheard` holds the answer until the journal has it. It serves only once."""
+        step_id, run, started = task.id, self.context(task.id), time.monotonic()
         try:
             with self._database.transaction():
                 admission = Admission(self.plan, run, self.request, task)
+                answer = unheard[0] if unheard else None
                 decision = admission.decide(answer, in_airflow=not self._attended)
                 attempt = Attempt(run, task, admission.row) if decision is State.RUNNING else None
                 self._runs.confirm_lease(self.run_id)
         except DtuError as error:
-            self._note_refusal(step_id, error)
+            if not isinstance(error, BlockedError):  # else the note would wait for the same lock
+                self._note_refusal(step_id, error)
             raise
+        finally:
+            run.close()
+        unheard.clear()
         if isinstance(decision, Exception):
             raise decision
         if attempt is None:
@@ -214,25 +265,30 @@ class Runner:
         except DtuError as second:
             log.warning("The journal could not take the error of %s: %s", step_id, second)
 
+    @_patient
     def skip(self, step_ids: Collection[str], reason: str) -> None:
         with self._database.transaction():
             StepLog(self._journal, self.run_id).set_all(step_ids, State.SKIPPED, Note=reason)
 
+    @_patient
     def note(self, step_id: str, text: str) -> None:
         with self._database.transaction():
             StepLog(self._journal, self.run_id).set(step_id, Note=text)
 
+    @_patient
     def restart_from(self, step_id: str) -> None:
         """What clearing a task with its downstream tasks does in Airflow."""
         with self._database.transaction():
             Admission(self.plan, self.context(step_id), self.request, self._task(step_id)).outdate()
             self._runs.confirm_lease(self.run_id)
 
+    @_patient
     def leave_open(self) -> None:
         """This process goes, and the run stays: it is paused, or has phases to come."""
         with self._database.transaction():
             self._runs.confirm_lease(self.run_id, Attended=0)
 
+    @_patient
     def finalize(
         self,
         *,

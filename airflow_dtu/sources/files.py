@@ -49,7 +49,7 @@ def find_files(
         try:
             paths = _remote(pattern, open_remote) if remote else _local(pattern, folder)
             # Excel keeps a ~$ file beside every workbook that is open.
-            paths = sorted((path for path in paths if not path.name.startswith("~$")), key=str)
+            paths = sorted((path for path in paths if not path.name.startswith("~$")), key=_by_name)
             if paths and source.files == "newest":
                 paths = [max(reversed(paths), key=lambda path: state_of(path)[1] or datetime.min)]
         except OSError as error:
@@ -134,3 +134,9 @@ def _remote(url: str, open_remote: Callable[[str], Any]) -> list[Any]:
 
 def _without_credentials(text: str) -> str:
     return re.sub(r"(?<=://)[^/\s]*@", "", text)
+
+
+def _by_name(path: Any) -> list[str | int]:
+    """Numbers count by their value, so that part_9 comes before part_10."""
+    parts = re.split(r"([0-9]+)", str(path))
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]

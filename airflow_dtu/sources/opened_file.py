@@ -14,7 +14,7 @@ from airflow_dtu.sources.csv_file import read_csv
 from airflow_dtu.sources.files import InputFile, reason_of, state_of
 from airflow_dtu.sources.raw import RawBatch
 from airflow_dtu.sources.reading import MB, Reading
-from airflow_dtu.sources.temporary import discard, needing_room, temporary_file
+from airflow_dtu.temporary import discard, needing_room, temporary_file
 
 _ZIP, _COMPOUND = b"PK\x03\x04", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 

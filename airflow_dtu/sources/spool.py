@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from airflow_dtu.sources.raw import RawBatch
-from airflow_dtu.sources.temporary import discard, needing_room, temporary_file
+from airflow_dtu.temporary import discard, needing_room, temporary_file
 
 Extent = tuple[int, int]
 

@@ -8,7 +8,7 @@ from xml.parsers import expat
 from zipfile import ZipFile
 
 from airflow_dtu.sources.reading import CELL_TOO_LARGE, MAX_CELL, MAX_ROW, MB
-from airflow_dtu.sources.temporary import discard, needing_room, no_room, temporary_file
+from airflow_dtu.temporary import discard, needing_room, no_room, temporary_file
 
 _CHUNK_BYTES = 64 * 1024
 _MAX_ELEMENTS = 200_000

@@ -38,7 +38,7 @@ class Absence:
             constant = (
                 sa.null()
                 if given is None
-                else constant_of(self._run, self._spec, name, given, column.type)
+                else constant_of(self._run, self._spec, name, given, column.type, column)
             )
             values[column.name] = self._database.values.stored(constant, column.type, column)
         return values
@@ -94,9 +94,12 @@ class Absence:
             inputs += self._source_keys()
         elif counts["LeftOut"] != 0 or counts["Staged"] != counts["RowsRead"]:
             raise self._fail("the fill does not pass on every row of its source, with its DTURow.")
+        elif key.may_be_refused and counts["Rejected"]:
+            raise self._fail("the key of a rejected row may be unreadable.")
         values, identity = self.values(), mapping.identity
         marked = [mapping.base.column(name) for name in values]
-        known = key.spelt_out(also=[*identity, *marked])
+        parts = [part.column for part in key.parts]
+        known = key.spelt_out(also=[*identity, *parts, *marked])
         # A row without a key was not imported, so no input could name it.
         present = [
             self._is_unmarked(known, values),
@@ -113,11 +116,11 @@ class Absence:
             ).subquery()
             rows = rows.outerjoin(found, key.finds_comparable(known, list(found.c)[:-1]))
             missing.append(found.c.hit.is_(None))
-        gone = database.tables.scratch(
-            {f"DTUOld{i}": database.values.spell_like(c) for i, c in enumerate(identity)}
-        )
+        noted = {f"DTUOld{place}": column for place, column in enumerate(identity)}
+        noted |= {f"DTUKey{place}": column for place, column in enumerate(parts)}
+        gone = database.tables.scratch({n: database.values.spell_like(c) for n, c in noted.items()})
         selected = (
-            sa.select(*(known.c[c.name] for c in identity))
+            sa.select(*(known.c[column.name].label(name) for name, column in noted.items()))
             .select_from(rows)
             .where(*present, *missing)
         )
@@ -132,4 +135,6 @@ class Absence:
                 "Is the file complete?"
             )
         database.tables.analyze(gone)
-        return self._writer.update(values, *mapping.identified(self._writer.table, gone))
+        table, compared = self._writer.table, list(gone.c)[len(identity) :]
+        still = [*mapping.identified(table, gone, compared), self._is_unmarked(table, values)]
+        return self._writer.update(values, *still, expected=count)

@@ -40,9 +40,15 @@ def verify(run: Run, work: WorkTable) -> None:
 def run_user_sql(run: Run, step: Step) -> int:
     """For a step whose SQL may read lookups' IDs, set garbage flags, and add or delete rows."""
     refuse_sql_on_changes(run, step)
-    read = tables_read(run, step)
-    if not read or not step.runs_user_sql:
-        return step.run(run)
+    read = tables_read(run, step) if step.runs_user_sql else []
+    rows = _run_on(run, step, read) if read else step.run(run)
+    is_kept = run.datasource(step.reads_from) in (run.database, run.written_elsewhere)
+    if is_kept and step.may_write_unseen(run):
+        run.changed_unseen(step.id)
+    return rows
+
+
+def _run_on(run: Run, step: Step, read: list[WorkTable]) -> int:
     layout, reached = layout_of(run), names_reached(run, step)
     for mapping in layout.mappings.values():
         for field in mapping.staged_fields:

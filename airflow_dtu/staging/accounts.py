@@ -41,7 +41,7 @@ def account(
         "WorkTable": work.name,
         "RowsRead": read,
         "Staged": staged,
-        "Unchanged": skipped,
+        "Skipped": skipped,
         "Rejected": lost + rejected,
         "LeftOut": left_out if is_traced and left_out >= 0 else None,
     }

@@ -5,22 +5,26 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from airflow_dtu.database.catalogue import ForeignKey
 from airflow_dtu.database.values import Expression, any_of
 from airflow_dtu.journal.findings import ERROR
-from airflow_dtu.journal.schema import STAGING_AUDIT
+from airflow_dtu.journal.schema import CHANGE_SET, STAGING_AUDIT
 from airflow_dtu.staging.absence import Absence
 from airflow_dtu.staging.accounts import Totals, account, totals_of
 from airflow_dtu.staging.delta import ONE
-from airflow_dtu.staging.flags import Flags
+from airflow_dtu.staging.flags import Fault, Flags
 from airflow_dtu.staging.mapping import Field, Mapping
 from airflow_dtu.staging.passes import Pass
-from airflow_dtu.staging.screening import leads, reject_followers, screen
+from airflow_dtu.staging.repeated_keys import Followers, choose_rows
+from airflow_dtu.staging.superseding import keep_overruling_rows
 from airflow_dtu.steps.base import names_in
 from airflow_dtu.steps.context import Run
 
 Tables = Collection[tuple[str, ...]]
 """Base tables, by their full names."""
 
+MOST_FALLBACKS = 5
+"""With `duplicates: last`, how many earlier rows are tried in the place of a rejected last one."""
 Ids = sa.Select[Any]
 """Some rows of a staging table, by DTUID."""
 
@@ -43,6 +47,7 @@ class Target:
     def __init__(self, run: Run, mapping: Mapping, first: Pass) -> None:
         self._run = run
         self.mapping = mapping
+        self.first_pass = first
         self._waiting = list(first.waiting)
         self._first = delta = first.delta
         self._counted = first.inserted, first.inserted + first.updated
@@ -78,6 +83,9 @@ class Application:
         self.mapping = mapping
         self.inserted: list[Ids] = []
         self.written: list[Ids] = []
+        self.followers: Followers | None = None
+        self.sql_follows = False
+        """Steps of the user's come later in the transaction."""
         self._targets: list[Target] = []
 
     def check(self) -> None:
@@ -85,28 +93,48 @@ class Application:
         if self.mapping.spec.absent:
             Absence(self.run, self.mapping).values()
 
-    def start(self, later: Tables, late_rejects: Sequence[Any]) -> None:
+    def start(self, later: Tables, late_rejects: Sequence[Any], chained: Sequence[Fault]) -> None:
         """Write the rows, but for lookups that this table or a `later` one may still satisfy."""
         self.warn_of_empty_lookups(later)
-        self.write_screened(later, screen(self.run, self.mapping), late_rejects)
+        self.followers = choose_rows(self.run, self.mapping)
+        self.write_chosen(later, late_rejects, chained)
         self.settle()
 
-    def write_screened(
+    def write_chosen(
         self,
         later: Tables,
-        followers: sa.Table | None,
         late_rejects: Sequence[Any],
+        chained: Sequence[Fault],
         *among: Expression,
     ) -> None:
-        run, mapping = self.run, self.mapping
+        """`late_rejects` are the problems that earlier tries found. `chained` follow from them."""
+        run, flags = self.run, Flags(self.run, self.mapping.work)
         if late_rejects:
             batch = run.findings.next_batch()
             for problems in late_rejects:
                 run.findings.load(problems, Batch=batch)
-            Flags(run, mapping.work).mark(batch, ERROR)
-        self.write(later, *among, *leads(mapping, followers))
-        if followers is not None:
-            reject_followers(run, mapping, followers)
+            flags.mark(batch, ERROR)
+        if chained:
+            flags.record(chained)
+        if self.followers is None:
+            self.write(later, *among)
+            return
+        followers = self.followers
+        if late_rejects or chained:  # the rows below them count on the key's staying away
+            followers.reject_with_leaders()
+        self.write(later, *among, ~followers.is_follower)
+        takes_turns = followers.are_superseded and not self.mapping.spec.handler
+        for _ in range(MOST_FALLBACKS * takes_turns):
+            if (promoted := followers.promote()) is None:
+                break
+            self.write(later, promoted, ~followers.is_follower)
+        followers.reject_with_leaders()
+
+    def count_superseded(self, *among: Expression) -> int:
+        work, followers = self.mapping.work, self.followers
+        if followers is None or not followers.are_superseded:
+            return 0
+        return self.run.database.count(work.table, work.is_good, followers.is_follower, *among)
 
     def settle(self) -> None:
         """All rows are written. Count them now, as later SQL may change the staging table."""
@@ -114,6 +142,9 @@ class Application:
         run.applied.add(mapping.name)
         totals = self._totals()
         self._before, self._good = self.account(totals), totals.staged - totals.rejected
+        self._superseded = self.count_superseded()
+        if mapping.takes_last(run):
+            keep_overruling_rows(run, mapping)
         if mapping.spec.absent and run.files:
             run.notes.append(f"`absent` of {mapping.name} is left out, as the input is partial")
         elif mapping.spec.absent:
@@ -131,13 +162,48 @@ class Application:
     def write(self, later: Tables, *among: Expression) -> None:
         mapping = self.mapping
         waiting = list(waiting_for(mapping, [*later, mapping.base.path]))
-        main = self.write_by(Pass(self.run, mapping, mapping.fields, waiting), *among)
+        postponed = self._postponed(mapping, later)
+        main = self.write_by(
+            Pass(self.run, mapping, mapping.fields, waiting, postponed=postponed), *among
+        )
         if mapping.spec.mode == "insert":
             among = (*among, mapping.work.is_among(main.inserted))
         # After the main rows, and so after any trigger that creates these for them.
         for part in mapping.one_to_one:
             waiting = [field for field in waiting_for(part, later) if not field.in_key]
-            self.write_by(Pass(self.run, part, part.fields, waiting, has_written=True), *among)
+            postponed = self._postponed(part, later)
+            own = Pass(self.run, part, part.fields, waiting, has_written=True, postponed=postponed)
+            self.write_by(own, *among)
+
+    def _postponed(self, mapping: Mapping, later: Tables) -> list[ForeignKey]:
+        """The deferred foreign keys whose parents the transaction may yet write."""
+        find = self.run.database.catalogue.find
+        parents = ((key, find(key.parent)) for key in mapping.base.foreign_keys if key.is_deferred)
+        return [
+            key for key, parent in parents if self.sql_follows or (parent and parent.path in later)
+        ]
+
+    def judge_postponed(self) -> None:
+        for target in self._targets:
+            target.first_pass.judge_postponed()
+
+    def warn_of_triggers(self, later: Tables) -> None:
+        """Call once deferred triggers have fired. `later` are the tables applied after this one.
+
+        Where a handler, SQL or another apply may have written the rows since, nobody can tell.
+        """
+        run = self.run
+        are_ours = not (self.mapping.spec.handler or self.sql_follows)
+        has_fired = are_ours and run.journal.first(
+            CHANGE_SET, FiredTriggers=1, **run.findings.owner
+        )
+        for target in self._targets:
+            looks_again = bool(has_fired) and target.mapping.base.path not in later
+            target.first_pass.warn_of_triggers(looks_again=looks_again)
+
+    def stop_deferring(self, *, triggers_too: bool) -> None:
+        for mapping in (self.mapping, *self.mapping.one_to_one):
+            self.run.database.stop_deferring(mapping.base, triggers_too=triggers_too)
 
     def write_by(self, first: Pass, *among: Expression) -> Target:
         first.run(*among)
@@ -165,7 +231,11 @@ class Application:
             target.resolve(later)
 
     def finish(self) -> int:
-        return self.record(*self.count())
+        return self.record(*self.count(), self.count_kept())
+
+    def count_kept(self) -> int:
+        """The stored values that an empty one has left alone."""
+        return sum(target.first_pass.kept for target in self._targets)
 
     def count(self) -> tuple[int, int]:
         """Audit the base tables. Gives the staged rows that were inserted, and written at all."""
@@ -176,13 +246,20 @@ class Application:
             run.audit(target.mapping.base.name, "apply", inserted=new, updated=written - new)
             totals.append((new, written))
         if len(totals) != 1 or self.written:
-            inserted = [*self.inserted, *(target.inserted for target in self._targets[:1])]
+            mains = [t for t in self._targets if t.mapping.key is self.mapping.key]
+            inserted = [*self.inserted, *(target.inserted for target in mains)]
             everything = [ids for target in self._targets for ids in target.written]
             totals = [(count_rows(run, inserted), count_rows(run, [*self.written, *everything]))]
         return totals[0]
 
-    def record(self, new: int, written: int) -> int:
-        unchanged = self._before["Unchanged"] + self._good - written
-        counts = {"Applied": 1, "Inserted": new, "Updated": written - new, "Unchanged": unchanged}
+    def record(self, new: int, written: int, kept: int) -> int:
+        counts = {
+            "Applied": 1,
+            "Inserted": new,
+            "Updated": written - new,
+            "Unchanged": self._good - written - self._superseded,
+            "Superseded": self._superseded,
+            "Kept": kept,
+        }
         self.run.journal.insert(STAGING_AUDIT, self._before | counts | self.run.findings.owner)
         return written

@@ -13,7 +13,8 @@ from airflow_dtu.staging.delta import ONE, Delta
 from airflow_dtu.staging.flags import Fault
 from airflow_dtu.staging.mapping import Field, Mapping
 from airflow_dtu.staging.screening import misfits
-from airflow_dtu.staging.translations import insert_rows
+from airflow_dtu.staging.translations import insert_rows, take_turn
+from airflow_dtu.staging.writer import ChangeWriter, TrialWriter
 from airflow_dtu.steps.context import Run
 
 
@@ -25,6 +26,7 @@ class AutoAdd:
         self.field = field
         self._lookup = field.lookup
         self._key = field.lookup.key
+        self.table = self._key.base.name
 
     def _new_row(
         self, rows: sa.FromClause
@@ -52,7 +54,7 @@ class AutoAdd:
             if field.value and not field.lookup and name not in spec.key_fields:
                 column = self._key.base.column(name)
                 type_ = values.reading_type(column)
-                constant = constant_of(self._run, spec, name, field.value[0], type_)
+                constant = constant_of(self._run, spec, name, field.value[0], type_, column)
                 constants[column.name] = values.stored(constant, type_, column)
         return constants
 
@@ -92,6 +94,16 @@ class AutoAdd:
 
     def add(self, delta: Delta) -> int:
         """Once for each key, as its first row spells it."""
+        take_turn(self._run, self._key)
+        added = self._insert(delta, ChangeWriter)
+        self._run.audit(self._key.base.name, "auto_add", inserted=added)
+        return added
+
+    def try_out(self, delta: Delta, among: Expression) -> None:
+        self._insert(delta, TrialWriter, among)
+
+    def _insert(self, delta: Delta, writing: type[ChangeWriter], *among: Expression) -> int:
+        key = self._key
         given = self._mapping.staged(self.field)
         rows, found = self._lookup.join(delta.with_staging, given)
         rows_, values, complete = self._new_row(rows)
@@ -103,14 +115,13 @@ class AutoAdd:
         wanted = (
             sa.select(*named, *order, place.label("place"))
             .select_from(rows_)
-            .where(delta.open_flag(self.field) == ONE, found.is_(None), *complete)
+            .where(delta.open_flag(self.field) == ONE, found.is_(None), *complete, *among)
             .subquery()
         )
         first = sa.select(wanted).where(wanted.c.place == number(1))
         new = dict(zip(values, wanted.c, strict=False))
-        added = insert_rows(self._run, self._key, new, first, [wanted.c.o0, wanted.c.o1])
-        self._run.audit(self._key.base.name, "auto_add", inserted=added)
-        return added
+        writer = writing(self._run, key.base, key.column_names, key.scope)
+        return insert_rows(self._run, writer, key, new, first, [wanted.c.o0, wanted.c.o1])
 
 
 def resolve_again(run: Run, delta: Delta, field: Field) -> None:

@@ -45,7 +45,7 @@ class Binding:
         self._database = database = run.database
         self._scopes = {
             name: database.condition(
-                spec.scope.for_dialect(database.dialect), run.resolver(database)
+                spec.scope.for_dialect(database.dialect), run.resolver(database), spec.table
             )
             for name, spec in run.job.staging.items()
             if spec.scope
@@ -122,7 +122,11 @@ class Binding:
 
     def destinations(self, key: Key, fields: Mapping[str, StagingField]) -> Iterator[Destination]:
         spec = key.spec
-        for label, field in fields.items():
+        for label, own in fields.items():
+            inherited = (
+                {"null_overwrite": spec.null_overwrite} if own.null_overwrite is None else {}
+            )
+            field = own.model_copy(update=inherited)
             with located(spec, key.name, "fields", label):
                 special = self._handler_column(key, label, field)
                 column = special or key.base.column(label)

@@ -12,15 +12,19 @@ from airflow_dtu.database.base import Row
 from airflow_dtu.database.values import Expression, any_of, flag, number
 from airflow_dtu.definition import work_names
 from airflow_dtu.definition.sql import PLACEHOLDER
+from airflow_dtu.definition.staging import Staging
 from airflow_dtu.definition.steps import ValidateSpec
 from airflow_dtu.errors import StepError
 from airflow_dtu.journal.captures import Captures
 from airflow_dtu.journal.findings import ERROR
 from airflow_dtu.journal.schema import SOURCE_AUDIT, STAGING_AUDIT
+from airflow_dtu.journal.store import moment
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.mapping import Mapping
 from airflow_dtu.steps.context import Run
 
+UNDATED = 0
+"""The rank of a row without a watermark. It counts as the oldest."""
 _ONLY_IMPORTS = {"apply", "validate", "transaction", "group"}
 
 
@@ -46,6 +50,24 @@ def confirm_capture(run: Run, mapping: Mapping) -> None:
         capture.confirm()
 
 
+def _described(staging: Staging) -> Any:
+    """A staging table for the fingerprint, in the form that journals hold.
+
+    That form leaves out three settings. They concern only rows that are not remembered, or that
+    were applied as well as they can be.
+    """
+
+    def without(value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        return {key: without(item) for key, item in value.items() if (key, item) not in left_out}
+
+    left_out: list[tuple[str, object]] = [("missing", "warn"), ("duplicates", "first")]
+    if not staging.null_overwrite:
+        left_out.append(("null_overwrite", False))
+    return without(staging.model_dump(exclude_defaults=True))
+
+
 class Capture:
     def __init__(self, run: Run, source: str) -> None:
         self.run, self.source = run, source
@@ -69,7 +91,7 @@ class Capture:
                 source.meaning | {"file": None},
                 settings.target(source.datasource or job.own_datasource),
                 [fed, job.language, job.default_language],
-                [job.staging[name].model_dump(exclude_defaults=True) for name in involved],
+                [_described(job.staging[name]) for name in involved],
                 [(test.model_dump(exclude_defaults=True)) for test in tests],
                 [layout.typed[self.source].shape, *(m.work.shape for m in self.mappings)],
             ],
@@ -97,12 +119,21 @@ class Capture:
             why = "--full" if self.run.is_full else "nothing is remembered yet"
         elif found.Fingerprint != self._fingerprint():
             why = "the mapping has changed"
+        elif self._is_due(found):
+            why = "a full comparison is due (`full_every`)"
         elif table := self._shrunk(found.RowsLeft or found.RowsFound):
             why = f"{table} has lost rows"
         else:
             return found
         self.run.notes.append(f"all rows count as changed: {why}")
         return None
+
+    def _is_due(self, capture: Row) -> bool:
+        changes, last = self.run.job.sources[self.source].changes, moment(capture.ComparedAll)
+        assert changes
+        if changes.full_every == "never":
+            return False
+        return last is None or self.run.started - last >= changes.full_every
 
     def propose(self, current: Row | None) -> int:
         return self.store.propose(
@@ -111,6 +142,7 @@ class Capture:
             Fingerprint=self._fingerprint(),
             RowsFound=json.dumps(self._base_rows),
             Watermark=current.Watermark if current else None,
+            ComparedAll=moment(current.ComparedAll) if current else self.run.started,
         )
 
     # For a transaction that applies its rows
@@ -181,6 +213,9 @@ class Capture:
         for work in (mapping.work for mapping in self.mappings if mapping.spec.where):
             left = sa.select(self.marks.row).except_(sa.select(work.row)).subquery()
             again.append(sa.select(left))
+        # A superseded row was not applied, and must be once it stands alone.
+        for mapping in (each for each in self.mappings if each.spec.duplicates == "last"):
+            again.append(self._families(mapping, mapping.work.id.is_not(None)))
         rows, is_again = self._among(again)
         query = sa.select(self.marks.table.c.DTUMark).select_from(rows).where(~is_again)
         with self.run.database.stream(query) as (_, batches):
@@ -193,19 +228,29 @@ class Capture:
         """That of the oldest row to try again, or else of the newest row."""
         database, marks, c = self.run.database, self.marks.table, self.run.findings.problems.c
         again = [self._with_problems(any_of([c.Severity == ERROR, c.Unresolved == number(1)]))]
-        again += [self._twins_of_rejects(m) for m in self.mappings if self._has_rejects(m)]
+        # Rows that are read again must come with their twins, or an older one would win.
+        for mapping in self.mappings:
+            is_undated = mapping.work.row.in_(
+                sa.select(self.marks.row).where(marks.c.DTUMark == UNDATED)
+            )
+            if database.count(
+                mapping.work.table, recurs := sa.or_(~mapping.work.is_good, is_undated)
+            ):
+                again.append(self._families(mapping, recurs))
         rows, is_again = self._among(again)
         query = sa.select(marks.c.DTUText).where(marks.c.DTUText.is_not(None)).limit(1)
         oldest = query.select_from(rows).where(is_again).order_by(marks.c.DTUMark)
         found = database.scalar(oldest) or database.scalar(query.order_by(marks.c.DTUMark.desc()))
         return str(found) if found else None
 
-    def _has_rejects(self, mapping: Mapping) -> bool:
-        return bool(self.run.database.count(mapping.work.table, ~mapping.work.is_good))
-
-    def _twins_of_rejects(self, mapping: Mapping) -> sa.Select[Any]:
-        """A rejected duplicate that was read again without its twin would load."""
+    def _families(self, mapping: Mapping, condition: Expression) -> sa.Select[Any]:
+        """The rows of each repeated key in which a row meets the condition."""
         work, key = mapping.work, mapping.key.comparable(mapping.staged(*mapping.key_fields))
-        rejected = sa.func.max(flag(~work.is_good)).over(partition_by=key)
-        rows = sa.select(work.row.label(work_names.ROW), rejected.label("rejected")).subquery()
-        return sa.select(rows.c[0]).where(rows.c.rejected == number(1))
+        named = [part.label(f"k{place}") for place, part in enumerate(key)]
+        row, meets, *parts = (
+            sa.select(work.row, flag(condition).label("meets"), *named).subquery().c
+        )
+        found = sa.func.max(meets).over(partition_by=parts).label("found")
+        size = sa.func.count().over(partition_by=parts).label("size")
+        rows = sa.select(row.label(work_names.ROW), found, size).subquery()
+        return sa.select(rows.c[0]).where(rows.c.found == number(1), rows.c.size > number(1))

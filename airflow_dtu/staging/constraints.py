@@ -1,6 +1,6 @@
 """Find the rows that would break a constraint, so that they are rejected and the rest loads."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import sqlalchemy as sa
 
@@ -8,7 +8,8 @@ from airflow_dtu.database.catalogue import ForeignKey, Generated
 from airflow_dtu.database.user_sql import enclosed
 from airflow_dtu.database.values import Expression, any_of, flag, number
 from airflow_dtu.staging.delta import ONE, Delta
-from airflow_dtu.staging.flags import Fault
+from airflow_dtu.staging.dependants import DEPENDS, Causes, Edges
+from airflow_dtu.staging.flags import Fault, Flags
 from airflow_dtu.staging.mapping import Field, labels
 from airflow_dtu.steps.context import Run
 
@@ -35,10 +36,11 @@ class Constraints:
 
     def fault(self, condition: Expression, reason: str, columns: Sequence[str]) -> Fault:
         fields = [field for field in self.delta.fields if field.name in columns]
-        listed = labels(fields) or ", ".join(columns) or None
-        return Fault(
-            condition, reason, listed, self.delta.mapping.shown(*fields) if fields else None
+        listed, given = (
+            labels(fields) or ", ".join(columns) or None,
+            [f for f in fields if f.inputs],
         )
+        return Fault(condition, reason, listed, self.delta.mapping.shown(*given) if given else None)
 
     def of_one_row(self) -> Iterator[Fault]:
         """NOT NULL and generated columns: conditions on the delta alone."""
@@ -79,9 +81,9 @@ class Constraints:
         rows = self.delta.as_base(*among)
         return self.delta.table.c.DTUID.in_(sa.select(rows.c.DTUID).where(condition))
 
-    def foreign_keys(self) -> Iterator[Fault]:
+    def foreign_keys(self, keys: Iterable[ForeignKey]) -> Iterator[Fault]:
         catalogue = self.run.database.catalogue
-        for foreign in self._base.foreign_keys:
+        for foreign in keys:
             fields = [field for field in self.delta.fields if field.name in foreign.columns]
             parent = catalogue.find(foreign.parent)
             if not (foreign.enforced and fields and parent):
@@ -90,12 +92,33 @@ class Constraints:
             if len(foreign.columns) == 1 and lookup and lookup.key.base.path == parent.path:
                 continue
             reason = f"is not in {parent.name}, as the foreign key {foreign.name} requires"
-            yield self.fault(self._orphans(foreign), reason, foreign.columns)
+            referred = [parent.column(c).name for c in foreign.parent_columns or parent.primary_key]
+            orphans = self.fault(self._orphans(foreign, referred), reason, foreign.columns)
+            yield orphans
+            if parent.path == self._base.path and self.delta.has(referred):
+                yield from self._descendants(orphans, reason, foreign, referred)
 
-    def _orphans(self, foreign: ForeignKey) -> Expression:
+    def _descendants(
+        self, orphans: Fault, reason: str, foreign: ForeignKey, referred: Sequence[str]
+    ) -> Iterator[Fault]:
+        """The rows below new orphans, all at once: level by level, a long chain is quadratic."""
+        run, delta, child = self.run, self.delta, self.delta.table.alias()
+        roots = sa.select(delta.table.c.DTUID, delta.table.c.DTURow).where(orphans.condition)
+        if not (found := run.database.rows(roots)):
+            return
+        causes, name = Causes(run), delta.mapping.name
+        messages = {id_: causes.message(name, row, orphans.field, reason) for id_, row in found}
+        pairs = zip(foreign.columns, referred, strict=True)
+        refers = [delta.value(own, child) == delta.value(other) for own, other in pairs]
+        edges = sa.select(delta.table.c.DTUID, child.c.DTUID).where(delta.is_new, *refers)
+        if below := Edges(run, edges).descendants(messages):
+            yield Flags(run, delta.mapping.work).listed(
+                below, DEPENDS, orphans.field, orphans.value
+            )
+
+    def _orphans(self, foreign: ForeignKey, referred: Sequence[str]) -> Expression:
         delta, database = self.delta, self.run.database
         parent = database.catalogue.table(foreign.parent)
-        referred = [parent.column(c).name for c in foreign.parent_columns or parent.primary_key]
         own = [delta.value(name) for name in foreign.columns]
         stored = database.tables.of(parent).alias()
         found = sa.exists().where(*(stored.c[r] == v for r, v in zip(referred, own, strict=True)))

@@ -12,11 +12,13 @@ import sqlalchemy as sa
 from airflow_dtu.database.catalogue import ColumnInfo, Generated
 from airflow_dtu.database.tables import FEW_ROWS, Query
 from airflow_dtu.database.values import Expression, any_of, flag, number
-from airflow_dtu.definition.types import INTEGER
+from airflow_dtu.definition.types import INTEGER, Kind
 from airflow_dtu.staging.mapping import Field, Mapping
 from airflow_dtu.steps.context import Run
 
 ONE = number(1)
+BLANK = number(-1)
+"""In DTUDiffers: the input is empty where a value is stored, and nothing says to clear it."""
 
 
 class Delta:
@@ -24,6 +26,7 @@ class Delta:
         self, run: Run, mapping: Mapping, fields: Sequence[Field], first: "Delta | None" = None
     ) -> None:
         self._first = first
+        self._is_indexed = False
         self._shared: dict[str, str] = {}
         self._run = run
         self._values = run.database.values
@@ -73,6 +76,10 @@ class Delta:
 
     def value(self, column: str, rows: sa.FromClause | None = None) -> Expression:
         return (self.table if rows is None else rows).c[f"DTUValue{self._places[column]}"]
+
+    @property
+    def key_values(self) -> list[Expression]:
+        return [self.value(field.name) for field in self.mapping.key_fields]
 
     def has(self, columns: Sequence[str]) -> bool:
         return all(name in self._places for name in columns)
@@ -141,6 +148,17 @@ class Delta:
             database.tables.analyze(self.table, [*joined, "DTUNew", "DTUWrite", "DTUWave"])
         return rows
 
+    def move_to_wave(self, ids: Sequence[int], wave: int) -> None:
+        for start in range(0, len(ids), FEW_ROWS):
+            listed = self.table.c.DTUID.in_([number(id_) for id_ in ids[start : start + FEW_ROWS]])
+            self._run.database.write(sa.update(self.table).values(DTUWave=wave).where(listed))
+
+    def index(self) -> None:
+        """For statements that each take a range of DTUIDs."""
+        if not self._is_indexed:
+            self._run.database.tables.index(self.table, ["DTUID"])
+            self._is_indexed = True
+
     def _twin_lookups(self) -> dict[str, str]:
         """The fields that can take an earlier field's join: its table, and its key in every row."""
         mapping, firsts, shared = self.mapping, dict[object, Field](), {}
@@ -203,9 +221,12 @@ class Delta:
             new, old = given[field.name], stored.c[field.name]
             value, differs = self._outcome(field, new, old, is_new, unresolved.get(field.name))
             columns[f"DTUValue{place}"] = value
-            columns[f"DTUDiffers{place}"] = flag(sa.and_(~is_new, differs))
+            is_blank = self._is_blank(field, old)
+            outcomes = [(sa.and_(~is_new, differs), ONE), *((each, BLANK) for each in is_blank)]
+            columns[f"DTUDiffers{place}"] = sa.case(*outcomes, else_=number(0))
             if self.decides(field):
                 changes.append(differs)
+                attention += is_blank
             if field.lookup:
                 wanted = is_new if self._is_insert_only(field) else sa.true()
                 attention.append(sa.and_(wanted, unresolved[field.name]))
@@ -222,6 +243,26 @@ class Delta:
     def decides(self, field: Field) -> bool:
         """Whether another value in this field is a reason to write the row."""
         return field.spec.write == "always" or (self._first is not None and bool(field.lookup))
+
+    def _is_blank(self, field: Field, old: Expression) -> list[Expression]:
+        """The condition for `BLANK`, if the field can meet it."""
+        column, values, clears = field.column, self._values, field.spec.null_overwrite
+        if clears or field.in_key or self._first or field.spec.write == "on_insert":
+            return []
+        conditions = [~self.mapping.is_given(field), old.is_not(None)]
+        conditions += [
+            flag(lacks) == number(0) for lacks in self.mapping.lacks_column(self._run, field)
+        ]
+        if column.type.kind == Kind.TEXT and not column.is_binary:
+            conditions.append(~values.is_empty(values.as_text(old, column.type), column.type))
+        if column.default and clears is None:  # it is what the same input gives a new row
+            conditions.append(values.differs(values.default_of(column), old, column))
+        return [sa.and_(*conditions)]
+
+    def is_blank(self, field: Field) -> Expression:
+        """A stamp is looked at only in the rows that are written."""
+        is_blank = self.differs_flag(field) == BLANK
+        return is_blank if self.decides(field) else sa.and_(is_blank, self.is_written)
 
     def _was_open(self, field: Field) -> Expression:
         """The first pass wrote the row, and could not fill in this field."""

@@ -13,8 +13,16 @@ from airflow_dtu.staging.work_table import WorkTable
 from airflow_dtu.steps.context import Run
 
 
-def has_repeats(run: Run, rows: sa.FromClause, key: Sequence[Expression], *where: Any) -> bool:
-    """Much cheaper than numbering the rows, and most often false."""
+def has_repeats(
+    run: Run, rows: sa.FromClause, key: Sequence[Expression], *where: Any, is_plain: bool = False
+) -> bool:
+    """Much cheaper than numbering the rows, and most often false.
+
+    With `is_plain`, equal keys have equal texts, and the answer may very rarely be a false yes.
+    """
+    if is_plain and (digest := run.database.values.digest(key)) is not None:
+        surplus = sa.func.count() - sa.func.count(digest.distinct())
+        return bool(run.database.scalar(sa.select(surplus).select_from(rows).where(*where)))
     keyed = sa.select(*(part.label(f"k{place}") for place, part in enumerate(key)))
     inner = keyed.select_from(rows).where(*where).subquery()
     repeats = sa.select(number(1).label("one")).select_from(inner).group_by(*inner.c)
@@ -65,14 +73,9 @@ def reject_duplicates(
 ) -> None:
     """With `reject_all`, a twin that is rejected for another reason still counts as one."""
     among = [*where] if policy == "reject_all" else [*where, work.is_good]
-    if is_plain and (digest := run.database.values.digest(key)) is not None:
-        repeats = sa.func.count() - sa.func.count(digest.distinct())
-        if not run.database.scalar(sa.select(repeats).select_from(work.table).where(*among)):
-            return
-    elif not has_repeats(run, work.table, key, *among):
+    if not has_repeats(run, work.table, key, *among, is_plain=is_plain):
         return
-    order = [part.desc() for part in work.order] if policy == "last" else work.order
-    twins = ranked(work.table, key, order, work.id, work.row, *among)
+    twins = ranked(work.table, key, work.order, work.id, work.row, *among)
     flags = Flags(run, work)
     is_first = twins.c.place == number(1)
     other = flags.place(sa.case((is_first, twins.c.next), else_=twins.c.first))

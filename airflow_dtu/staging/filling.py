@@ -19,8 +19,15 @@ from airflow_dtu.staging.flags import Fault, Flags
 from airflow_dtu.staging.good_rows import only_good_rows
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.mapping import Mapping
-from airflow_dtu.steps.base import Step, names_in, tables_in
+from airflow_dtu.staging.source_values import staged_value
+from airflow_dtu.steps.base import Step, names_in, tables_in, writes_beyond
 from airflow_dtu.steps.context import Run
+
+_SKIPPED_TIME = "does not exist in the connection's time zone: the clocks go forward then"
+_REPEATED_TIME = (
+    "occurs twice in the connection's time zone, as the clocks go back. Set the source field's "
+    "`ambiguous` to earlier or later"
+)
 
 
 class Fill(Step):
@@ -36,6 +43,10 @@ class Fill(Step):
         self.definition = self.staging.model_dump_json(include={"from_", "fill", "where"}) + str(
             inputs
         )
+        if self.staging.duplicates == "last":  # the apply carries kept values into later rows
+            settings = [spec.null_overwrite for _, spec in self.staging.all_fields]
+            if False in (settings := [self.staging.null_overwrite, *settings]):
+                self.definition += str(settings)
 
     def run(self, run: Run) -> int:
         mapping = layout_of(run).mappings[self.name]
@@ -49,14 +60,17 @@ class Fill(Step):
         searched = [i.name for f in mapping.staged_fields if f.in_key or f.lookup for i in f.inputs]
         database.tables.analyze(work.table, [*searched, work_names.ID, work_names.IS_GARBAGE])
         run.work_log.record(work.name, rows)
-        totals = Totals(rows, 0) if self.staging.from_ else None
+        is_clean = self.staging.from_ and not self._reject_unclear_times(run, mapping)
+        totals = Totals(rows, 0) if is_clean else None
         counts = account(run, mapping, self.names_used(run), totals)
         run.findings.add(STAGING_AUDIT, Applied=0, **counts)
         return rows
 
     def _constants(self, run: Run, mapping: Mapping) -> dict[str, Expression]:
         return {
-            item.name: constant_of(run, mapping.spec, field.label, item.constant, item.carrier)
+            item.name: constant_of(
+                run, mapping.spec, field.label, item.constant, item.carrier, item.column
+            )
             for field in mapping.staged_fields
             for item in field.inputs
             if item.constant is not None
@@ -71,12 +85,32 @@ class Fill(Step):
                 value: Expression = typed.table.c[origin]
                 if source.fill:
                     value = database.values.narrowed(value, types[origin])
-                columns[item.name] = database.values.carried(value, types[origin], item.carrier)
-        rows = sa.select(*columns.values()).select_from(typed.table).where(typed.is_good)
-        if self.staging.where:
-            sql = self.staging.where.for_dialect(database.dialect)
-            rows = rows.where(database.condition(sql, run.resolver(database)))
+                columns[item.name] = staged_value(run, mapping, item, value, types[origin])
+        rows = sa.select(*columns.values()).select_from(typed.table)
+        rows = rows.where(typed.is_good, *mapping.filter(run))
         return sa.insert(mapping.work.table).from_select(list(columns), rows)
+
+    def _reject_unclear_times(self, run: Run, mapping: Mapping) -> bool:
+        """The local times that are bound for a column with a zone, and mean no instant, or two."""
+        name, work, faults = self.staging.from_ or "", mapping.work, []
+        typed, fields = layout_of(run).typed[name], run.job.sources[name].fields
+        rows = work.table.join(typed.table, typed.row == work.row)
+        for field, item in (
+            (f, i) for f in mapping.staged_fields for i in f.inputs if i.source_field
+        ):
+            origin = item.source_field or ""
+            local, shown = typed.table.c[origin], typed.shown([origin])
+            if not (instants := run.database.values.instants(local, item.carrier, item.column)):
+                continue
+            early, late = instants
+            tests = [(sa.and_(local.is_not(None), early.is_(None)), _SKIPPED_TIME)]
+            tests += [] if fields[origin].ambiguous else [(early != late, _REPEATED_TIME)]
+            faults += [Fault(test, reason, field.label, shown, rows=rows) for test, reason in tests]
+        flags = Flags(run, work)
+        return bool(faults) and flags.record(flags.found(rows, faults)) is not None
+
+    def may_write_unseen(self, run: Run) -> bool:
+        return writes_beyond(run, self._statements(run)) or super().may_write_unseen(run)
 
     def _statements(self, run: Run) -> list[Statement]:
         database = run.database

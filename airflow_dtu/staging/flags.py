@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from airflow_dtu.database.catalogue import ColumnInfo
 from airflow_dtu.database.values import Expression, flag, number
 from airflow_dtu.definition import work_names
-from airflow_dtu.definition.types import INTEGER
+from airflow_dtu.definition.types import INTEGER, TEXT
 from airflow_dtu.journal.findings import ERROR, WARNING
 from airflow_dtu.journal.schema import FILE
 from airflow_dtu.staging.rejected_rows import keep_rejected_rows
@@ -48,6 +49,19 @@ class Flags:
             (hits,) = self._database.rows(sa.select(*tests).select_from(rows).where(*where))
             found += [fault for fault, hit in zip(part, hits, strict=True) if hit]
         return found
+
+    def listed(
+        self, messages: dict[int, str], reason: str, field: str | None, value: Expression | None
+    ) -> Fault:
+        """A fault of the rows with these ids, each with a message of its own."""
+        tables, text = self._database.tables, self._database.values.spell(TEXT)
+        table = tables.scratch({"Id": tables.row_key, "Message": text})
+        texts = [each.replace("\0", "") for each in messages.values()]
+        tables.load_values(table, [list(messages), texts], [ColumnInfo("Message", TEXT, text)])
+        tables.analyze(table)
+        is_listed: Expression = table.c.Id == self._work.id
+        rows = self._work.table.join(table, is_listed)
+        return Fault(is_listed, reason, field, value, table.c.Message, rows)
 
     def reject_any(self, faults: Iterable[Fault]) -> None:
         """For many faults that need only the work table."""

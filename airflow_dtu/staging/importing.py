@@ -21,6 +21,7 @@ from airflow_dtu.staging.rejected_rows import keep_rejected_rows
 from airflow_dtu.staging.source_fill import check_filled, fill_source
 from airflow_dtu.staging.source_step import SourceStep
 from airflow_dtu.staging.work_table import WorkTable
+from airflow_dtu.steps.base import writes_beyond
 from airflow_dtu.steps.context import Run
 
 if TYPE_CHECKING:
@@ -125,6 +126,12 @@ class Import(SourceStep):
             key, policy = source_key(typed, group), self.source.duplicates
             label, is_plain = ", ".join(group), is_plain_group(typed, group)
             reject_duplicates(run, typed, key, group, label, policy, given, is_plain=is_plain)
+
+    def may_write_unseen(self, run: Run) -> bool:
+        """What a query does in another database is rolled back."""
+        if run.datasource(self.reads_from) is not run.database:
+            return False
+        return writes_beyond(run, self._statements(run)) or super().may_write_unseen(run)
 
     # Without running
 

@@ -116,13 +116,15 @@ class Inbox:
             return  # the feed's own files are for a run that takes them whole
         read = run.journal.select(FILE, RunID=run.id, Source=self._name, ArchivedAs=None)
         there = {label: file.path for label, file in self.all_there().items()}
-        for row in (row for row in read if row.Path in there):
+        for row in sorted((r for r in read if r.Path in there), key=lambda r: r.FirstRow):
             try:
                 with there[row.Path].open("rb") as file:
                     checksum = hashlib.file_digest(file, "sha256").hexdigest()
                 if checksum != row.Checksum:
-                    run.findings.warn("has changed since it was read, so it stays", path=row.Path)
-                    continue
+                    # Read again without the later files, it would overwrite what they loaded.
+                    reason = "has changed since it was read, so it stays, with any later file"
+                    run.findings.warn(reason, path=row.Path)
+                    return
                 moved = self._move(there[row.Path])
             except OSError as error:
                 raise StepError(f"{row.Path}: cannot be archived: {reason_of(error)}.") from None

@@ -2,10 +2,8 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -20,12 +18,18 @@ from airflow_dtu.staging.access import run_user_sql
 from airflow_dtu.staging.accounts import totals_of
 from airflow_dtu.staging.applying import Application, waiting_for
 from airflow_dtu.staging.capture import Capture, confirm_capture
-from airflow_dtu.staging.late_rejects import despite_late_rejects
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.mapping import Mapping
 from airflow_dtu.staging.parts import Part, as_part
 from airflow_dtu.staging.passes import Pass
-from airflow_dtu.staging.screening import leads, screen
+from airflow_dtu.staging.repeated_keys import Followers, choose_rows
+from airflow_dtu.staging.restarts import (
+    DiscardError,
+    Hindsight,
+    check_deferred,
+    tentatively,
+    with_restarts,
+)
 from airflow_dtu.staging.stopping import stop_at_rejects
 from airflow_dtu.steps.base import Step
 from airflow_dtu.steps.context import Run
@@ -75,10 +79,8 @@ class _Progress:
     inserted: int = 0
     written: int = 0
     unchanged: int = 0
-
-
-class _JudgedError(Exception):
-    """Leaves a savepoint by its rollback."""
+    superseded: int = 0
+    kept: int = 0
 
 
 class Intervals:
@@ -126,7 +128,7 @@ class Intervals:
         whole = Application(run, mapping)
         if progress.last is None:
             whole.warn_of_empty_lookups(())
-        followers = screen(run, mapping)
+        followers = whole.followers = choose_rows(run, mapping)
         ((first, last),) = run.database.rows(sa.select(sa.func.min(work.id), sa.func.max(work.id)))
         start = (first or 1) if progress.last is None else progress.last + 1
         if progress.last is None and self._pending + (last or 0) - start >= self._size:
@@ -143,7 +145,7 @@ class Intervals:
         with run.database.triggers.disabled(self._quiet):
             whole.settle()
         run.journal.delete(STAGING_AUDIT, Applied=IN_PART, **run.findings.owner)
-        rows = progress.rows + whole.record(progress.inserted, progress.written)
+        rows = progress.rows + whole.record(progress.inserted, progress.written, progress.kept)
         self._progress = _Progress(progress.done, rows)
 
     def _index(self, mapping: Mapping, *, wanted: bool) -> None:
@@ -153,21 +155,20 @@ class Intervals:
         if wanted:
             tables.index(mapping.work.table, [work_names.ID])
 
-    def _foresee(self, mapping: Mapping, followers: sa.Table | None, later: Parts) -> None:
+    def _foresee(self, mapping: Mapping, followers: Followers | None, later: Parts) -> None:
         """Judge all rows, and hold their rejects against `stop`, before any is committed."""
-        run, mark = self._run, self._run.findings.kept.mark()
-        with suppress(_JudgedError), run.database.savepoint():
-            Pass(run, mapping, mapping.fields, ()).run(*leads(mapping, followers), writes=False)
+        run, leads = self._run, [] if followers is None else [~followers.is_follower]
+        with tentatively(run):
+            Pass(run, mapping, mapping.fields, ()).run(*leads, writes=False)
             written = [mapping]
             for part in later:
                 if isinstance(part, ApplySpec):
                     written.append(layout_of(run).mappings[part.apply])
-                    screen(run, written[-1])
+                    choose_rows(run, written[-1])
                 elif not self._depends_on(part, written):
                     run_user_sql(run, part)
             stop_at_rejects(run)
-            raise _JudgedError
-        run.findings.kept.rewind(mark)
+            raise DiscardError
 
     def _depends_on(self, validation: Step, unwritten: Sequence[Mapping]) -> bool:
         """It may judge in another way once these are applied."""
@@ -180,29 +181,33 @@ class Intervals:
         reached = run.database.catalogue.reach(validation.names_used(run))
         return any(name.casefold() in reached for name in tables)
 
-    def _interval(self, mapping: Mapping, followers: sa.Table | None, among: Expression) -> None:
+    def _interval(self, mapping: Mapping, followers: Followers | None, among: Expression) -> None:
         run, work, progress = self._run, mapping.work, self._progress
-        inserted, written = despite_late_rejects(
+        application, (inserted, written) = with_restarts(
             run, partial(self._write, mapping, followers, among)
         )
         good = run.database.count(work.table, work.is_good, among)
+        superseded = application.count_superseded(among)
         progress.inserted += inserted
         progress.written += written
-        progress.unchanged += good - written
+        progress.unchanged += good - written - superseded
+        progress.superseded += superseded
+        progress.kept += application.count_kept()
 
     def _write(
-        self,
-        mapping: Mapping,
-        followers: sa.Table | None,
-        among: Expression,
-        late: dict[str, list[Any]],
-    ) -> tuple[int, int]:
+        self, mapping: Mapping, followers: Followers | None, among: Expression, hindsight: Hindsight
+    ) -> tuple[Application, tuple[int, int]]:
         application = Application(self._run, mapping)
+        application.followers = followers
         with self._run.database.triggers.disabled(self._quiet):
-            application.write_screened((), followers, late[mapping.name], among)
-        return application.count()
+            if hindsight.stops_deferring:
+                application.stop_deferring(triggers_too=True)
+            application.write_chosen((), hindsight.rejects[mapping.name], (), among)
+            check_deferred(self._run)
+            application.warn_of_triggers(())
+        return application, application.count()
 
-    def _commit(self, whole: Application, followers: sa.Table | None) -> None:
+    def _commit(self, whole: Application, followers: Followers | None) -> None:
         run, progress = self._run, self._progress
         self._pending = 0
         if run.commit_so_far is None:
@@ -211,6 +216,8 @@ class Intervals:
             "Inserted": progress.inserted,
             "Updated": progress.written - progress.inserted,
             "Unchanged": progress.unchanged,
+            "Superseded": progress.superseded,
+            "Kept": progress.kept,
         }
         own = {"Applied": IN_PART, **run.findings.owner}
         if not run.journal.update(STAGING_AUDIT, counts, **own):
@@ -221,4 +228,6 @@ class Intervals:
         for capture in self._captures:
             capture.commit()
         progress.batches = run.findings.batches
-        run.commit_so_far(json.dumps(asdict(progress)), [] if followers is None else [followers])
+        run.commit_so_far(
+            json.dumps(asdict(progress)), [] if followers is None else [followers.table]
+        )

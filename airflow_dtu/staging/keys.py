@@ -94,6 +94,11 @@ class Key:
                 leaves.append(Leaf(name, leaf.column, leaf.match, optional or leaf.may_be_empty))
         return leaves
 
+    @property
+    def may_be_refused(self) -> bool:
+        """Whether a rejected row may have a key that the database cannot even compare."""
+        return any(self.database.values.may_refuse(leaf.column) for leaf in self.leaves)
+
     def _compared(self, column: ColumnInfo, value: Expression) -> Expression:
         return self.database.values.key(value, column, self.spec.match)
 
@@ -146,15 +151,26 @@ class Key:
 
     def matches(self, rows: sa.Subquery, given: Sequence[Expression]) -> Expression:
         """Join `rows()` on one value for each part, lookups already resolved."""
+        return self._all_equal([rows.c[f"DTUPart{n}"] for n in range(len(self.parts))], given)
+
+    def holds(self, table: sa.Table, given: Sequence[Expression]) -> Expression:
+        """The same for the base table itself, whatever the scope."""
+        own = [self._compared(part.column, table.c[part.column.name]) for part in self.parts]
+        if self.language is None:
+            return self._all_equal(own, given)
+        is_spoken = table.c[self.language.column.name] == number(self.language.own)
+        return sa.and_(self._all_equal(own, given), is_spoken)
+
+    def _all_equal(self, own: Sequence[Expression], given: Sequence[Expression]) -> Expression:
         return sa.and_(
             *(
                 self._equal(
-                    rows.c[f"DTUPart{place}"],
+                    stored,
                     self._compared(part.column, value),
                     part.column,
                     self.may_be_empty(part.column),
                 )
-                for place, (part, value) in enumerate(zip(self.parts, given, strict=True))
+                for part, stored, value in zip(self.parts, own, given, strict=True)
             )
         )
 

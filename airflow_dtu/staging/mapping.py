@@ -1,6 +1,6 @@
 """A staging table bound to the real schema: its work table's columns and where each goes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -59,6 +59,11 @@ class Field:
     def is_needed_to_insert(self) -> bool:
         """Its lookup cannot wait for a table that is applied later."""
         return self.in_key or not self.column.nullable
+
+    @property
+    def rejects_missing(self) -> bool:
+        """A row whose lookup finds nothing is rejected, new or not."""
+        return not self.spec.auto_add and (self.in_key or self.spec.missing != "warn")
 
 
 def labels(fields: Iterable[Field]) -> str:
@@ -122,15 +127,44 @@ class Mapping:
         old = [rows.c[f"DTUOld{place}"] for place in range(len(own))]
         return same_row(self._values, own, old, self.identity)
 
-    def identified(self, table: sa.Table, rows: sa.FromClause) -> list[Expression]:
-        """The same for an UPDATE. Without a primary key, a row out of scope may share the key."""
-        scope = None if self.base.primary_key else self.key.scope
-        return [self.is_row(table, rows), *([] if scope is None else [scope])]
+    def identified(
+        self, table: sa.Table, rows: sa.FromClause, key: Sequence[Expression]
+    ) -> list[Expression]:
+        """The same for an UPDATE, which spares a row whose key or scope has changed meanwhile."""
+        scope = [] if self.key.scope is None else [self.key.scope]
+        return [self.is_row(table, rows), self.key.holds(table, key), *scope]
+
+    def filter(self, run: Run) -> list[Expression]:
+        """The conditions of `where`, over the source's typed table."""
+        database = run.database
+        if not self.spec.where:
+            return []
+        sql = self.spec.where.for_dialect(database.dialect)
+        return [database.condition(sql, run.resolver(database))]
+
+    def duplicates(self, run: Run) -> str:
+        """What becomes of rows that share a key."""
+        return self.spec.duplicates or ("last" if self.watermark(run) else "merge")
+
+    def takes_last(self, run: Run) -> bool:
+        """With `mode: insert`, the later rows find their key known."""
+        return self.duplicates(run) == "last" and self.spec.mode != "insert"
+
+    def watermark(self, run: Run) -> str | None:
+        changes = run.job.sources[self.spec.from_].changes if self.spec.from_ else None
+        return changes.watermark if changes else None
+
+    def carried(self, item: Input) -> Expression:
+        """An input as it is staged. One that no cast may survive is NULL in a rejected row."""
+        value = self.work.table.c[item.name]
+        return (
+            sa.case((self.work.is_good, value)) if self._values.may_refuse(item.column) else value
+        )
 
     def staged(self, *fields: Field) -> list[Expression]:
         """The fields' inputs, ready to be compared with their base columns."""
         return [
-            self._values.stored(self.work.table.c[item.name], item.carrier, item.column)
+            self._values.stored(self.carried(item), item.carrier, item.column)
             for field in fields
             for item in field.inputs
         ]
@@ -148,7 +182,7 @@ class Mapping:
         """A file without the column says nothing about the field, not that it is empty."""
         spec, row = self.spec, self.work.row
         origins = {item.source_field for item in field.inputs}
-        files = run.journal.select(FILE, RunID=run.id) if run.id else []
+        files = run.journal.select(FILE, RunID=run.id) if run.id or run.database.rehearses else []
         for file in files:
             missing = file.MissingFields.split(",") if file.MissingFields else []
             if spec.from_ == file.Source and origins.intersection(missing):

@@ -4,10 +4,14 @@ The source's own database orders the values, and spells them: a driver may round
 another database may sort texts in another way.
 """
 
+import math
+import re
 from collections.abc import Callable, Iterator
-from datetime import date, datetime
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -18,10 +22,14 @@ from airflow_dtu.database.base import Rows
 from airflow_dtu.database.derived import DerivedQuery
 from airflow_dtu.definition import work_names
 from airflow_dtu.spool import Spool
-from airflow_dtu.staging.capture import Capture
+from airflow_dtu.staging.capture import UNDATED, Capture
 from airflow_dtu.staging.intake import Intake
 from airflow_dtu.staging.layout import layout_of
 
+_TIME = re.compile(
+    r"(?P<time>\d{4}-\d\d-\d\d(?:(?P<separator>[T ])\d\d:\d\d(?::\d\d)?)?)(?:\.\d+)?"
+    r"(?P<zone>Z| ?[-+]\d\d(?::?\d\d){0,2})?"
+)
 _READERS: dict[type, Callable[[str], Any]] = {
     int: int,
     float: float,
@@ -42,6 +50,37 @@ def _restored(stored: str) -> Any:
     return next((read(text) for type_, read in _READERS.items() if type_.__name__ == kind), text)
 
 
+def _earlier(mark: Any, overlap: timedelta) -> Any:
+    """A watermark that is a time, less the overlap, and spelt as it was. Any other stays."""
+    if isinstance(mark, date):
+        whole_days = timedelta(days=math.ceil(overlap / timedelta(days=1)))
+        with suppress(OverflowError):
+            return mark - (overlap if isinstance(mark, datetime) else whole_days)
+    elif isinstance(mark, str) and overlap and (match := _TIME.fullmatch(mark)):
+        with suppress(ValueError, OverflowError):
+            start = datetime.fromisoformat(match["time"]) - overlap
+            spelt = start.isoformat(match["separator"] or " ")[: len(match["time"])]
+            return spelt + (match["zone"] or "")
+    return mark
+
+
+def _is_future(stored: str | None, now: datetime) -> bool:
+    """Whether a watermark may lie ahead. It would then hide all changes until that time.
+
+    `now` is in the job's time zone. A time without a zone may be in that one, or in UTC.
+    """
+    text = (stored or "").partition(" ")[2]
+    if text[:10] < str(now.date() - timedelta(days=2)):  # spares most rows the parsing
+        return False
+    if not (match := _TIME.fullmatch(text)):
+        return text == "infinity"
+    with suppress(ValueError):
+        time = datetime.fromisoformat(match["time"] + (match["zone"] or "").strip())
+        clocks = [each.replace(tzinfo=None) for each in (now, now.astimezone(UTC))]
+        return time > (now if time.tzinfo else min(clocks))
+    return False
+
+
 def read_newer(capture: Capture, intake: Intake, query: DerivedQuery, label: str) -> dict[str, Any]:
     """Both passes. Gives what the source's audit is to hold."""
     run, source = capture.run, capture.run.job.sources[capture.source]
@@ -54,7 +93,7 @@ def read_newer(capture: Capture, intake: Intake, query: DerivedQuery, label: str
     column = query.column(intake.reader.column_of(field, label, query.column_names()))
     current, newer = capture.current(), None
     if current and current.Watermark:
-        mark = _restored(current.Watermark)
+        mark = _earlier(_restored(current.Watermark), source.changes.overlap)
         # Rows that tie are read again: more of them may have come since.
         newer = sa.or_(column >= values.parameter(mark), column.is_(None))
         intake.reader.expects_rows = False
@@ -63,13 +102,16 @@ def read_newer(capture: Capture, intake: Intake, query: DerivedQuery, label: str
         sa.func.dense_rank().over(order_by=column),
         values.watermark(column, layout_of(run).types[capture.source][field]),
     ]
+    now = datetime.now(ZoneInfo(run.job.timezone))
     with Spool() as marks:
 
         def without_marks(batches: Iterator[Rows]) -> Iterator[Any]:
             row = work_names.first_row(run.job, capture.source) + 1
             for rows in batches:
-                own = [integers(range(row, row + len(rows))), integers([each[-2] for each in rows])]
-                own.append(strings([_stored(each[-1]) for each in rows]))
+                ranks = [UNDATED if each[-1] is None else each[-2] for each in rows]
+                own = [integers(range(row, row + len(rows))), integers(ranks)]
+                texts = (_stored(each[-1]) for each in rows)
+                own.append(strings([None if _is_future(text, now) else text for text in texts]))
                 marks.add(pa.RecordBatch.from_arrays(own, [work_names.ROW, "DTUMark", "DTUText"]))
                 row += len(rows)
                 yield [each[:-2] for each in rows]

@@ -33,6 +33,7 @@ def _statements(run: Run, steps: Sequence[Step]) -> Iterator[Step]:
         parts = step.parts if isinstance(step, Transaction) else [step]
         for part in parts:
             if isinstance(part, Step) and (
-                not part.spec or part.spec.applies(run.settings.milestone)
+                not part.spec
+                or (part.spec.applies(run.settings.milestone) and part.spec.on_partial != "skip")
             ):
                 yield part

@@ -45,6 +45,9 @@ class _Partitioned(SourceStep):
         self.key = [names.find(field, self.source.fields) or field for field in self.how.key]
         self.count = len(self.how.queries) or self.how.count or len(self.how.bounds) + 1
 
+    def may_write_unseen(self, run: Run) -> bool:
+        return False  # the import answers for its partitions
+
     def tables(self, run: Run) -> list[WorkTable]:
         return [layout_of(run).untyped[self.name], layout_of(run).typed[self.name]]
 

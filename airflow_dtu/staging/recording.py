@@ -3,7 +3,7 @@
 import json
 import secrets
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 
 import sqlalchemy as sa
@@ -29,6 +29,8 @@ class Recording:
     def __init__(self, run: Run, base: TableInfo, action: Action, layout: Layout) -> None:
         self._run = run
         self._base = base
+        self.written = layout.written
+        self._base_table = run.database.tables.of(base)
         name = prepare_history_table(run.database, run.job.job, base, layout, action)
         # Steps side by side cannot agree on a next number without waiting for each other.
         id_ = secrets.randbits(62)
@@ -79,29 +81,45 @@ class Recording:
         for alike in inserts.values():
             self._follow(alike)
 
+    def take_stored(self, names: Sequence[str], *where: Expression) -> None:
+        """Replace the values that were sent by those that a trigger has left."""
+        self._copy_stored([self._change], list(dict.fromkeys(names)), lambda _: where)
+
     def _follow(self, inserts: Sequence[ChangeSet]) -> None:
         """Keep an inserted row's other columns as the run leaves them, for undo to compare."""
         database, layout = self._run.database, inserts[0].layout
         others = [n for n in layout.columns if n not in (*layout.written, *layout.identity)]
-        if not others:
-            return
-        inserted, touched = Images(database, inserts[0], AFTER, alias=False), self._touched()
-        table, identity = database.tables.of(self._base), [*map(self._base.column, layout.identity)]
+        touched = Images(database, self._change, AFTER)
+        identity = [*map(self._base.column, layout.identity)]
+
+        def is_touched(inserted: Images) -> list[Expression]:
+            return [touched.where, same_row(database.values, inserted.keys, touched.keys, identity)]
+
+        if others:
+            self._copy_stored(inserts, others, is_touched)
+
+    def _copy_stored(
+        self,
+        changes: Sequence[ChangeSet],
+        names: Sequence[str],
+        where: Callable[[Images], Sequence[Expression]],
+    ) -> None:
+        """From the base table into the rows after these changes, which share a history table."""
+        database, layout = self._run.database, changes[0].layout
+        images, table = Images(database, changes[0], AFTER, alias=False), self._base_table
+        identity = [*map(self._base.column, layout.identity)]
         stored = [table.c[name] for name in layout.identity]
         changed = [
-            database.values.differs(table.c[name], inserted[name], self._base.column(name))
-            for name in others
+            database.values.differs(table.c[name], images[name], self._base.column(name))
+            for name in names
         ]
-        statement = sa.update(inserted.table).values({inserted.slot(n): table.c[n] for n in others})
+        statement = sa.update(images.table).values({images.slot(n): table.c[n] for n in names})
         database.write(
             statement.where(
-                inserted.table.c.DTUSet.in_([number(insert.id) for insert in inserts]),
-                touched.where,
-                same_row(database.values, inserted.keys, touched.keys, identity),
-                same_row(database.values, inserted.keys, stored, identity),
+                images.table.c.DTUSet.in_([number(change.id) for change in changes]),
+                images.table.c.DTUSide == AFTER,
+                same_row(database.values, images.keys, stored, identity),
                 any_of(changed),
+                *where(images),
             )
         )
-
-    def _touched(self) -> Images:
-        return Images(self._run.database, self._change, AFTER)

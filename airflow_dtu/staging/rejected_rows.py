@@ -18,12 +18,17 @@ from airflow_dtu.steps.context import Run
 
 def keep_rejected_rows(run: Run, among: sa.ColumnElement[bool]) -> None:
     """The source rows that these problems reject."""
-    import pyarrow as pa
-
     problems = run.findings.problems
     rejected = sa.select(problems.c.DTURow).where(among, problems.c.Severity == ERROR)
-    rejected = run.database.tables.unblocked(rejected, problems)
-    offset = problems.c.DTURow - problems.c.DTURow % number(ROWS_PER_SOURCE)
+    keep_rows(run, run.database.tables.unblocked(rejected, problems))
+
+
+def keep_rows(run: Run, rejected: sa.Select[Any]) -> None:
+    """The source rows whose DTURow a query gives."""
+    import pyarrow as pa
+
+    (row,) = rejected.selected_columns
+    offset = row - row % number(ROWS_PER_SOURCE)
     offsets = {row[0] for row in run.database.rows(rejected.with_only_columns(offset).distinct())}
     with Spool() as spool:  # a connection does one thing at a time
         for name in layout_of(run).untyped:

@@ -1,20 +1,26 @@
 """What rejects a staged row before it is compared with the base table."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import sqlalchemy as sa
 
-from airflow_dtu.database.values import Expression, any_of, flag, number
-from airflow_dtu.staging.duplicates import has_repeats, ranked, reject_duplicates
+from airflow_dtu.database.values import Expression
+from airflow_dtu.errors import StepError
 from airflow_dtu.staging.flags import Fault, Flags
 from airflow_dtu.staging.keys import Key
 from airflow_dtu.staging.mapping import Field, Mapping, labels
 from airflow_dtu.steps.context import Run
 
+UNDECIDED = (
+    "is empty, but a value is stored. Set `null_overwrite` to true if that clears it, or to false "
+    "if that keeps it"
+)
+
 
 def misfits(run: Run, mapping: Mapping, field: Field) -> Iterator[Fault]:
     for item in field.inputs:
-        value = mapping.work.table.c[item.name]
+        value = mapping.carried(item)
         for condition, reason in run.database.values.misfits(value, item.carrier, item.column):
             yield Fault(condition, reason, field.label, mapping.work.shown([item.name]))
 
@@ -37,71 +43,34 @@ def _own_faults(run: Run, mapping: Mapping) -> Iterator[Fault]:
         yield Fault(sa.and_(*empty.values()), "the whole key is empty", ", ".join(empty))
 
 
-def screen(run: Run, mapping: Mapping) -> sa.Table | None:
-    """Reject rows on their own merits. Gives the ids of rows that `merge` has collapsed."""
-    Flags(run, mapping.work).reject_any(_own_faults(run, mapping))
-    fields = mapping.key_fields
-    key = mapping.key.comparable(mapping.staged(*fields))
-    if mapping.spec.duplicates == "merge":
-        return _merge(run, mapping, key)
-    columns = [item.name for field in fields for item in field.inputs]
-    policy, is_plain = mapping.spec.duplicates, mapping.has_plain_key
-    reject_duplicates(run, mapping.work, key, columns, labels(fields), policy, is_plain=is_plain)
-    return None
+def _refused_texts(run: Run, mapping: Mapping) -> Iterator[Fault]:
+    """The texts that are no JSON, array, address or the like, as the database finds."""
+    database, work = run.database, mapping.work
+    for field in mapping.staged_fields:
+        for item in (item for item in field.inputs if database.values.may_refuse(item.column)):
+            cast = database.values.stored(mapping.carried(item), item.carrier, item.column)
+            try:
+                with database.savepoint():
+                    database.scalar(sa.select(sa.func.count(cast)).select_from(work.table))
+            except StepError:
+                why = database.refusal(work.table.c[item.name], item.column)
+                reason = f"is not a value of the column's type, {item.column.sql_type}"
+                message = database.values.concat(f"{reason}: ", why)
+                yield Fault(why.is_not(None), reason, field.label, work.shown([item.name]), message)
 
 
-def _merge(run: Run, mapping: Mapping, key: list[Expression]) -> sa.Table | None:
-    work, database = mapping.work, run.database
-    if not has_repeats(run, work.table, key, work.is_good):
-        return None
-    twins = ranked(work.table, key, work.order, work.id, work.row, work.is_good)
-    first = work.table.alias()
-    differing = any_of(
-        [
-            database.values.differs(work.table.c[item.name], first.c[item.name], item.column)
-            for field in mapping.staged_fields
-            if not field.in_key
-            for item in field.inputs
-        ]
-    )
-    shape = {"Twin": database.tables.row_key, "Leader": "bigint", "Differs": "smallint"}
-    followers = database.tables.scratch(shape)
-    pairs = work.table.join(twins, twins.c.id == work.id).join(
-        first, first.c[work.id_column] == twins.c.first_id
-    )
-    rows = sa.select(work.id, twins.c.first_id, flag(differing)).select_from(pairs)
-    database.write(sa.insert(followers).from_select(list(shape), rows.where(twins.c.place > 1)))
-    database.tables.analyze(followers)
-    torn = sa.select(followers.c.Leader).where(followers.c.Differs == number(1))
-    leader = sa.func.coalesce(followers.c.Leader, work.id)
-    conflict = Fault(
-        leader.in_(torn.correlate(None)),
-        "occurs more than once, with different values",
-        labels(mapping.key_fields),
-        mapping.shown(*mapping.key_fields),
-        rows=work.table.outerjoin(followers, followers.c.Twin == work.id),
-    )
-    Flags(run, work).record([conflict])
-    return followers
+def screen(run: Run, mapping: Mapping) -> None:
+    """Reject rows on their own merits."""
+    flags = Flags(run, mapping.work)
+    if refused := list(_refused_texts(run, mapping)):
+        flags.record(refused)
+    flags.reject_any(_own_faults(run, mapping))
 
 
-def leads(mapping: Mapping, followers: sa.Table | None) -> list[Expression]:
-    """The conditions that leave the collapsed rows out."""
-    return [] if followers is None else [~sa.exists().where(followers.c.Twin == mapping.work.id)]
-
-
-def reject_followers(run: Run, mapping: Mapping, followers: sa.Table) -> None:
-    """A collapsed row shares the fate of the first with its key."""
-    work, flags = mapping.work, Flags(run, mapping.work)
-    first = work.table.alias()
-    pairs = work.table.join(followers, followers.c.Twin == work.id).join(
-        first, first.c[work.id_column] == followers.c.Leader
-    )
-    reason = "is the same as a rejected row"
-    message = run.database.values.concat(f"{reason}: see ", flags.place(first.c.DTURow))
-    fields = mapping.key_fields
-    condition = first.c.DTUIsGarbage != number(0)
-    flags.record([Fault(condition, reason, labels(fields), mapping.shown(*fields), message, pairs)])
+def not_found(mapping: Mapping, field: Field, condition: Expression) -> Fault:
+    assert field.lookup
+    reason = f"is not found in {field.lookup.key.base.name}"
+    return Fault(condition, reason, field.label, mapping.shown(field), is_unresolved=True)
 
 
 def reject_unresolved(
@@ -114,8 +83,7 @@ def reject_unresolved(
         assert field.lookup
         rows, found = field.lookup.join(mapping.work.table, mapping.staged(field))
         missing = sa.and_(mapping.is_given(field), found.is_(None), *among)
-        reason = f"is not found in {field.lookup.key.base.name}"
-        flags.record([Fault(missing, reason, field.label, mapping.shown(field), rows=rows)])
+        flags.record([replace(not_found(mapping, field, missing), rows=rows)])
 
 
 def ambiguities(

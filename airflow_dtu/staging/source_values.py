@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from airflow_dtu.database.values import Expression, any_of, collated
-from airflow_dtu.definition.types import Kind
+from airflow_dtu.definition.types import FieldType, Kind
 from airflow_dtu.staging.constants import constant_of
 from airflow_dtu.staging.layout import layout_of
-from airflow_dtu.staging.mapping import Field, Mapping
+from airflow_dtu.staging.mapping import Field, Input, Mapping
 from airflow_dtu.staging.work_table import WorkTable
 from airflow_dtu.steps.context import Run
 
@@ -24,6 +24,17 @@ class SourceValues:
     """The row was rejected, and one of these values, or the row's very shape, was lost."""
 
 
+def staged_value(
+    run: Run, mapping: Mapping, item: Input, read: Expression, type_: FieldType
+) -> Expression:
+    """A source's value as its staging table holds it."""
+    values, source = run.database.values, run.job.sources[mapping.spec.from_ or ""]
+    value = values.carried(read, type_, item.carrier)
+    choice = source.fields[item.source_field or ""].ambiguous
+    instants = values.instants(value, item.carrier, item.column) if choice else None
+    return value if instants is None else instants[choice == "later"]
+
+
 def input_values(
     run: Run, mapping: Mapping, fields: Sequence[Field], table: WorkTable
 ) -> list[Expression]:
@@ -32,10 +43,13 @@ def input_values(
     for item in (item for field in fields for item in field.inputs):
         if item.source_field is None:
             assert item.constant is not None
-            value = constant_of(run, mapping.spec, item.name, item.constant, item.carrier)
+            value = constant_of(
+                run, mapping.spec, item.name, item.constant, item.carrier, item.column
+            )
         else:
-            read = table.table.c[item.source_field]
-            value = values.carried(read, table.types[item.source_field], item.carrier)
+            value = staged_value(
+                run, mapping, item, table.table.c[item.source_field], table.types[item.source_field]
+            )
         if item.column.collation and item.carrier.kind == Kind.TEXT:
             value = collated(value, item.column.collation)
         given.append(values.stored(value, item.carrier, item.column))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
 
 from airflow_dtu.database.catalogue import TableInfo
 from airflow_dtu.definition import work_names
@@ -13,18 +12,24 @@ from airflow_dtu.staging.applying import Application
 from airflow_dtu.staging.auto_add import AutoAdd
 from airflow_dtu.staging.capture import captures_of, confirm_capture
 from airflow_dtu.staging.capture_limits import refuse_sql_on_changes
+from airflow_dtu.staging.chains import chained_faults
+from airflow_dtu.staging.flags import Fault
 from airflow_dtu.staging.intervals import Intervals, check_intervals
-from airflow_dtu.staging.late_rejects import despite_late_rejects
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.mapping import Mapping
 from airflow_dtu.staging.ordering import check_order, schema_order
 from airflow_dtu.staging.parts import Part, as_part, spec_of
 from airflow_dtu.staging.passes import Pass
+from airflow_dtu.staging.restarts import Hindsight, check_deferred, with_restarts
 from airflow_dtu.staging.translations import earlier_language
 from airflow_dtu.steps.base import Step
 from airflow_dtu.steps.context import Run
 
 Applier = Callable[[Run, Mapping], Application]
+
+
+def _is_users_write(part: Part) -> bool:
+    return not isinstance(spec_of(part), ApplySpec | ValidateSpec)
 
 
 class Transaction(Step):
@@ -51,7 +56,12 @@ class Transaction(Step):
         if self.spec is None:
             names = [spec_of(part).subject for part in self.parts]
             return [ApplySpec(apply=n) for n in schema_order(run, layout_of(run).mappings, names)]
-        return [part for part in self.parts if spec_of(part).applies(run.settings.milestone)]
+        return [
+            part
+            for part in self.parts
+            if spec_of(part).applies(run.settings.milestone)
+            and not (run.files and spec_of(part).on_partial == "skip")
+        ]
 
     def _mappings(self, run: Run, parts: Sequence[Part]) -> list[Mapping]:
         names = [part.apply for part in parts if isinstance(part, ApplySpec)]
@@ -69,7 +79,7 @@ class Transaction(Step):
             parts = self.active(run)
             rows = Intervals(run, parts, size, self._quiet(run), captures).run()
         else:
-            rows = despite_late_rejects(run, partial(self._as_one, run))
+            rows = with_restarts(run, partial(self._as_one, run))
         for capture in captures:
             capture.commit()
         return rows
@@ -102,25 +112,37 @@ class Transaction(Step):
             "to confirm."
         )
 
-    def _as_one(self, run: Run, late: dict[str, list[Any]]) -> int:
+    def _as_one(self, run: Run, hindsight: Hindsight) -> int:
         with run.database.triggers.disabled(self._quiet(run)):
-            return self._run_parts(run, late)
+            return self._run_parts(run, hindsight)
 
-    def _run_parts(self, run: Run, late: dict[str, list[Any]]) -> int:
+    def _run_parts(self, run: Run, hindsight: Hindsight) -> int:
         parts, rows = self.active(run), 0
         applications: list[Application] = []
+        chained: dict[str, list[Fault]] = {}
         for place, part in enumerate(parts):
             later = [mapping.base.path for mapping in self._mappings(run, parts[place + 1 :])]
             with as_part(run, part):
                 if isinstance(part, Step):
                     rows += run_user_sql(run, part)
                     continue
+                if not applications and any(hindsight.rejects.values()):
+                    chained = chained_faults(run, self._mappings(run, parts), hindsight.rejects)
                 mapping = layout_of(run).mappings[part.apply]
                 confirm_capture(run, mapping)
-                applications.append(self._applier(run, mapping))
-                applications[-1].start(later, late[part.apply])
+                applications.append(own := self._applier(run, mapping))
+                own.sql_follows = any(map(_is_users_write, parts[place + 1 :]))
+                if hindsight.stops_deferring:
+                    own.stop_deferring(triggers_too=not (later or own.sql_follows))
+                own.start(later, hindsight.rejects[part.apply], chained.get(part.apply, ()))
                 for application in applications:
                     application.resolve(later)
+        for application in applications:
+            application.judge_postponed()
+        if applications:
+            check_deferred(run)
+        for place, application in enumerate(applications, start=1):
+            application.warn_of_triggers([each.mapping.base.path for each in applications[place:]])
         return rows + sum(application.finish() for application in applications)
 
     def check_lookups(self, run: Run) -> None:
@@ -165,6 +187,9 @@ class Transaction(Step):
 
     def tables_named(self, run: Run) -> set[str]:
         return set()  # each of its parts answers for itself
+
+    def may_write_unseen(self, run: Run) -> bool:
+        return False  # likewise
 
     def creates(self, run: Run) -> set[str]:
         return {name for p in self.active(run) if isinstance(p, Step) for name in p.creates(run)}

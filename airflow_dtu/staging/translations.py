@@ -13,8 +13,15 @@ from airflow_dtu.staging.writer import ChangeWriter
 from airflow_dtu.steps.context import Run
 
 
+def take_turn(run: Run, key: Key) -> None:
+    """Wait for other runs' inserts, where no index would notice the same key or ID coming twice."""
+    if not key.is_unique or key.shared_id:
+        run.database.lock_inserts(key.base)
+
+
 def insert_rows(
     run: Run,
+    writer: ChangeWriter,
     key: Key,
     values: Mapping[str, Expression],
     rows: sa.Select[*tuple[Any, ...]],
@@ -25,7 +32,7 @@ def insert_rows(
 
     The first of `order` is the row's number in the input.
     """
-    writer, shared = ChangeWriter(run, key.base, key.column_names, key.scope), key.shared_id
+    shared = key.shared_id
     given = [values[name] for name in key.column_names]
     lines = rows.with_only_columns(*given, order[0], maintain_column_froms=True)
     if shared is None or shared.name in values:

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from airflow_dtu import names
 from airflow_dtu.database import lexer
+from airflow_dtu.database.user_sql import Statement
 from airflow_dtu.database.values import Expression, number
 from airflow_dtu.definition import work_names
 from airflow_dtu.definition.steps import ValidateSpec
@@ -15,7 +16,7 @@ from airflow_dtu.journal.findings import ERROR, WARNING
 from airflow_dtu.staging.flags import Fault, Flags
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.mapping import Mapping
-from airflow_dtu.steps.base import Step, names_in, tables_in
+from airflow_dtu.steps.base import Step, names_in, tables_in, writes_beyond
 from airflow_dtu.steps.context import Run
 
 _COLUMN = re.compile(r"(?<!\{)\{(\w+)\}(?!\})")
@@ -53,13 +54,12 @@ class Validation(Step):
 
     def _condition(self, run: Run, mapping: Mapping) -> Expression:
         resolve = run.resolver(run.database, mapping.work.table.name)
-        return run.database.condition(self._sql(run), resolve)
+        return run.database.condition(self._sql(run), resolve, mapping.work.name)
 
     def _selected(self, run: Run, mapping: Mapping) -> tuple[sa.Join, dict[str, Expression]]:
         """The staged rows that the query gives, and the query's columns as text."""
         database, work = run.database, mapping.work
-        query = database.query(self._sql(run), run.resolver(database, work.table.name))
-        info = database.tables.scratch_from(query)
+        info = database.tables.scratch_from(self._query(run))
         result = database.tables.of(info)
         key = [item.name for field in mapping.key_fields for item in field.inputs]
         choices = ([work_names.ID], [work_names.ROW], key)
@@ -97,6 +97,15 @@ class Validation(Step):
                 hint = nearest(part, texts)
                 raise self.spec.error(f'the message names no column "{part}".{hint}', "message")
         return run.database.values.concat(*parts)
+
+    def may_write_unseen(self, run: Run) -> bool:
+        return bool(
+            self.spec.query and writes_beyond(run, [self._query(run)])
+        ) or super().may_write_unseen(run)
+
+    def _query(self, run: Run) -> Statement:
+        table = layout_of(run).mappings[self.spec.staging].work.table
+        return run.database.query(self._sql(run), run.resolver(run.database, table.name))
 
     def check(self, run: Run) -> Iterator[str]:
         mapping = layout_of(run).mappings[self.spec.staging]

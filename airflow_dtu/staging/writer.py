@@ -11,6 +11,7 @@ from airflow_dtu.database.values import Expression
 from airflow_dtu.errors import StepError
 from airflow_dtu.journal.changes import AFTER, BEFORE, Action, Layout, same_row
 from airflow_dtu.staging.recording import Recording
+from airflow_dtu.staging.restarts import StaleError
 from airflow_dtu.steps.context import Run
 
 
@@ -23,6 +24,7 @@ class ChangeWriter:
         self._database = run.database
         self._base = base
         self._key = key
+        self.recordings: list[Recording] = []
         self._scope = [] if base.primary_key or scope is None else [scope]
         self.table = run.database.tables.of(base)
         self._columns = [c.name for c in base.columns if c.generated != Generated.ALWAYS]
@@ -38,6 +40,16 @@ class ChangeWriter:
     def _recording(self, action: Action, written: Sequence[str]) -> Recording:
         layout = Layout(self._base.path, self._columns, self._identity, written, self._label)
         return Recording(self._run, self._base, action, layout)
+
+    def _close(self, recording: Recording, rows: int, *, is_whole: bool) -> None:
+        recording.close(rows, is_whole=is_whole)
+        self.recordings.append(recording)
+
+    def take_stored(self, names: Sequence[str]) -> None:
+        """Bring the history of these columns up to what triggers have made of them since."""
+        for recording in self.recordings:
+            if written := [name for name in names if name in recording.written]:
+                recording.take_stored(written, *self._scope)
 
     def _stored(self, names: Sequence[str]) -> dict[str, Expression]:
         return {name: self.table.c[name] for name in names}
@@ -55,8 +67,7 @@ class ChangeWriter:
     ) -> int:
         """`lines` gives each new row's business key, then its number in the input."""
         database, base = self._database, self._base
-        given = [c for c in columns if base.column(c).generated == Generated.IDENTITY]
-        with database.tables.given_identities(base, given):
+        with database.tables.given_identities(base, base.identities(columns)):
             if not database.tables.tells_new_keys(base):
                 return self._confirmed(self._insert_blindly(columns, rows), expected)
             new = database.tables.new_rows(base)
@@ -84,7 +95,9 @@ class ChangeWriter:
         values: dict[str, Expression] = {name: new.c[name] for name in self._columns}
         images = recording.images(AFTER, sa.select().select_from(joined), values, keys, line)
         both = self._database.tables.passing_on(self._base, columns, rows, recording.table, images)
-        recording.close(self._confirmed(self._database.change(both), expected), is_whole=True)
+        self._close(
+            recording, self._confirmed(self._database.change(both), expected), is_whole=True
+        )
         if expected > FEW_ROWS:
             self._database.tables.correct_statistics(self._base)
         return expected
@@ -123,7 +136,7 @@ class ChangeWriter:
         query = sa.select().select_from(rows).where(*self._scope)
         images = recording.images(AFTER, query, self._stored(self._columns), identity, line)
         recorded = recording.add(images)
-        recording.close(inserted, is_whole=recorded == inserted)
+        self._close(recording, inserted, is_whole=recorded == inserted)
 
     def _insert_blindly(self, columns: Sequence[str], rows: sa.Select[Any]) -> int:
         """What was sent is on record, but not which rows came of it."""
@@ -134,7 +147,7 @@ class ChangeWriter:
         recorded = recording.add(recording.images(AFTER, sa.select().select_from(sent), values, []))
         inserted = self._database.change(self.inserting(columns, rows))
         if recorded:
-            recording.close(recorded, is_whole=False)
+            self._close(recording, recorded, is_whole=False)
         return inserted
 
     def _rows(self, *where: Expression) -> Query:
@@ -144,6 +157,10 @@ class ChangeWriter:
         """So that what is recorded as old is what the write replaces."""
         rows = self._rows(*where)
         return rows if self._base.is_view else self._database.tables.locked(rows, self.table)
+
+    def lock(self, *where: Expression) -> int:
+        """Keep others from changing these rows until the commit. Gives how many there are."""
+        return self._database.tables.lock_rows(self._rows(*where), self.table)
 
     def update(
         self,
@@ -155,12 +172,16 @@ class ChangeWriter:
         recording, rows = self._recording(Action.UPDATE, list(values)), self._locked(*where)
         keys = [values.get(name, self.table.c[name]) for name in self._identity]
         recorded = recording.add(recording.images(BEFORE, rows, self._stored(list(values)), keys))
+        if expected is not None and recorded != expected:
+            raise StaleError(self._base.name)
         if recorded:
             rows, after = self._rows(*where), self._stored(self._label) | dict(values)
             recording.add(recording.images(AFTER, rows, after, keys, line))
         updated = self._confirmed(self._database.change(self.updating(values, *where)), expected)
+        if recorded and self._database.triggers.are_enabled(self._base):
+            recording.take_stored([*self._label, *values], *self._scope)
         if recorded or updated:
-            recording.close(recorded, is_whole=recorded == updated or self._base.is_view)
+            self._close(recording, recorded, is_whole=recorded == updated or self._base.is_view)
         return updated
 
     def delete(self, *where: Expression) -> int:
@@ -170,7 +191,7 @@ class ChangeWriter:
         recorded = recording.add(before)
         deleted = self._database.change(sa.delete(self.table).where(*where))
         if recorded or deleted:
-            recording.close(recorded, is_whole=recorded == deleted)
+            self._close(recording, recorded, is_whole=recorded == deleted)
         return deleted
 
     def _confirmed(self, rows: int, expected: int | None) -> int:
@@ -178,6 +199,29 @@ class ChangeWriter:
         if expected is not None and rows != expected and not self._base.is_view:
             raise StepError(
                 f"{self._base.name} took {rows:,} of {expected:,} rows. A trigger or a conflict "
-                "clause skips rows without an error, or someone else changed them meanwhile."
+                "clause skips rows without an error."
             )
         return rows
+
+
+class TrialWriter(ChangeWriter):
+    """Writes with no record and no count, for a trial that is rolled back."""
+
+    def insert(
+        self,
+        columns: Sequence[str],
+        rows: sa.Select[Any],
+        expected: int | None = None,
+        lines: Query | None = None,
+    ) -> int:
+        with self._database.tables.given_identities(self._base, self._base.identities(columns)):
+            return self._database.write(self.inserting(columns, rows))
+
+    def update(
+        self,
+        values: Mapping[str, Expression],
+        *where: Expression,
+        expected: int | None = None,
+        line: Expression | None = None,
+    ) -> int:
+        return self._database.write(self.updating(values, *where))

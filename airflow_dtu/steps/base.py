@@ -2,10 +2,12 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
-from airflow_dtu.database import lexer
+from airflow_dtu.database import effects, lexer
+from airflow_dtu.database.user_sql import Statement
+from airflow_dtu.definition import work_names
 from airflow_dtu.definition.sql import SqlText
 from airflow_dtu.definition.steps import StepSpec
 from airflow_dtu.steps.context import Run
@@ -48,6 +50,23 @@ class Step(ABC):
         """Whether running it twice leaves the same data as running it once."""
         return False
 
+    def may_write_unseen(self, run: Run) -> bool:
+        """Whether the user's SQL in it may write what neither history nor counts would show."""
+        words = self.names_used(run)
+        return bool(words) and run.open(self.reads_from).catalogue.calls_writer(words)
+
+    def may_write_beyond(self, run: Run) -> bool:
+        """Whether it may write more than the work tables, other than by an apply."""
+        own = own_tables(run)
+        written = [
+            run.datasource(at) is run.database and lexer.name_parts(table)[-1].casefold() in own
+            for at, table in self.writes()
+        ]
+        return not self.can_roll_back or not all(written) or self.may_write_unseen(run)
+
+    def uses_partial_input(self, run: Run) -> bool:
+        return "partialinput" in self.names_used(run)
+
     def creates(self, run: Run) -> set[str]:
         """The tables, views and procedures that it may create, in folded case."""
         return set()
@@ -89,3 +108,15 @@ def tables_in(run: Run, condition: SqlText | None) -> set[str]:
     """The names in a condition, without those that only qualify a column."""
     tokens = run.database.tokens(condition.for_dialect(run.database.dialect)) if condition else []
     return lexer.words(lexer.join(lexer.without_qualifiers(tokens)))
+
+
+def own_tables(run: Run) -> set[str]:
+    """The job's work tables and those of its mappings, as its SQL may name them."""
+    tables = [*work_names.work_tables(run.job), *work_names.generated_tables(run.job)]
+    return {name.casefold() for name in (*tables, "StagingTable")}
+
+
+def writes_beyond(run: Run, statements: Iterable[Statement], datasource: str | None = None) -> bool:
+    """Whether the text of the user's statements shows a write to more than the work tables."""
+    spared = own_tables(run) if run.datasource(datasource) is run.database else set()
+    return effects.writes_beyond([statement.tokens for statement in statements], spared)

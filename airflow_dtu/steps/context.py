@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -14,13 +15,14 @@ from airflow_dtu.clock import Clock
 from airflow_dtu.database import lexer, user_sql
 from airflow_dtu.database.base import Database
 from airflow_dtu.database.catalogue import TableInfo
+from airflow_dtu.database.start_time import StartTime
 from airflow_dtu.database.user_sql import Identifier, Resolve
 from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.model import Scalar, as_typed
 from airflow_dtu.definition.settings import Settings
 from airflow_dtu.definition.sql import PLACEHOLDER
 from airflow_dtu.definition.types import FieldType, Kind
-from airflow_dtu.errors import JobError, nearest
+from airflow_dtu.errors import JobError, RowError, nearest
 from airflow_dtu.journal.changes import note_unseen
 from airflow_dtu.journal.findings import Findings
 from airflow_dtu.journal.schema import TABLE_AUDIT
@@ -73,6 +75,9 @@ class Run:
         self.notes: list[str] = []
         self.promised: set[str] = set()
         self.applied: set[str] = set()
+        self.writes_tried: Counter[object] = Counter()
+        self.fatal_writes: dict[object, RowError] = {}
+        """The writes whose refusal has ended the transaction in the step's earlier attempts."""
         self.written_elsewhere: Database | None = None
         self.started = started
         self._datasources = datasources
@@ -186,7 +191,7 @@ class Run:
             "Milestone": self.settings.milestone,
             "RunID": self.id,
             "PartialInput": int(bool(self.files)),
-            "RunStart": local.replace(tzinfo=None, microsecond=0),
+            "RunStart": StartTime(local.replace(microsecond=0)),
             "SysLID": self.job.language,
         }
         if name == "SysLID" and self.job.language is None:
@@ -212,7 +217,7 @@ class Run:
         """{{RunStart}} as text for a field of this type; other constants as they are."""
         if isinstance(value, Scalar):
             return value
-        return str(value.date() if type_.kind == Kind.DATE else value)
+        return str(value.local.date() if type_.kind == Kind.DATE else value)
 
     def resolver(self, database: Database, staging_table: str | None = None) -> Resolve:
         def resolve(name: str) -> Any:

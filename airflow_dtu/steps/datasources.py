@@ -46,10 +46,13 @@ class Datasources:
                 url = self._environment.connection_url(target)
             if url not in self._by_url:
                 create = self._may_create and name == self._job.own_datasource
-                self._by_url[url] = open_database(url, create=create)
+                database = self._by_url[url] = open_database(url, create=create)
+                database.locks.limit = self._job.lock_timeout.total_seconds()
+                database.locks.session = f"dtu {self._job.job} {self._settings.milestone}"
                 if self._rehearses:  # the own one comes first
-                    self._by_url[url].rehearses = len(self._by_url) == 1
-                    self._by_url[url].is_spared = len(self._by_url) > 1
+                    database.locks.session += " preview"
+                    database.rehearses = len(self._by_url) == 1
+                    database.is_spared = len(self._by_url) > 1
             self._by_name[name] = self._by_url[url]
         return self._by_name[name]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from airflow_dtu.database.base import Database
-from airflow_dtu.database.catalogue import Generated, TableInfo
+from airflow_dtu.database.catalogue import ColumnInfo, Generated, TableInfo
 from airflow_dtu.database.values import Expression, any_of, flag, number
 from airflow_dtu.errors import RefusedError
 from airflow_dtu.journal.changes import AFTER, BEFORE, Action, ChangeSet, Images, same_row
@@ -37,6 +37,11 @@ class Reversal:
         self._layout = layout = change.layout
         self._base = database.catalogue.table(layout.path)
         self._table = database.tables.of(self._base)
+        for name in (*layout.identity, *layout.written, *layout.label):
+            if not self._base.find(name):
+                raise RefusedError(
+                    f"{change.table} has no column {name} any more. Nothing is undone."
+                )
         self._identity = [self._base.column(name) for name in layout.identity]
         self._written = [self._base.column(name).name for name in layout.written]
         self._rows = self._gather()
@@ -75,6 +80,10 @@ class Reversal:
         own = [stored.c[column.name] for column in self._identity]
         return same_row(self._values, own, self._keys, self._identity)
 
+    @property
+    def _present(self) -> sa.Join:
+        return self._rows.join(self._table, self._is_row(self._table))
+
     def _was_changed(self, name: str) -> Expression:
         if self._change.action != Action.UPDATE:
             return number(1) == number(1)
@@ -84,7 +93,8 @@ class Reversal:
         differs = self._values.differs(
             self._table.c[name], self._left(name), self._base.column(name)
         )
-        return sa.and_(self._was_changed(name), differs)
+        # With another business key, it may be another record that has got the same ID.
+        return differs if name in self._layout.label else sa.and_(self._was_changed(name), differs)
 
     # What stands in the way
 
@@ -104,26 +114,61 @@ class Reversal:
 
     def _edits(self, names: Sequence[str]) -> Iterator[str]:
         reasons = {f"{name} was changed since": self._is_edited(name) for name in names}
-        return self._named(self._rows.join(self._table, self._is_row(self._table)), reasons)
+        return self._named(self._present, reasons)
+
+    def lock(self) -> int:
+        """Keep others from changing the rows until the undo ends. Gives how many there are."""
+        return self._database.tables.lock_rows(sa.select().select_from(self._present), self._table)
 
     def later_entries(self) -> Iterator[str]:
         """What people have put into an inserted row's other columns. Ask before any reversal."""
         known = (*self._written, *self._layout.identity)
-        return self._edits([n for n in self._base.column_names if self._is_other(n, known)])
+        others = [
+            n for n in self._base.column_names if n in self._layout.columns and n not in known
+        ]
+        yield from self._edits(others)
+        reasons = {
+            f"{column.name} was added and filled since": self._is_filled(column)
+            for column in self._base.columns
+            if column.name not in self._layout.columns and column.generated == Generated.NO
+        }
+        yield from self._named(self._present, reasons)
 
-    def _is_other(self, name: str, known: Sequence[str]) -> bool:
-        return name in self._layout.columns and name not in known
+    def _is_filled(self, column: ColumnInfo) -> Expression:
+        stored = self._table.c[column.name]
+        if not column.default:
+            return stored.is_not(None)
+        differs = self._values.differs(self._values.default_of(column), stored, column)
+        return sa.and_(stored.is_not(None), differs)
+
+    def retyped(self) -> Iterator[str]:
+        """The columns whose type has changed, so that their old values no longer fit or compare."""
+        action, images = self._change.action, Images(self._database, self._change, AFTER)
+        concerned = {*self._layout.identity, *self._layout.label, *self._written}
+        for name in self._layout.columns:
+            then, now = images.column(name), self._base.find(name)
+            if now is None or (action == Action.UPDATE and name not in concerned):
+                continue
+            if self._values.spell_like(then) == self._values.spell_like(now):
+                continue
+            change = f"{name} has changed from {then.sql_type} to {now.sql_type}"
+            if not self._values.are_alike(then, now):
+                yield printable(f"{self._base.name}: {change}")
+            elif action != Action.INSERT and name in self._written:
+                old = self._old(name) if action == Action.UPDATE else self._left(name)
+                misfits = self._values.misfits(old, then.type, now)
+                reasons = {
+                    f"{change}, and its old value {why}": sa.and_(self._was_changed(name), misfit)
+                    for misfit, why in misfits
+                }
+                yield from self._named(self._rows, reasons)
 
     def conflicts(self, references: Sequence[Reference]) -> Iterator[str]:
-        database, table = self._database, self._table
-        present = self._rows.join(table, self._is_row(table))
+        table, present = self._table, self._present
         if self._change.action == Action.DELETE:
             yield from self._named(present, {"is there again": number(1) == number(1)})
             return
-        locking = sa.select(self._keys[0]).select_from(present)
-        with database.stream(database.tables.locked(locking, table)) as (_, batches):
-            found = sum(map(len, batches))
-        if found != self._change.rows:
+        if self.lock() != self._change.rows:
             own = [table.c[column.name] for column in self._identity]
             stored = sa.select(*own, sa.func.count().label("DTUFound")).group_by(*own).subquery()
             reasons = {
@@ -131,7 +176,7 @@ class Reversal:
                 "is there several times": stored.c.DTUFound > number(1),
             }
             yield from self._named(self._rows.outerjoin(stored, self._is_row(stored)), reasons)
-        yield from self._edits(self._written)
+        yield from self._edits(list(dict.fromkeys([*self._written, *self._layout.label])))
         for reference in references:
             if reference.parent == self._base.path:
                 yield from self._referred_to(reference, present)
@@ -159,14 +204,14 @@ class Reversal:
 
     # The write
 
-    def apply(self) -> None:
-        """Triggers that were off for the write are off for its reversal."""
+    def apply(self, *, without_triggers: bool) -> None:
         database, change = self._database, self._change
-        with database.triggers.disabled([] if change.fired_triggers else [self._base]):
+        with database.triggers.disabled([self._base] if without_triggers else []):
             rows = self._insert() if change.action == Action.DELETE else self._restore()
         if rows != change.rows:
             raise RefusedError(
-                f"{self._base.name} took back {rows:,} of {change.rows:,} rows. Nothing is undone."
+                f"{self._base.name} took back {rows:,} of {change.rows:,} rows: a trigger or a "
+                "rule skips the others. Nothing is undone."
             )
 
     def _restore(self) -> int:
@@ -178,11 +223,13 @@ class Reversal:
             name: sa.case((self._was_changed(name), self._old(name)), else_=table.c[name])
             for name in self._written
         }
-        return self._database.change(sa.update(table).values(values).where(self._is_row(table)))
+        statement = sa.update(table).values(values).where(self._is_row(table))
+        if self._base.replaces_rows:
+            statement = statement.prefix_with("OR ABORT")
+        return self._database.change(statement)
 
     def _insert(self) -> int:
         tables, names = self._database.tables, self._written
-        given = [name for name in names if self._base.column(name).generated == Generated.IDENTITY]
-        with tables.given_identities(self._base, given):
+        with tables.given_identities(self._base, self._base.identities(names)):
             rows = sa.select(*map(self._left, names))
             return self._database.change(tables.inserting(self._base, names, rows))

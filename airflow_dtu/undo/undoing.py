@@ -5,6 +5,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+import sqlalchemy as sa
+
+from airflow_dtu.database.values import number
+from airflow_dtu.definition.organisation import WITHOUT_TRIGGERS
+from airflow_dtu.definition.steps import TransactionSpec
 from airflow_dtu.errors import DtuError, RefusedError, StepError
 from airflow_dtu.journal.captures import Captures
 from airflow_dtu.journal.changes import Action, ChangeSet, read_change_sets
@@ -97,14 +102,21 @@ class Undo:
     def perform(self, by: str, *, partial: bool) -> Scope:
         run = self._run
         run.journal.prepare()  # no run starts until this transaction ends
-        scope, references = self.scope(partial=partial), list(dict.fromkeys(self._references()))
+        scope = self.scope(partial=partial)
+        self._hold_tables()
+        references = list(dict.fromkeys(self._references()))
         reversals = [(change, Reversal(run.database, change)) for change in self._reversible[::-1]]
+        if retyped := list(dict.fromkeys(line for _, each in reversals for line in each.retyped())):
+            heading = f"Undo cannot restore run {run.id} exactly:"
+            raise RefusedError(f"{_listed(heading, retyped)}\nNothing is undone.")
+        for _, reversal in reversed(reversals):  # parents first, as applications lock them
+            reversal.lock()
         inserts = [reversal for change, reversal in reversals if change.action == Action.INSERT]
         self._refuse(conflict for reversal in inserts for conflict in reversal.later_entries())
         for change, reversal in reversals:
             self._refuse(reversal.conflicts(references))
             try:
-                reversal.apply()
+                reversal.apply(without_triggers=self._had_triggers_off(change))
             except StepError as error:
                 raise StepError(f"{change.table}: {error} Nothing is undone.") from None
         captures = Captures(run.journal, run.job.job)
@@ -112,6 +124,28 @@ class Undo:
         undone = f"{'in part ' * bool(scope.beyond)}on {now():%Y-%m-%d %H:%M} UTC by {by}"
         run.journal.update(LOG, {"Undone": undone}, RunID=run.id)
         return scope
+
+    def _had_triggers_off(self, change: ChangeSet) -> bool:
+        """They are then off for the reversal too. A trigger that was added since must fire."""
+        job, find = self._run.job, self._run.database.catalogue.find
+        names = [
+            n for s in job.all_steps() if isinstance(s, TransactionSpec) for n in s.disable_triggers
+        ]
+        if any(isinstance(staging.handler, str) for staging in job.staging.values()):
+            names += map(job.org_table, WITHOUT_TRIGGERS)
+        tables = [table.path for table in map(find, names) if table]
+        return not change.fired_triggers and tuple(change.layout.path) in tables
+
+    def _hold_tables(self) -> None:
+        """Keep their columns as they are until the undo ends, and then read them afresh."""
+        database = self._run.database
+        for base in dict.fromkeys(
+            database.catalogue.table(c.layout.path) for c in self._reversible
+        ):
+            table = database.tables.of(base)
+            first = sa.select(number(1)).select_from(table).where(number(1) == number(0))
+            database.rows(database.tables.locked(first, table))
+        database.catalogue.forget()
 
     def _refuse(self, conflicts: Iterable[str]) -> None:
         if found := list(conflicts):

@@ -9,11 +9,13 @@ sqlite_only = pytest.mark.only_on("sqlite")
 
 SCHEMA = """
 CREATE TABLE site (ID GENERATED, Code VARCHAR(5) NOT NULL UNIQUE);
-CREATE TABLE person (ID GENERATED, Code VARCHAR(5), Tenant INT, Phone VARCHAR(9),
-    SiteID INT REFERENCES site (ID))
+CREATE TABLE person (ID GENERATED, Code VARCHAR(5) UNIQUE, Tenant INT, Phone VARCHAR(9),
+    SiteID INT REFERENCES site (ID));
+CREATE TABLE guest (ID GENERATED, Code VARCHAR(5), Tenant INT)
 """
 SOURCE = "sources: {In: {file: in.csv, fields: {Code: text, Phone: text, Site: text}}}\n"
 PERSON = "staging: {Person: {table: person, key: [Code], from: In}}\n"
+GUEST = "staging: {Guest: {table: guest, key: [Code], from: In}}\n"
 CLEAN = "no mistakes found"
 
 
@@ -29,14 +31,23 @@ def check(project, database):
     return check
 
 
-def test_key_that_finds_several_rows(check, database):
-    database.execute("INSERT INTO person (Code, Tenant) VALUES ('a', 1), (NULL, 1), (NULL, 1)")
+def test_key_without_a_unique_index(check):
+    said = check(GUEST).lower()
+    assert "job.yaml:4: staging guest: guest has no unique index on code" in said
+    assert "0 error(s), 1 warning(s)" in said
+    assert CLEAN in check(GUEST.replace("from: In", "from: In, mode: update"))
     assert CLEAN in check(PERSON)
-    database.execute("INSERT INTO person (Code, Tenant) VALUES ('a', 2)")
-    said = check(PERSON).lower()
-    assert "job.yaml:4: staging person: the key code is not unique in person" in said
-    assert '1 value(s) find several rows, first "a"' in said
-    assert CLEAN in check(PERSON.replace("from: In", "from: In, scope: Tenant = 1"))
+
+
+def test_key_that_finds_several_rows(check, database):
+    job = GUEST.replace("from: In", "from: In, mode: update")  # it needs no unique index
+    database.execute("INSERT INTO guest (Code, Tenant) VALUES ('a', 1), (NULL, 1), (NULL, 1)")
+    assert CLEAN in check(job)
+    database.execute("INSERT INTO guest (Code, Tenant) VALUES ('a', 2)")
+    for said in (check(job).lower(), check(GUEST).lower()):
+        assert "job.yaml:4: staging guest: the key code is not unique in guest" in said
+        assert '1 value(s) find several rows, first "a"' in said
+    assert CLEAN in check(job.replace("from: In", "from: In, scope: Tenant = 1"))
 
 
 @sqlite_only
@@ -48,9 +59,9 @@ def test_key_that_repeats_only_without_regard_to_case(check, database):
 
 @sqlite_only
 def test_key_that_is_only_part_of_a_unique_index(check, database):
-    database.execute("CREATE UNIQUE INDEX by_tenant ON person (Tenant, Code)")
-    assert "its unique index also has Tenant" in check(PERSON)
-    assert CLEAN in check(PERSON.replace("from: In", "from: In, scope: Tenant = 1"))
+    database.execute("CREATE UNIQUE INDEX by_tenant ON guest (Tenant, Code)")
+    assert "its unique index also has Tenant" in check(GUEST)
+    assert CLEAN in check(GUEST.replace("from: In", "from: In, scope: Tenant = 1"))
 
 
 FILLED = """
@@ -86,7 +97,9 @@ def test_null_overwrite_of_a_column_that_is_empty_throughout(check, project):
     project.write("in.csv", "Code,Phone,Site\na,,N\nb,1,N\n")
     assert CLEAN in check(job)
     project.write("in.csv", "Code,Site\na,N\n")
-    assert "has `null_overwrite`" not in check(job)
+    said = check(job, SOURCE.replace("Phone: text", "Phone: {optional: true}"))
+    assert "has `null_overwrite`" not in said
+    assert "error:" not in said
 
 
 @sqlite_only

@@ -32,14 +32,14 @@ def items(project, database):
 
 def test_last_duplicate_wins(items, database):
     result = items("duplicates: last")("a,1,\nb,2,\na,3,\n")
-    assert result.rejects == [(2, "Code", "a", "occurs more than once: also in line 4")]
+    assert result.counts("Item") == {"read": 3, "inserted": 2, "superseded": 1}
+    assert result.outcome == "clean"
     assert database.rows(ITEMS) == [("b", "2"), ("a", "3")]
 
 
-def test_merge_collapses_rows_that_agree_and_rejects_conflicts(items, database):
-    result = items("duplicates: merge")(
-        "a,1,x\na,1,y\nb,2,\nb,2,\nb,3,\nc,bad,\nc,bad,\nd,,\nd,,\n"
-    )
+@pytest.mark.parametrize("option", ["", "duplicates: merge"])
+def test_merge_collapses_rows_that_agree_and_rejects_conflicts(items, database, option):
+    result = items(option)("a,1,x\na,1,y\nb,2,\nb,2,\nb,3,\nc,bad,\nc,bad,\nd,,\nd,,\n")
     assert result.counts("Item") == {"read": 9, "inserted": 2, "unchanged": 2, "rejected": 5}
     assert [line for line, *_ in result.rejects] == [4, 5, 6, 7, 8]
     assert database.rows(ITEMS) == [("a", "1"), ("d", None)]
@@ -63,7 +63,7 @@ def test_scope_hides_other_tenants_from_keys_and_lookups(items, database):
         "INSERT INTO item (Code, Name, Tenant) VALUES ('a', 'theirs', 1), ('z', 'z', 1)"
     )
     load = items("scope: Tenant = 2", "Tenant: {value: 2}, BossID: {lookup: Item, from: Boss}")
-    assert load("a,ours,z\n").warnings == [(2, "BossID", "z", "is not found in item")]
+    assert load("a,ours,\nb,ours,z\n").rejects == [(3, "BossID", "z", "is not found in item")]
     assert load("a,OURS,\n").counts("Item") == {"read": 1, "updated": 1}
     assert database.rows(ITEMS) == [("a", "theirs"), ("z", "z"), ("a", "OURS")]
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tests.support.organisation import Company
-from tests.support.people import JOB, SCHEMA, random_file
+from tests.support.people import SCHEMA, job, random_file
 
 pytestmark = pytest.mark.slow
 
@@ -25,14 +25,18 @@ def preview_run_undo(project, content):
     assert project.run().report["tables"] == run.report["tables"]
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_people(project, database, content, seed):
+LENIENT = {"duplicates": "first", "blanks": False, "overwrite": True, "auto_add": True}
+
+
+@pytest.mark.parametrize(
+    ("seed", "options"), [(0, LENIENT | {"missing_boss": "warn"}), (1, LENIENT), (2, {})]
+)
+def test_people(project, database, content, seed, options):
     chance = random.Random(seed)
     database.execute(SCHEMA)
-    missing = "reject" if seed else "warn"
-    project.job(JOB.format(overwrite=True, auto_add=True, missing=missing, duplicates="first"))
+    project.job(job(**options))
     for _ in range(2):
-        project.write("in.csv", random_file(chance)[0])
+        project.write("in.csv", random_file(chance, tidy=not options)[0])
         preview_run_undo(project, lambda: content("person", "status"))
 
 

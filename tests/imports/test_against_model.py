@@ -9,7 +9,7 @@ from decimal import Decimal, InvalidOperation
 
 import pytest
 
-from tests.support.people import JOB, SCHEMA, random_file
+from tests.support.people import SCHEMA, job, random_file
 
 pytestmark = pytest.mark.slow
 
@@ -27,23 +27,35 @@ class Model:
         self.statuses = {"s0"}
 
     def load(self, rows):
-        """Gives the lines that are rejected, and the keys that are inserted and updated."""
+        """Gives the rejected lines, the inserted and the updated keys, and the values kept."""
         good = self._acceptable(rows)
-        known = set(self.people) | {row["Code"] for row in good.values()}
-        if self.options["auto_add"]:
-            self.statuses |= {row["Status"] for row in good.values()} - {None}
+        written = {row["Code"]: row for row in good.values()}
+        known = set(self.people) | set(written)
+        if self.options.get("auto_add"):
+            self.statuses |= {row["Status"] for row in written.values()} - {None}
+        kept = sum(self._blanks(row).count(False) for row in written.values())
         before = dict(self.people)
-        for row in good.values():
-            old = before.get(row["Code"], dict.fromkeys(FIELDS))
-            self.people[row["Code"]] = {
+        for code, row in written.items():
+            old = before.get(code, dict.fromkeys(FIELDS))
+            self.people[code] = {
                 name: self._value(name, row[name], old[name], known) for name in FIELDS
             }
         updated = {code for code in before if before[code] != self.people[code]}
-        return set(rows) - set(good), set(self.people) - set(before), updated
+        return set(rows) - set(good), set(self.people) - set(before), updated, kept
+
+    def _clears(self, name):
+        """The field's `null_overwrite`, or else the table's."""
+        own = self.options.get("overwrite") if name in ("Note", "Boss") else None
+        return self.options.get("blanks") if own is None else own
+
+    def _blanks(self, row):
+        """The setting for each of the row's blanks over a stored value."""
+        stored = self.people.get(row["Code"], {})
+        return [self._clears(n) for n in FIELDS if row[n] is None and stored.get(n) is not None]
 
     def _value(self, name, given, stored, known):
         if given is None:
-            return None if self.options["overwrite"] and name in ("Note", "Boss") else stored
+            return None if self._clears(name) else stored
         return (
             given
             if given in {"Status": self.statuses, "Boss": known}.get(name, [given])
@@ -51,29 +63,42 @@ class Model:
         )
 
     def _acceptable(self, rows):
-        staged = {line: row for line, raw in rows.items() if (row := self._typed(raw))}
-        fitting = {line: row for line, row in staged.items() if self._fits(row)}
-        first = {row["Code"]: line for line, row in reversed(fitting.items())}
-        count = Counter(row["Code"] for row in staged.values())
         good = {
             line: row
-            for line, row in fitting.items()
-            if (
-                first[row["Code"]] == line
-                if self.options["duplicates"] == "first"
-                else count[row["Code"]] == 1
-            )
-            and (row["Name"] or row["Code"] in self.people)
+            for line, row in self._without_duplicates(rows).items()
+            if (row["Name"] or row["Code"] in self.people)
             and (row["Pay"] or 0) >= 0
-            and not (self.options["auto_add"] and len(row["Status"] or "") > 3)
+            and None not in self._blanks(row)
+            and self._takes_status(row["Status"])
         }
-        while self.options["missing"] == "reject":
+        while self.options.get("missing_boss") != "warn":
             known = {None, *self.people, *(row["Code"] for row in good.values())}
             kept = {line: row for line, row in good.items() if row["Boss"] in known}
             if kept == good:
                 break
             good = kept
         return good
+
+    def _takes_status(self, status):
+        if self.options.get("auto_add"):
+            return len(status or "") <= 3
+        return status in {None, *self.statuses} or self.options.get("missing_status") == "warn"
+
+    def _without_duplicates(self, rows):
+        typed = {line: self._typed(raw) for line, raw in rows.items()}
+        fitting = {line: row for line, row in typed.items() if row and self._fits(row)}
+        first = {row["Code"]: line for line, row in reversed(fitting.items())}
+        count = Counter(row["Code"] for row in typed.values() if row)
+
+        def may_load(line, row):
+            if self.options.get("duplicates") == "first":
+                return first[row["Code"]] == line
+            if self.options.get("duplicates") == "reject_all":
+                return count[row["Code"]] == 1
+            # A twin that is bad itself, or unreadable, counts as one that differs.
+            return all(typed[other] == row for other in rows if rows[other]["Code"] == row["Code"])
+
+        return {line: row for line, row in fitting.items() if may_load(line, row)}
 
     def _typed(self, raw):
         row = {name: text.strip() or None for name, text in raw.items()}
@@ -88,22 +113,36 @@ class Model:
         return short and pay == round(pay, 2) and pay < 10000
 
 
+@pytest.mark.parametrize(
+    ("seed", "options"),
+    list(enumerate([{}, {}, {}, {"auto_add": True}, {"overwrite": True}, {"blanks": False}])),
+)
+def test_defaults_follow_the_model(project, database, seed, options):
+    follow_model(project, database, seed, options, tidy=True)
+
+
 @pytest.mark.parametrize("seed", range(8))
-def test_database_follows_the_model(project, database, seed):
-    chance = random.Random(seed)
+def test_explicit_settings_follow_the_model(project, database, seed):
     options = {
+        "blanks": False,
         "overwrite": bool(seed & 1),
         "auto_add": bool(seed & 2),
-        "missing": "reject" if seed & 4 else "warn",
+        "missing_status": "warn",
+        "missing_boss": "reject" if seed & 4 else "warn",
         "duplicates": "reject_all" if seed in (3, 6) else "first",
     }
+    follow_model(project, database, seed, options, tidy=False)
+
+
+def follow_model(project, database, seed, options, *, tidy):
+    chance = random.Random(seed)
     database.execute(SCHEMA)
     database.watch("person", "status")
-    project.job(JOB.format(**options))
+    project.job(job(**options))
     model, ids = Model(options), {}
     for _ in range(4):
-        text, rows = random_file(chance)
-        rejected, inserted, updated = model.load(rows)
+        text, rows = random_file(chance, tidy=tidy)
+        rejected, inserted, updated, kept = model.load(rows)
         result = project.load(text)
         assert result.outcome != "failed", result.error
         assert {line for line, *_ in result.rejects} == rejected
@@ -114,6 +153,9 @@ def test_database_follows_the_model(project, database, seed):
             "unchanged": len(rows) - len(rejected) - len(inserted) - len(updated),
             "rejected": len(rejected),
             "left_out": 0,
+            "skipped": 0,
+            "superseded": 0,
+            "kept": kept,
         }
         stored = {code: rest for code, *rest in database.rows(STORED)}
         assert {

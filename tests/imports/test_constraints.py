@@ -28,19 +28,34 @@ def unique_a(database):
     database.execute("CREATE UNIQUE INDEX one_a ON item (A) WHERE A IS NOT NULL")
 
 
-def test_empty_value_keeps_the_stored_one_and_a_new_row_gets_the_default(items, database):
+def test_empty_value_over_a_stored_one_rejects_and_a_new_row_gets_the_default(items, database):
     load = items(a="VARCHAR(9) NOT NULL DEFAULT 'dflt'")
     load("k1,a,b\n")
-    assert load("k1,,\nk2,,\n").counts("Item") == {"read": 2, "inserted": 1, "unchanged": 1}
+    result = load("k1,,new\nk2,,\n")
+    assert result.counts("Item") == {"read": 2, "inserted": 1, "rejected": 1}
+    ((line, field, _, message),) = result.rejects
+    assert (line, field) == (2, "A")
+    assert message.startswith("is empty, but a value is stored. Set `null_overwrite`")
     assert database.rows(ITEMS) == [("k1", "a", "b"), ("k2", "dflt", None)]
 
 
-def test_null_overwrite_clears_and_a_second_run_writes_nothing(items, database):
-    load = items(a="VARCHAR(9) DEFAULT 'dflt'", options="null_overwrite: true")
+def test_null_overwrite_false_keeps_and_a_new_row_gets_the_default(items, project, database):
+    load = items(a="VARCHAR(9) NOT NULL DEFAULT 'dflt'")
+    project.edit("from: In,", "from: In, null_overwrite: false,")
     load("k1,a,b\n")
-    assert load("k1,,\nk2,,\n").counts("Item") == {"read": 2, "inserted": 1, "updated": 1}
+    counts = load("k1,,\nk2,,\n").counts("Item")
+    assert counts == {"read": 2, "inserted": 1, "unchanged": 1, "kept": 2}
+    assert database.rows(ITEMS) == [("k1", "a", "b"), ("k2", "dflt", None)]
+
+
+def test_null_overwrite_clears_and_a_second_run_writes_nothing(items, project, database):
+    load = items(a="VARCHAR(9) DEFAULT 'dflt'", options="null_overwrite: true")
+    project.edit("from: In,", "from: In, null_overwrite: false,")
+    load("k1,a,b\n")
+    counts = load("k1,,\nk2,,\n").counts("Item")
+    assert counts == {"read": 2, "inserted": 1, "updated": 1, "kept": 1}
     assert database.rows(ITEMS) == [("k1", None, "b"), ("k2", None, None)]
-    assert load("k1,,\nk2,,\n").counts("Item") == {"read": 2, "unchanged": 2}
+    assert load("k1,,\nk2,,\n").counts("Item") == {"read": 2, "unchanged": 2, "kept": 1}
 
 
 def test_null_overwrite_cannot_clear_a_not_null_column(items, database):
@@ -55,8 +70,11 @@ def test_missing_optional_column_keeps_stored_values_despite_null_overwrite(
     items, project, database
 ):
     items(options="null_overwrite: true")("k1,a,b\n")
-    result = project.load("Code,B\nk1,new\n")
-    assert result.outcome == "warnings"
+    assert 'the column "A" is missing' in project.load("Code,B\nk1,new\n").error
+    assert database.rows(ITEMS) == [("k1", "a", "b")]
+    project.edit("A: text", "A: {optional: true}")
+    result = project.run()
+    assert result.outcome == "clean"
     assert database.rows(ITEMS) == [("k1", "a", "new")]
 
 
@@ -145,13 +163,17 @@ def test_foreign_key_to_the_same_table_accepts_rows_of_the_same_file(items, data
 
 
 @pytest.mark.only_on("sqlite", "postgresql")
-def test_constraint_that_cannot_be_checked_beforehand_fails_the_transaction(items, database):
+def test_constraint_that_cannot_be_checked_beforehand_rejects_the_row_that_breaks_it(
+    items, database
+):
     load = items()
     database.execute("CREATE UNIQUE INDEX caseless_a ON item (lower(A))")
     result = load("k1,x,\nk2,X,\n")
-    assert result.status == 1
-    assert "caseless_a" in result.error
-    assert database.rows(ITEMS) == []
+    ((line, field, value, message),) = result.rejects
+    assert (line, field.lower(), value) == (3, "code", "k2")
+    assert message.startswith("is refused by item: ")
+    assert "caseless_a" in message
+    assert database.rows(ITEMS) == [("k1", "x", None)]
 
 
 @pytest.mark.only_on("sqlite")

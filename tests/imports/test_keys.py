@@ -63,8 +63,20 @@ def test_key_that_is_empty_in_every_field_is_rejected(items, database):
     assert database.rows(ITEMS) == [(None, "x", "one")]
 
 
-def test_repeated_key_loads_first_row_and_names_its_line(items, database):
+def test_repeated_key_with_different_values_loads_no_row(items, database):
     result = items()("A,x,one\nB,x,two\nA,x,three\nA,x,four\n")
+    message = (
+        "occurs more than once, with different values: see line {}. Set `duplicates` if one of "
+        "them is to win"
+    )
+    assert result.rejects == [
+        (line, "Code", "A", message.format(other)) for line, other in ((2, 4), (4, 2), (5, 2))
+    ]
+    assert database.rows(ITEMS) == [("B", "x", "two")]
+
+
+def test_duplicates_first_loads_the_first_row_and_names_its_line(items, database):
+    result = items(options="duplicates: first")("A,x,one\nB,x,two\nA,x,three\nA,x,four\n")
     message = "occurs more than once: also in line 2"
     assert result.rejects == [(4, "Code", "A", message), (5, "Code", "A", message)]
     assert database.column("SELECT Name FROM item ORDER BY ID") == ["one", "two"]
@@ -113,7 +125,7 @@ def caseless(database):
 def test_change_of_case_is_an_update_on_a_caseless_column(project, database):
     text = caseless(database)
     database.execute(f"CREATE TABLE item (ID GENERATED, Code {text}, Site {text}, Name {text})")
-    project.job(JOB.replace("KEY", "[Code]").replace("OPTIONS", ""))
+    project.job(JOB.replace("KEY", "[Code]").replace("OPTIONS", "duplicates: first"))
     project.load("Code,Site,Name\na,x,mcdonald\nb,x,two\n")
     result = project.load("Code,Site,Name\na,x,McDonald\nB,x,two\nA,x,twin\n")
     assert result.counts("Item") == {"read": 3, "updated": 2, "rejected": 1}

@@ -40,15 +40,15 @@ def people(project, database):
     return prepare
 
 
-def test_unknown_status_warns_and_the_row_loads(people, database):
-    result = people()("p1,A,,\np2,Z,,\n")
+def test_unknown_status_with_missing_warn_warns_and_the_row_loads(people, database):
+    result = people(status="missing: warn")("p1,A,,\np2,Z,,\n")
     assert (result.status, result.outcome) == (0, "warnings")
     assert result.warnings == [(3, "StatusID", "Z", "is not found in status")]
     assert database.rows(PEOPLE) == [("p1", "A", None), ("p2", None, None)]
 
 
-@pytest.mark.parametrize("option", ["", "null_overwrite: true"])
-def test_unknown_status_keeps_the_stored_one(people, database, option):
+@pytest.mark.parametrize("option", ["missing: warn", "missing: warn, null_overwrite: true"])
+def test_unknown_status_with_missing_warn_keeps_the_stored_one(people, database, option):
     load = people(status=option, boss=option)
     load("p1,A,p2,\np2,B,,\n")
     result = load("p1,Z,nobody,\n")
@@ -58,14 +58,14 @@ def test_unknown_status_keeps_the_stored_one(people, database, option):
 
 
 def test_empty_lookup_clears_only_with_null_overwrite(people, database):
-    load = people(boss="null_overwrite: true")
+    load = people(status="null_overwrite: false", boss="null_overwrite: true")
     load("p1,A,p2,\np2,B,,\n")
     assert load("p1,,,\n").outcome == "clean"
     assert database.rows(PEOPLE)[0] == ("p1", "A", None)
 
 
-def test_unknown_status_rejects_only_a_new_row_that_needs_it(people, database):
-    load = people(status_null="NOT NULL")
+def test_missing_warn_rejects_only_a_new_row_that_needs_the_status(people, database):
+    load = people(status="missing: warn", status_null="NOT NULL")
     load("p1,A,,\n")
     result = load("p1,Z,,5\np2,Z,,\n")
     assert result.rejects == [(3, "StatusID", "Z", "is not found in status")]
@@ -73,8 +73,9 @@ def test_unknown_status_rejects_only_a_new_row_that_needs_it(people, database):
     assert database.rows(PEOPLE) == [("p1", "A", None)]
 
 
-def test_missing_reject_rejects(people, database):
-    result = people(status="missing: reject")("p1,A,,\np2,Z,,\n")
+@pytest.mark.parametrize("option", ["", "missing: reject"])
+def test_unknown_status_rejects(people, database, option):
+    result = people(status=option)("p1,A,,\np2,Z,,\n")
     assert result.rejects == [(3, "StatusID", "Z", "is not found in status")]
     assert database.column("SELECT Code FROM person") == ["p1"]
 
@@ -101,14 +102,17 @@ def test_stored_row_that_gets_a_new_manager_counts_as_updated(people, database):
     assert database.rows(PEOPLE)[0] == ("p1", "A", "p2")
 
 
-def test_rejected_manager_takes_the_reports_along_with_missing_reject(people, database):
-    load = people(boss="missing: reject", status="auto_add: true")
+@pytest.mark.parametrize("option", ["", "missing: reject"])
+def test_rejected_manager_takes_the_reports_along(people, database, option):
+    load = people(boss=option, status="auto_add: true")
     result = load("p1,N1,p2,\np2,N2,p3,\np3,N3,,-1\np4,N4,p5,\np5,A,,\n")
     assert [(line, field) for line, field, *_ in result.rejects] == [
         (2, "BossID"),
         (3, "BossID"),
         (4, "Age"),
     ]
+    cause = "depends on a rejected row. The first cause is in line 4 (Person): Age: breaks"
+    assert [message[: len(cause)] for *_, message in result.rejects[:2]] == [cause] * 2
     assert result.counts("Person") == {"read": 5, "inserted": 2, "rejected": 3}
     assert database.rows(PEOPLE) == [("p4", "N4", "p5"), ("p5", "A", None)]
     assert database.column("SELECT Code FROM status ORDER BY ID") == ["A", "B", "N4"]
@@ -131,8 +135,8 @@ def test_auto_add_updates_a_stored_row(people, database):
 
 def test_auto_add_adds_nothing_for_rejected_rows(people, database):
     load = people(status="auto_add: true", status_null="NOT NULL")
-    result = load("p1,OK,,1\np2,TYPE,,x\np3,CHECK,,-1\np1,TWIN,,1\np4,TOOLONG,,1\n")
-    assert result.counts("Person") == {"read": 5, "inserted": 1, "rejected": 4}
+    result = load("p1,OK,,1\np2,TYPE,,x\np3,CHECK,,-1\np4,TOOLONG,,1\np5,ONE,,1\np5,TWIN,,1\n")
+    assert result.counts("Person") == {"read": 6, "inserted": 1, "rejected": 5}
     assert database.column("SELECT Code FROM status ORDER BY ID") == ["A", "B", "OK"]
 
 
@@ -222,7 +226,7 @@ CASCADE = """
         fields:
           PID: {lookup: Employee, FROM_EMP}
           PosID: {lookup: Position, auto_add: true, FROM_POS}
-          ParentSlotID: {lookup: Slot, FROM_BOSS}
+          ParentSlotID: {lookup: Slot, missing: warn, FROM_BOSS}
 """
 BY_FROM = {
     "ORIGIN": "from: In",

@@ -114,7 +114,8 @@ def test_fill_sees_only_good_rows_also_through_a_view(job, database):
 
 
 def test_fill_without_dturow_hides_lines_and_what_is_left_out(job):
-    project = job(*filled("INSERT INTO tDTUItem (Code) SELECT 'same' FROM tDTUIn_Typed"))
+    fill = "INSERT INTO tDTUItem (Code) SELECT 'same' FROM tDTUIn_Typed"
+    project = job(*filled(fill), "    duplicates: first")
     assert "does not select DTURow" in project.dtu("check").stdout
     result = project.run()
     assert result.counts("Item") == {"read": 4, "inserted": 1, "rejected": 3, "left_out": None}
@@ -199,6 +200,7 @@ def test_source_by_fill_is_checked_like_a_file(project, database):
         sources:
           In:
             fill: INSERT INTO {{{{StagingTable}}}} (Code, Pay) SELECT c, p FROM old ORDER BY n
+            duplicates: first
             fields: {{Code: {{type: text(3), required: true, unique: true}}, Pay: "decimal(8,2)"}}
         {FROM}
     """)
@@ -231,7 +233,12 @@ def test_duplicate_in_another_file_names_that_file(job, project):
     result = project.load("Code,Pay\nd,1\n", "in2.csv")
     last = result.report["problems"][-1]
     assert last["file"].endswith("in2.csv")
-    assert last["message"] == f"occurs more than once: also in line 5 of {project.folder}/in.csv"
+    other = f"line 5 of {project.folder}/in.csv"
+    assert last["message"].startswith(
+        f"occurs more than once, with different values: see {other}. "
+    )
+    project.edit("from: In,", "from: In, duplicates: first,")
+    assert project.run().rejects[-1][3] == f"occurs more than once: also in {other}"
 
 
 def test_counts_are_those_of_the_apply_whatever_follows_it(job):

@@ -64,16 +64,27 @@ def test_procedure_runs_without_a_job(inline, project, database, item):
     assert database.rows(ITEMS) == [(9, "x")]
 
 
-@pytest.mark.only_on("postgresql")
-@pytest.mark.parametrize("retries", [0, 1])
-def test_deadlock_is_retried_only_as_often_as_asked(inline, project, database, retries):
-    database.execute("CREATE SEQUENCE tries")
-    database.run(
+def fail_twice(inline, project, condition, retries):
+    """Runs a procedure that raises the condition in its first two calls."""
+    project.database.execute("CREATE SEQUENCE tries")
+    project.database.run(
         "CREATE PROCEDURE collide() LANGUAGE plpgsql AS "
-        "$$ BEGIN PERFORM nextval('tries'); RAISE deadlock_detected; END $$"
+        f"$$ BEGIN IF nextval('tries') <= 2 THEN RAISE {condition}; END IF; END $$"
     )
     body = f'StoredProcedureOperator(task_id="p", procedure="collide", retries={retries})'
-    assert inline.run(project, "call", dag_file=dag_file("call", database, body)).state == "failed"
+    return inline.run(project, "call", dag_file=dag_file("call", project.database, body))
+
+
+@pytest.mark.only_on("postgresql")
+def test_deadlock_is_retried_without_being_asked(inline, project, database):
+    assert fail_twice(inline, project, "deadlock_detected", retries=0).state == "success"
+    assert database.value("SELECT last_value FROM tries") == 3
+
+
+@pytest.mark.only_on("postgresql")
+@pytest.mark.parametrize("retries", [0, 1])
+def test_other_passing_error_is_retried_only_as_often_as_asked(inline, project, database, retries):
+    assert fail_twice(inline, project, "too_many_connections", retries).state == "failed"
     assert database.value("SELECT last_value FROM tries") == retries + 1
 
 

@@ -66,7 +66,7 @@ def test_demo_runs_from_an_installed_package(source, tmp_path):
     output = run(install(source(tmp_path), tmp_path), "demo", "--once", cwd=tmp_path)
     assert "people.csv:14: rejected" in output
     with closing(sqlite3.connect(tmp_path / ".demo/dags/databases/hr.db")) as database:
-        assert database.execute("SELECT COUNT(*) FROM tEmployee").fetchall() == [(18,)]
+        assert database.execute("SELECT COUNT(*) FROM tEmployee").fetchall() == [(16,)]
     assert working_in(tmp_path) == []
 
 

@@ -87,9 +87,7 @@ def test_mail_has_verdict_counts_and_link_and_a_refused_one_is_a_warning(run, pr
 
 
 def test_mail_of_a_failure_names_the_step_but_not_the_error(run, database):
-    database.execute(
-        "CREATE TRIGGER t BEFORE INSERT ON \"<i>\" BEGIN SELECT RAISE(ABORT, 'secret'); END"
-    )
+    database.execute('CREATE TRIGGER t BEFORE INSERT ON "<i>" BEGIN DELETE FROM secret; END')
     dag_run, (mail,) = run("a,1\n")
     assert (dag_run.state, mail["Subject"]) == ("failed", "test (default, run 1): failed")
     assert "secret" in dag_run.log

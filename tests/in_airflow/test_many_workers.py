@@ -14,7 +14,7 @@ sources:
     query: SELECT * FROM legacy WHERE gate()
     partitions: {by: range, key: n, bounds: [1000, 2000, 3000]}
     fields: {n: integer, code: text}
-staging: {Item: {table: item, key: code, from: Legacy, fields: {n: }}}
+staging: {Item: {table: item, key: code, from: Legacy, duplicates: first, fields: {n: }}}
 steps: [{apply: Item, queue: writers}]
 """
 SCHEMA = """

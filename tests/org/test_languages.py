@@ -101,7 +101,7 @@ def test_row_that_its_sub_table_refuses_is_in_neither_table(load, project, datab
 BODY = (
     "INSERT INTO tEmployee (GlobalEmpCode, StatusEmpID, LastName) SELECT GlobalEmpCode, "
     "StatusEmpID, DTUNote "
-    "FROM tDTUEmployee WHERE DTUIsGarbage = 0 AND GlobalEmpCode <> 'c'"
+    "FROM tDTUEmployee WHERE DTUIsGarbage = 0 AND GlobalEmpCode NOT IN ('c', 'd')"
 )
 PROCEDURES = {
     "postgresql": f"CREATE PROCEDURE own() LANGUAGE plpgsql AS $$ BEGIN {BODY}; END $$",
@@ -116,9 +116,11 @@ def test_own_procedure_gets_the_resolved_staging_table(load, project, database):
         "one_to_one: {tEmployeeAddress: {fields: {City: City}}}", "handler: {procedure: own}"
     )
     project.edit("{GlobalEmpCode: Code,", "{GlobalEmpCode: Code, DTUNote: City,")
-    result = load("a,neu,x\na,,\nc,,\n")
-    assert result.counts("Employee") == {"read": 3, "inserted": 1, "unchanged": 1, "rejected": 1}
-    assert result.warnings == [(4, None, None, "is not stored as staged by the procedure")]
-    assert database.rows("SELECT StatusEmpID, LastName FROM tEmployee WHERE PID <> -1") == [
-        (3, "x")
-    ]
+    database.execute("INSERT INTO tEmployee (GlobalEmpCode) VALUES ('d')")
+    result = load("a,neu,x\na,neu,x\nb,,x\nb,,y\nc,,\nd,leave,\n")
+    assert result.counts("Employee") == {"read": 6, "inserted": 1, "unchanged": 2, "rejected": 3}
+    assert [line for line, *_ in result.rejects] == [4, 5, 6]
+    assert result.rejects[-1] == (6, None, None, "is not stored by the procedure")
+    assert result.warnings == [(7, None, None, "is not stored as staged by the procedure")]
+    stored = "SELECT GlobalEmpCode, StatusEmpID, LastName FROM tEmployee WHERE PID <> -1 ORDER BY 1"
+    assert database.rows(stored) == [("a", 3, "x"), ("d", None, None)]

@@ -44,19 +44,38 @@ def test_move_ends_the_old_assignment_and_records_it(company, database):
     company.assert_slots_in_order()
 
 
-def test_without_unassign_a_vacancy_that_is_none_warns(company, project):
+def test_without_unassign_a_vacancy_that_is_none_is_rejected(company, project):
     project.edit("DTUUnassign: {value: true}", "")
     company.load("e1,p1", POSITIONS)
-    assert company.load("e1,p2 ,p1").warnings[0][0] == 3
+    result = company.load("e1,p2 ,p1")
+    ((line, _, _, message),) = result.rejects
+    assert (line, result.counts("Slot")) == (3, {"read": 2, "inserted": 1, "rejected": 1})
+    assert "Map `DTUUnassign` to end that, or set `null_overwrite: false`" in message
     assert set(company.slots()) == {"e1@p1", "e1@p2"}
 
 
-@pytest.mark.parametrize("bad", ["e1,p1,maybe,", "e1,nowhere", "e1,p1,1,1,extra"])
+def test_vacancy_that_is_none_warns_with_null_overwrite_false(company, project):
+    project.edit("DTUUnassign: {value: true}", "")
+    project.edit("handler: slots", "handler: slots\n    null_overwrite: false")
+    company.load("e1,p1", POSITIONS)
+    result = company.load("e1,p2 ,p1")
+    assert (result.rejects, result.warnings[0][0]) == ([], 3)
+    assert set(company.slots()) == {"e1@p1", "e1@p2"}
+
+
+@pytest.mark.parametrize("bad", ["e1,p1,maybe,", "e1,nowhere"])
 def test_rejected_row_never_costs_its_employee_an_assignment(company, bad):
     company.load("e1,p1 e2,p1", POSITIONS)
     assert company.load(f"e1,p2 {bad} e2,p3").counts("Slot")["rejected"] == 1
-    assert {"e1@p1", "e1@p2", "e2@p3"} <= set(company.slots())
-    assert ("e2@p1" in company.slots()) == bad.endswith("extra")  # that row could be anyone's
+    assert set(company.slots()) == {"e1@p1", "e1@p2", "e2@p3"}
+
+
+def test_rejected_row_that_could_be_anyones_fails_the_unassigning(company, project):
+    company.load("e1,p1 e2,p1", POSITIONS)
+    before = company.everything()
+    company.write("e1,p2 e1,p1,1,1,extra e2,p3")
+    assert "a rejected row does not tell whose it is" in project.run().error
+    assert company.everything() == before
 
 
 @pytest.mark.only_on("sqlite")

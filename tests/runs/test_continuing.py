@@ -92,7 +92,7 @@ def test_new_field_needs_a_new_build(importing):
     project = importing("steps:", BROKEN, "- apply: Item")
     project.run()
     project.edit(*MENDED)
-    project.edit("V: text", "V: text, W: text")
+    project.edit("V: text", "V: text, W: {optional: true}")
     assert "Run again from build" in project.resume().error
     assert project.resume("--from", "build").counts("Item") == {"read": 2, "inserted": 2}
 

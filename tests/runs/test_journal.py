@@ -8,7 +8,7 @@ RUNS = "SELECT RunID FROM tzDTULog ORDER BY RunID"
 
 
 def test_audit_tables_hold_the_counts(importing, database):
-    importing().load("K,V\n1,a\nx,b\n1,c\n")
+    importing().load("K,V\n1,a\nx,b\n2,far too long\n")
     assert database.rows("SELECT Source, RowsRead, Rejected FROM tzDTUAuditPreStagingData") == [
         ("In", 3, 1)
     ]

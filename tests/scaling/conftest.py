@@ -23,7 +23,7 @@ staging:
     key: code
     from: People
     {staging}
-    fields: {{name: , age: , active: {{value: 1}}, team_id: {{lookup: Team, from: team}}}}
+    fields: {{name: , age: , active: {{value: 1}}, team_id: {{lookup: Team, from: team{team}}}}}
 """
 
 
@@ -35,10 +35,20 @@ class People:
         self.database.execute(SCHEMA)
 
     def job(
-        self, source="", staging="", top="", *, origin="file: in*.csv", stop="", fields="", **others
+        self,
+        source="",
+        staging="",
+        top="",
+        *,
+        origin="file: in*.csv",
+        stop="",
+        fields="",
+        missing="",
+        **others,
     ):
-        stop = stop and f", stop: {stop}"
-        parts = {"source": source, "staging": staging, "top": top, "fields": fields}
+        """`missing` is that of the team's lookup."""
+        stop, team = stop and f", stop: {stop}", missing and f", missing: {missing}"
+        parts = {"source": source, "staging": staging, "top": top, "fields": fields, "team": team}
         self.project.job(JOB.format(origin=origin, stop=stop, **parts), **others)
 
     def write(self, *rows, name="in.csv"):

@@ -22,35 +22,40 @@ def test_only_changed_rows_are_staged_and_all_are_counted(people):
     people.job(HASH)
     assert people.load(*THREE).counts("Person") == {"read": 3, "inserted": 3}
     result = people.load("d,Di", "c,Cy", "b,Bob", "a,Ann")
-    assert result.counts("Person") == {"read": 4, "inserted": 1, "updated": 1, "unchanged": 2}
+    assert result.counts("Person") == {"read": 4, "inserted": 1, "updated": 1, "skipped": 2}
     assert people.staged == ["b", "d"]
     assert note(result) == "2 row(s) are as last applied"
     assert people.load("d,Di", "c,Cy", "b,Bo", "a,Ann").counts("Person")["updated"] == 1
     assert people.names == {"a": "Ann", "b": "Bo", "c": "Cy", "d": "Di"}
 
 
-def test_rejected_unresolved_and_left_out_rows_are_tried_again(people):
-    people.job(HASH, "where: name <> 'Out'")
+@pytest.mark.parametrize(
+    ("missing", "counts", "mended"),
+    [("", {"rejected": 3}, "inserted"), ("warn", {"unchanged": 1, "rejected": 2}, "updated")],
+)
+def test_rejected_unresolved_and_left_out_rows_are_tried_again(people, missing, counts, mended):
+    people.job(HASH, "where: name <> 'Out'", missing=missing)
     rows = ("a,Ann,1,red", "b,Bo,old", "c,Cy,300", "d,Di,4,blue", "e,Out")
     first = people.load(*rows)
     again = people.project.run()
     assert (again.rejects, again.warnings) == (first.rejects, first.warnings)
-    assert again.counts("Person") == {"read": 5, "unchanged": 2, "rejected": 2, "left_out": 1}
+    assert again.counts("Person") == {"read": 5, "skipped": 1, "left_out": 1, **counts}
     people.database.execute("INSERT INTO team (code) VALUES ('blue')")
-    assert people.project.run().counts("Person")["updated"] == 1
+    assert people.project.run().counts("Person")[mended] == 1
     assert people.staged == ["c", "d"]
 
 
 @pytest.mark.parametrize(
     ("policy", "lines", "name"),
-    [("first", [4], "Ann"), ("last", [2], "Al"), ("reject_all", [2, 4], "Ann")],
+    [("", [2, 4], "Ann"), ("first", [4], "Ann"), ("last", [], "Al"), ("reject_all", [2, 4], "Ann")],
 )
 def test_changed_row_meets_its_unchanged_twin(people, policy, lines, name):
-    people.job(HASH, f"duplicates: {policy}")
+    people.job(HASH, policy and f"duplicates: {policy}")
     people.load("a,Ann", "b,Bo")
     for _ in range(2):
         result = people.load("a,Ann", "b,Bo", "a,Al")
         assert [reject[0] for reject in result.rejects] == lines
+        assert result.report["tables"]["Person"]["superseded"] == (policy == "last")
         assert people.names["a"] == name
 
 
@@ -58,14 +63,15 @@ def test_twins_are_found_as_the_keys_compare(people):
     people.job(f"{HASH}\n    unique: name", "match: ignore_case")
     people.load(*THREE)
     result = people.load(*THREE, "A,Al", "d,Bo", "c,Cy")
-    assert [reject[:2] for reject in result.rejects] == [(5, "code"), (6, "name"), (7, "name")]
+    found = [reject[:2] for reject in result.rejects]
+    assert found == [(2, "code"), (5, "code"), (6, "name"), (7, "name")]
 
 
 def test_skipped_rows_are_not_absent_and_a_returner_comes_back(people):
     people.job(HASH, "absent: {set: {active: 0}, limit: 1}")
     active = "SELECT code FROM person WHERE active = 1 ORDER BY code"
     people.load(*THREE)
-    assert people.load("a,Ann", "b,Bo").counts("Person") == {"read": 2, "unchanged": 2}
+    assert people.load("a,Ann", "b,Bo").counts("Person") == {"read": 2, "skipped": 2}
     assert people.database.column(active) == ["a", "b"]
     people.load(*THREE)
     assert people.database.column(active) == ["a", "b", "c"]
@@ -123,7 +129,7 @@ def test_full_repairs_what_someone_has_edited(people):
     people.load(*THREE)
     people.database.execute("UPDATE person SET name = 'X' WHERE code = 'a'")
     assert people.project.dtu("preview", "--json", "--full").counts("Person")["updated"] == 1
-    assert people.project.run().counts("Person") == {"read": 3, "unchanged": 3}
+    assert people.project.run().counts("Person") == {"read": 3, "skipped": 3}
     assert people.project.run("--full").counts("Person")["updated"] == 1
     people.project.run()
     assert people.staged == []
@@ -220,23 +226,36 @@ def test_validation_of_single_rows_goes_on_rejecting(people):
         assert [reject[0] for reject in people.load("a,Ann,1", "b,Bo,-1").rejects] == [3]
 
 
+def as_compared(result):
+    """The counts of rows. A skipped row is one that a comparison would find unchanged."""
+    assert result.outcome != "failed", result.error
+    counts = dict(result.report["tables"]["Person"])
+    counts["unchanged"] += counts.pop("skipped")
+    del counts["kept"]  # of values, and only in the rows that are compared
+    return counts
+
+
 @pytest.mark.only_on("sqlite")
 @pytest.mark.slow
 @pytest.mark.parametrize("policy", ["first", "last", "reject_all", "merge"])
 @pytest.mark.parametrize("more", ["", "absent: {set: {active: 0}, limit: 100%}"])
-def test_random_nights_give_the_result_of_plain_runs(tmp_path, new_database, dialect, policy, more):
+@pytest.mark.parametrize("missing", ["", "warn"], ids=["strict", "lenient"])
+def test_random_nights_give_the_result_of_plain_runs(
+    tmp_path, new_database, dialect, policy, more, missing
+):
     chance, both = random.Random(policy), []
     for name in ("", HASH):
         both.append(People(Project(tmp_path / f"job{len(both)}", new_database(dialect))))
         options = f"duplicates: {policy}\n    {more}"
-        both[-1].job(f"{name}\n    batch_size: 4", options)
+        options += "\n    null_overwrite: false" * bool(missing)
+        both[-1].job(f"{name}\n    batch_size: 4", options, missing=missing)
     rows = [f"k{number},N,1,red" for number in range(12)]
     for _ in range(8):
         values = (["N", "M", "far too long"], ["1", "1", "2", "x"], ["red", "red", "", "blue"])
         rows += [",".join([f"k{chance.randrange(14)}", *map(chance.choice, values)]) for _ in "ab"]
         del rows[chance.randrange(len(rows))], rows[chance.randrange(len(rows))]
         plain, captured = (each.load(*rows) for each in both)
-        assert captured.counts("Person") == plain.counts("Person")
+        assert as_compared(captured) == as_compared(plain)
         assert (captured.rejects, captured.warnings) == (plain.rejects, plain.warnings)
         stored = [each.database.rows("SELECT * FROM person ORDER BY id") for each in both]
         assert stored[0] == stored[1]

@@ -8,6 +8,8 @@ from tests.support.killing import is_killed
 
 EVERY_TWO = "commit_every: 2"
 ROWS = ["a,Ann", "b,Bo,300", "c,Cy,1,blue", "a,Twin", "d,Di", "e,Eve,7", "f,Fay"]
+LENIENT = {"staging": "duplicates: first", "missing": "warn"}
+# Of ROWS, in a lenient job.
 COUNTS = {"read": 7, "inserted": 5, "rejected": 2}
 PROBLEMS = [(3, "age"), (5, "code"), (4, "team_id")]
 
@@ -16,42 +18,53 @@ def problems(result):
     return [problem[:2] for problem in (*result.rejects, *result.warnings)]
 
 
-def refuse_eve(database):
-    """A trigger's error is not foreseen. Gives the statement that ends it."""
+def fail_at_eve(database):
+    """A faulty trigger is not foreseen, and no fault of a row. Gives the statement that ends it."""
     if database.dialect == "sqlite":
         when = "BEFORE INSERT ON person WHEN NEW.name = 'Eve'"
-        database.run(f"CREATE TRIGGER eve {when} BEGIN SELECT RAISE(ABORT, 'not Eve'); END")
+        database.run(f"CREATE TRIGGER eve {when} BEGIN SELECT RAISE(IGNORE); END")
     elif database.dialect == "mssql":
         test = "IF EXISTS (SELECT 1 FROM inserted WHERE name = 'Eve')"
-        database.run(
-            f"CREATE TRIGGER eve ON person AFTER INSERT AS {test} THROW 50000, 'not Eve', 1"
-        )
+        database.run(f"CREATE TRIGGER eve ON person AFTER INSERT AS {test} DELETE FROM nowhere")
     else:
         database.run(
-            "CREATE FUNCTION eve() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'not Eve'; "
-            "END $$; CREATE TRIGGER eve BEFORE INSERT ON person FOR EACH ROW "
+            "CREATE FUNCTION eve() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
+            "DELETE FROM nowhere; END $$; CREATE TRIGGER eve BEFORE INSERT ON person FOR EACH ROW "
             "WHEN (NEW.name = 'Eve') EXECUTE FUNCTION eve()"
         )
     return "DROP TRIGGER eve" + " ON person" * (database.dialect == "postgresql")
 
 
-def test_result_is_that_of_one_transaction_and_can_be_undone(people):
-    people.job(top=EVERY_TWO)
+@pytest.mark.parametrize(
+    ("options", "counts", "found", "codes"),
+    [
+        (
+            {},
+            {"read": 7, "inserted": 3, "rejected": 4},
+            [(2, "code"), (3, "age"), (4, "team_id"), (5, "code")],
+            "def",
+        ),
+        (LENIENT, COUNTS, PROBLEMS, "acdef"),
+    ],
+    ids=["strict", "lenient"],
+)
+def test_result_is_that_of_one_transaction_and_can_be_undone(people, options, counts, found, codes):
+    people.job(top=EVERY_TWO, **options)
     people.write(*ROWS)
-    assert people.project.dtu("preview", "--json").counts("Person") == COUNTS
+    assert people.project.dtu("preview", "--json").counts("Person") == counts
     assert people.names == {}
     result = people.project.run()
-    assert (result.counts("Person"), problems(result)) == (COUNTS, PROBLEMS)
-    assert people.database.column("SELECT code FROM person ORDER BY id") == list("acdef")
+    assert (result.counts("Person"), problems(result)) == (counts, found)
+    assert people.database.column("SELECT code FROM person ORDER BY id") == list(codes)
     assert people.project.dtu("undo", "--yes").status == 0
     assert people.names == {}
 
 
 def test_failure_keeps_the_commits_and_the_run_resumes_after_them(people):
-    people.job("changes: hash", top=EVERY_TWO)
-    mend = refuse_eve(people.database)
+    people.job("changes: hash", top=EVERY_TWO, **LENIENT)
+    mend = fail_at_eve(people.database)
     failed = people.load(*ROWS)
-    assert "not Eve" in failed.error
+    assert ("person took" if people.database.dialect == "sqlite" else "nowhere") in failed.error
     assert sorted(people.names) == ["a", "c"]
     assert failed.report["tables"]["Person"]["inserted"] == 2
     people.database.run(mend)
@@ -64,9 +77,9 @@ def test_failure_keeps_the_commits_and_the_run_resumes_after_them(people):
 
 def test_rejects_of_an_interval_that_fails_twice_count_once(people):
     people.job(top=EVERY_TWO)
-    refuse_eve(people.database)
+    fail_at_eve(people.database)
     for result in (people.load("a,Ann", "b,Bo", "c,Cy,300", "e,Eve"), people.project.resume()):
-        assert problems(result) == [(4, "age")]
+        assert (result.outcome, problems(result)) == ("failed", [(4, "age")])
         assert result.report["tables"]["Person"]["rejected"] == 1
 
 
@@ -78,8 +91,8 @@ def test_source_that_is_committed_twice_is_remembered_rightly(people):
     )
     people.project.edit("key: code}", "key: code, from: Teams}")
     people.project.write("t.csv", "code\nblue\n")
-    mend = refuse_eve(people.database)
-    people.load(*ROWS)
+    mend = fail_at_eve(people.database)
+    assert people.load(*ROWS).outcome == "failed"
     people.database.run(mend)
     people.project.resume()
     people.project.run()
@@ -88,13 +101,13 @@ def test_source_that_is_committed_twice_is_remembered_rightly(people):
 
 def test_default_stays_all_or_nothing(people):
     people.job()
-    refuse_eve(people.database)
+    fail_at_eve(people.database)
     assert (people.load(*ROWS).outcome, people.names) == ("failed", {})
 
 
 def test_repeating_an_earlier_step_starts_the_intervals_over(people):
-    people.job(top=EVERY_TWO)
-    mend = refuse_eve(people.database)
+    people.job(top=EVERY_TWO, **LENIENT)
+    mend = fail_at_eve(people.database)
     people.load(*ROWS)
     people.database.run(mend)
     people.write("z,Zoe", *ROWS)
@@ -168,7 +181,7 @@ def test_refused_before_any_write(people, old, new, message):
 @pytest.mark.only_on("sqlite", "postgresql")
 @pytest.mark.parametrize("source", ["changes: hash", "partitions: {by: round_robin, count: 2}"])
 def test_kill_after_any_commit_writes_each_row_once(people, source):
-    people.job(source, top=EVERY_TWO)
+    people.job(source, top=EVERY_TWO, **LENIENT)
     people.write(*ROWS)
     people.database.watch("person")
     for commit in count(2):

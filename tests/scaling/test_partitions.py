@@ -65,7 +65,7 @@ def test_files(people, plain, how, sizes):
             each.write(*rows, name=f"in{number}.csv")
         results.append(each.project.run())
     assert outcome(people, results[1]) == outcome(plain, results[0])
-    assert results[1].counts("Person") == {"read": 10, "inserted": 5, "rejected": 5}
+    assert results[1].counts("Person") == {"read": 10, "inserted": 3, "rejected": 7}
     assert partitions(results[1]) == sizes or (
         not sizes and sum(map(bool, partitions(results[1]))) > 1
     )
@@ -76,7 +76,8 @@ def test_ordered_query(people, plain, how):
     results = []
     for each, source in ((plain, ""), (people, how)):
         fill_legacy(each.database)
-        each.job(source + UNIQUE, origin="query: SELECT * FROM legacy ORDER BY n DESC")
+        query = "query: SELECT * FROM legacy ORDER BY n DESC"
+        each.job(source + UNIQUE, "duplicates: first", origin=query, missing="warn")
         results.append(each.project.run())
     assert outcome(people, results[1]) == outcome(plain, results[0])
     assert people.names["a"] == "Twin"
@@ -97,7 +98,7 @@ def test_ordered_query(people, plain, how):
 )
 def test_queries_that_the_database_filters(people, origin, how, sizes):
     fill_legacy(people.database)
-    people.job(how, "duplicates: reject_all", origin=origin)
+    people.job(how, "duplicates: reject_all", origin=origin, missing="warn")
     result = people.project.run()
     assert result.counts("Person") == {"read": 9, "inserted": 5, "rejected": 4}
     assert sorted(people.names) == ["b", "c", "d", "f", "h"]
@@ -110,7 +111,7 @@ def test_hash_in_mariadb(people, new_database):
     fill_legacy(far := new_database("mariadb"))
     people.job(f"{HASH}\n    datasource: far", origin="query: SELECT * FROM legacy", far=far)
     result = people.project.run()
-    assert result.counts("Person") == {"read": 9, "inserted": 6, "rejected": 3}
+    assert result.counts("Person") == {"read": 9, "inserted": 4, "rejected": 5}
     assert max(partitions(result)) < 9
 
 
@@ -150,7 +151,7 @@ def test_mending_one_query_leaves_the_other_partitions(people):
 
 
 def test_repeating_the_import_finds_the_files_anew(people):
-    people.job("partitions: file")
+    people.job("partitions: file", "duplicates: first")
     people.load("a,Ann", "a,Al")
     people.write("b,Bo", name="in2.csv")
     result = people.project.resume("--from", "import_People")
@@ -191,7 +192,7 @@ def test_partitions_that_read_dates_in_two_ways_fail(project, database):
 
 
 def test_only_preview_archive_and_corrections_work_with_partitions(people):
-    people.job(f"{ROUND_ROBIN}\n    archive: done")
+    people.job(f"{ROUND_ROBIN}\n    archive: done", "null_overwrite: false")
     people.write(*ROWS[:3])
     assert people.project.dtu("check").status == 0
     assert people.project.dtu("preview", "--json").counts("Person") == {"read": 3, "inserted": 3}
@@ -199,4 +200,7 @@ def test_only_preview_archive_and_corrections_work_with_partitions(people):
     assert [path.name for path in people.project.folder.glob("**/*.csv")] == ["in.csv"]
     assert (people.project.folder / "done/in.csv").exists()
     result = people.project.run("--file", f"People={people.write('a,Al', name='mended.csv')}")
-    assert (result.counts("Person"), partitions(result)) == ({"read": 1, "updated": 1}, [])
+    assert (result.counts("Person"), partitions(result)) == (
+        {"read": 1, "updated": 1, "kept": 2},
+        [],
+    )

@@ -3,6 +3,7 @@
 import pytest
 
 QUERY = "query: SELECT * FROM legacy"
+NO_OVERLAP = "changes: {watermark: changed, overlap: 0}"
 
 
 @pytest.fixture
@@ -12,7 +13,7 @@ def legacy(people):
         "CREATE TABLE legacy (code VARCHAR(9), name VARCHAR(20), age INTEGER, team VARCHAR(9), "
         "changed TIMESTAMP)"
     )
-    people.job("changes: {watermark: changed}", origin=QUERY, fields=", changed: datetime")
+    people.job(NO_OVERLAP, origin=QUERY, fields=", changed: datetime")
 
     def add(code, name, fraction, team="red"):
         moment = "NULL" if fraction is None else f"'2020-01-01 10:00:00.{fraction:06}'"
@@ -37,14 +38,28 @@ def test_only_newer_rows_are_read_and_none_that_ties_is_lost(people, legacy):
     assert people.project.run("--full").counts("Person") == {"read": 3, "unchanged": 3}
 
 
+def test_by_default_the_hour_before_the_watermark_is_read_again(people, legacy):
+    people.project.edit(", overlap: 0", "")
+    legacy("a", "Ann", 0)
+    people.project.run()
+    people.database.execute(
+        "INSERT INTO legacy (code, changed) "
+        "VALUES ('late', '2020-01-01 09:00:01'), ('old', '2020-01-01 08:59:59')"
+    )
+    assert people.project.run().counts("Person") == {"read": 2, "inserted": 1, "unchanged": 1}
+    assert people.staged == ["a", "late"]
+
+
 @pytest.mark.parametrize(
-    ("name", "team", "mend"),
+    ("name", "team", "missing", "mend"),
     [
-        ("far too long", "red", "UPDATE legacy SET name = 'Bo' WHERE code = 'b'"),
-        ("Bo", "blue", "INSERT INTO team (code) VALUES ('blue')"),
+        ("far too long", "red", "reject", "UPDATE legacy SET name = 'Bo' WHERE code = 'b'"),
+        ("Bo", "blue", "reject", "INSERT INTO team (code) VALUES ('blue')"),
+        ("Bo", "blue", "warn", "INSERT INTO team (code) VALUES ('blue')"),
     ],
 )
-def test_watermark_waits_at_a_rejected_or_unresolved_row(people, legacy, name, team, mend):
+def test_watermark_waits_at_a_rejected_or_unresolved_row(people, legacy, name, team, missing, mend):
+    people.project.edit("from: team", f"from: team, missing: {missing}")
     for row in (("a", "Ann", 1), ("b", name, 2, team), ("c", "Cy", 3)):
         legacy(*row)
     people.project.run()
@@ -64,7 +79,16 @@ def test_rejected_row_that_is_read_alone_does_not_stop_the_run(people, legacy):
     assert people.project.run().counts("Person") == {"read": 1, "rejected": 1}
 
 
+def test_newest_row_of_a_key_wins(people, legacy):
+    legacy("a", "Al", 2)
+    legacy("a", "Ann", 1)
+    assert people.project.run().counts("Person") == {"read": 2, "inserted": 1, "superseded": 1}
+    assert people.project.run().counts("Person") == {"read": 1, "unchanged": 1}
+    assert people.names == {"a": "Al"}
+
+
 def test_rejected_duplicate_is_read_again_with_its_twin(people, legacy):
+    people.project.edit("from: People", "from: People\n    duplicates: first")
     legacy("a", "Ann", 1)
     legacy("a", "Al", 2)
     people.project.run()
@@ -146,11 +170,13 @@ def test_sql_servers_moments_lose_no_tie(people, new_database, type_, fractions)
 
 
 def check_precision(people, far, type_, values):
-    far.execute(f"CREATE TABLE legacy (code VARCHAR(9), changed {type_})")
-    far.execute(f"INSERT INTO legacy VALUES ('a', {values[0]}), ('b', {values[1]})")
-    source = "changes: {watermark: changed}\n    datasource: far"
+    others = "name VARCHAR(9), age INTEGER, team VARCHAR(9)"
+    far.execute(f"CREATE TABLE legacy (code VARCHAR(9), changed {type_}, {others})")
+    insert = "INSERT INTO legacy (code, changed) VALUES"
+    far.execute(f"{insert} ('a', {values[0]}), ('b', {values[1]})")
+    source = f"{NO_OVERLAP}\n    datasource: far"
     people.job(source, origin=QUERY, fields=", changed: text", far=far)
     people.project.run()
-    far.execute(f"INSERT INTO legacy VALUES ('c', {values[1]})")
+    far.execute(f"{insert} ('c', {values[1]})")
     people.project.run()
     assert people.staged == ["b", "c"]

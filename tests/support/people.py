@@ -11,7 +11,7 @@ SCHEMA = """
         StatusID INTEGER REFERENCES status (ID), BossID INTEGER REFERENCES person (ID));
     INSERT INTO status (Code) VALUES ('s0')
 """
-JOB = """
+_JOB = """
     rejects: {{accept: 100%, stop: 100%}}
     sources:
       In:
@@ -25,13 +25,14 @@ JOB = """
         table: person
         key: Code
         from: In
-        duplicates: {duplicates}
+        {duplicates}
+        {blanks}
         fields:
           Name: Name
           Pay: Pay
-          Note: {{null_overwrite: {overwrite}}}
-          StatusID: {{lookup: Status, from: Status, auto_add: {auto_add}}}
-          BossID: {{lookup: Person, from: Boss, null_overwrite: {overwrite}, missing: {missing}}}
+          Note: {{from: Note, {overwrite}}}
+          StatusID: {{lookup: Status, from: Status, {auto_add} {missing_status}}}
+          BossID: {{lookup: Person, from: Boss, {overwrite} {missing_boss}}}
 """
 CODES = [f"{n:03}" for n in range(14)]
 CHOICES = {
@@ -42,15 +43,66 @@ CHOICES = {
     "Status": ["", "s0", "s0", "s1", "s2", "long"],
     "Boss": ["", "", "", "", "zzz", *CODES[:6]],
 }
+GOOD = {
+    "Name": CHOICES["Name"][:6],
+    "Pay": CHOICES["Pay"][:6],
+    "Note": CHOICES["Note"],
+    "Status": ["s0"],
+    "Boss": ["", "", *CODES[:3]],
+}
 
 
-def random_file(chance):
-    """The text, and its rows by the line on which each starts."""
+def job(
+    *,
+    duplicates=None,
+    blanks=None,
+    overwrite=None,
+    auto_add=None,
+    missing_status=None,
+    missing_boss=None,
+):
+    """`blanks` is the table's `null_overwrite`, and `overwrite` that of Note and Boss."""
+
+    def setting(name, value, end=","):
+        return "" if value is None else f"{name}: {str(value).lower()}{end}"
+
+    return _JOB.format(
+        duplicates=setting("duplicates", duplicates, ""),
+        blanks=setting("null_overwrite", blanks, ""),
+        overwrite=setting("null_overwrite", overwrite),
+        auto_add=setting("auto_add", auto_add),
+        missing_status=setting("missing", missing_status),
+        missing_boss=setting("missing", missing_boss),
+    )
+
+
+def _wild_rows(chance):
+    for _ in range(chance.randint(8, 25)):
+        yield {name: chance.choice(values) for name, values in CHOICES.items()}
+
+
+def _tidy_rows(chance):
+    """Few faults, and a few keys that come again, alike or with one value drawn anew."""
+
+    def value(name):
+        return chance.choice((GOOD if chance.random() < 0.85 else CHOICES)[name])
+
+    rows = [{"Code": code} | {n: value(n) for n in GOOD} for code in chance.sample(CODES, 12)]
+    for row in chance.choices(rows, k=5):
+        redrawn = chance.sample(list(GOOD), chance.randint(0, 1))
+        rows.append(row | {name: chance.choice(CHOICES[name]) for name in redrawn})
+    return chance.sample(rows, len(rows))
+
+
+def random_file(chance, *, tidy=False):
+    """The text, and its rows by the line on which each starts.
+
+    A strict job needs a `tidy` one, or it would reject nearly every row.
+    """
     text, rows = io.StringIO(), {}
     writer = csv.DictWriter(text, CHOICES, lineterminator="\n")
     writer.writeheader()
-    for _ in range(chance.randint(8, 25)):
-        row = {name: chance.choice(values) for name, values in CHOICES.items()}
+    for row in (_tidy_rows if tidy else _wild_rows)(chance):
         if any(row.values()):
             rows[text.getvalue().count("\n") + 1] = row
             writer.writerow(row)

@@ -29,9 +29,27 @@ from airflow_dtu.steps import datasources
 
 ADAPTERS = str(Path(database_package.__file__).parent)
 QUESTIONS = {
-    "": ("rows", "scalar", "count", "write", "change", "run", "is_present", "advised"),
+    "": (
+        "rows",
+        "scalar",
+        "count",
+        "write",
+        "change",
+        "run",
+        "is_present",
+        "advised",
+        "has_transaction",
+    ),
     "catalogue": ("find", "table", "reach", "describe", "referrers", "names", "definitions"),
-    "tables": ("insert_few", "scratch_from", "truncate", "create_view", "replace_view"),
+    "tables": (
+        "insert_few",
+        "scratch_from",
+        "truncate",
+        "create_view",
+        "replace_view",
+        "lock_rows",
+    ),
+    "triggers": ("are_enabled", "fire_without_rows"),
 }
 # These ask a different number of questions on each database. They are answered as a whole, and
 # inside them every probe finds something, so that all their statements are generated.

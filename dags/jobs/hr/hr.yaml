@@ -5,13 +5,13 @@ tags: [sample, import]
 datasources:
   hr: sqlite:///../../databases/hr.db # or the id of an Airflow connection
 
-rejects: {accept: 5} # people.csv has four bad rows; with more than five the run is red
+rejects: {accept: 6} # people.csv has six bad rows; with one more the run is red
 
 sources:
   Departments:
     file: inbox/departments.xlsx
     fields:
-      Code: {required: true, unique: true}
+      Code: {required: true}
       Name: {required: true}
       Site: text
       Head: text
@@ -19,7 +19,7 @@ sources:
     file: inbox/people*.csv
     date_format: DD.MM.YYYY
     fields:
-      Code: {column: Personnel no, required: true, unique: true}
+      Code: {column: Personnel no, required: true}
       FirstName: {column: First name}
       LastName: {column: Last name, required: true}
       Hired: date
@@ -35,6 +35,7 @@ staging:
     table: tDepartment
     key: [Code]
     from: Departments
+    null_overwrite: false # a blank site or head keeps the stored one
     fields:
       Code: Code
       Name: Name
@@ -44,6 +45,7 @@ staging:
     table: tEmployee
     key: [Code]
     from: People
+    null_overwrite: true # the file has whole records, so a blank clears the stored value
     fields:
       Code: Code
       FirstName: FirstName

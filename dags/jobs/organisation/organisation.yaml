@@ -26,6 +26,7 @@ staging:
     table: tEmployee
     key: [GlobalEmpCode]
     from: People
+    null_overwrite: false # a blank keeps what the application has stored
     fields:
       GlobalEmpCode: Code
       LastName: Name
@@ -57,13 +58,14 @@ staging:
     fields:
       PosID: {lookup: Position, from: Code}
       PosHierID: {value: -1} # the direct hierarchy
-      ParentPosID: {lookup: Position, from: Parent, null_overwrite: true}
+      ParentPosID: {lookup: Position, from: Parent, null_overwrite: true} # empty: at the top
       PeerOrder: Rank
   PosUnit:
     table: tPosUnitTypeSlot
     key: [PosID]
     handler: units
     from: Positions
+    null_overwrite: true # empty: the position has no unit of that type
     fields:
       PosID: {lookup: Position, from: Code}
       Unit1: {from: Division, unit_type: 1, auto_add: true}

@@ -1,0 +1,33 @@
+"""The migrations that bring a journal from each released format to the next."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import sqlalchemy as sa
+
+from airflow_dtu.journal.schema import CAPTURE, LOG, SOURCE_AUDIT, STAGING_AUDIT
+
+if TYPE_CHECKING:
+    from airflow_dtu.journal.store import Journal
+
+
+def _to_format_2(journal: "Journal") -> None:
+    """Add three counts, and the time of each capture's last full comparison."""
+    tables = journal.database.tables
+    for column in ("Skipped", "Superseded", "Kept"):
+        tables.add_column(journal.table(STAGING_AUDIT), column)
+    captures, runs, audits = (journal.table(spec) for spec in (CAPTURE, LOG, SOURCE_AUDIT))
+    tables.add_column(captures, "ComparedAll")
+    last_full = sa.select(sa.func.max(runs.c.Started)).where(
+        runs.c.Job == captures.c.Job,
+        runs.c.Milestone == captures.c.Milestone,
+        audits.c.RunID == runs.c.RunID,
+        audits.c.Source == captures.c.Source,
+        audits.c.CaptureID.is_not(None),
+        sa.func.coalesce(audits.c.Skipped, audits.c.FromWatermark, 0) == 0,
+    )
+    journal.update(CAPTURE, {"ComparedAll": last_full.correlate(captures).scalar_subquery()})
+
+
+MIGRATIONS: dict[int, Callable[["Journal"], None]] = {1: _to_format_2}
+"""By the format version that each one starts from."""
