@@ -2,13 +2,12 @@
 
 import json
 import signal
-import subprocess
-import time
 
 import pytest
 
 from tests.support import databases, postgres
-from tests.support.project import DTU, Project
+from tests.support.processes import start, until
+from tests.support.project import Project
 
 pytestmark = pytest.mark.slow
 
@@ -32,25 +31,6 @@ def prepare(project, *steps, head=""):
     project.database.execute("CREATE TABLE item (K INT)")
     project.write("in.csv", "K\n1\n2\n")
     project.job(f"{IMPORT}{head}\nsteps: [{', '.join(steps)}]")
-
-
-def until(look):
-    for _ in range(1200):
-        if look():
-            return
-        time.sleep(0.05)
-    pytest.fail("it never happened")
-
-
-def start(project):
-    return subprocess.Popen(
-        [*DTU, "run", "--json", project.path],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-        # A shell starts background jobs, such as these tests, with SIGINT ignored.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
 
 
 def test_work_tables_emptied_by_a_crash_are_not_loaded_as_no_rows(tmp_path, postgres_programs):

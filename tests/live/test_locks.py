@@ -1,7 +1,6 @@
 """A run that must wait says so, lets go, and tries again."""
 
 import json
-import subprocess
 import time
 from contextlib import closing, contextmanager
 from datetime import timedelta
@@ -16,7 +15,8 @@ from airflow_dtu.database.postgres_locks import LOCK_CLASS, lock_number
 from airflow_dtu.run import patience
 from tests.conftest import require
 from tests.support import scriptdom
-from tests.support.project import DTU, Project
+from tests.support.processes import start, until
+from tests.support.project import Project
 
 IMPORT = """
 lock_timeout: 1s
@@ -44,22 +44,9 @@ def names(database):
     return database.column("SELECT name FROM emp ORDER BY code")
 
 
-def until(look):
-    for _ in range(1200):
-        if look():
-            return
-        time.sleep(0.05)
-    pytest.fail("it never happened")
-
-
 def waits(database, event):
     found = f"wait_event = '{event}' AND datname = current_database()"
     return lambda: database.value(f"SELECT COUNT(*) FROM pg_stat_activity WHERE {found}")
-
-
-def start(project):
-    command = [*DTU, "run", "--json", project.path]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
 def report_of(process):

@@ -1,7 +1,13 @@
-"""Run a command in a process of its own, and measure it."""
+"""Run a command in a process of its own, and watch or measure it."""
 
+import signal
 import subprocess
 import sys
+import time
+
+import pytest
+
+from tests.support.project import DTU
 
 # A child's peak counts the memory of the process that forked it, so a small one stands between.
 _MEASURE = """
@@ -18,3 +24,22 @@ def peak_megabytes(command):
     *output, last = subprocess.check_output(measuring, text=True).splitlines()
     status, megabytes = map(int, last.split())
     return status, megabytes, "\n".join(output)
+
+
+def until(look):
+    for _ in range(1200):
+        if look():
+            return
+        time.sleep(0.05)
+    pytest.fail("it never happened")
+
+
+def start(project):
+    return subprocess.Popen(
+        [*DTU, "run", "--json", project.path],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell starts background jobs, such as these tests, with SIGINT ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
