@@ -101,9 +101,10 @@ class Units(Application):
     def _is_blank(self, field: Field) -> Expression:
         """The row names no unit where one is assigned, and does not move the position from it."""
         mapping, work, (rows, _) = self.mapping, self._work, self._with_stored(field)
-        lacks = any_of(list(mapping.lacks_column(self.run, field)))
         blank = (
-            sa.select(work.id).select_from(rows).where(~mapping.is_given(field), flag(lacks) != ONE)
+            sa.select(work.id)
+            .select_from(rows)
+            .where(~mapping.is_given(field), mapping.lacks(self.run, field) != ONE)
         )
         conditions = [work.id.in_(blank.correlate(None))]
         above = self._parent(field)

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from airflow_dtu.database.catalogue import ColumnInfo, Generated
 from airflow_dtu.database.tables import FEW_ROWS, Query
 from airflow_dtu.database.values import Expression, any_of, flag, number
-from airflow_dtu.definition.types import INTEGER, Kind
+from airflow_dtu.definition.types import INTEGER
 from airflow_dtu.staging.mapping import Field, Mapping
 from airflow_dtu.steps.context import Run
 
@@ -246,18 +246,11 @@ class Delta:
 
     def _is_blank(self, field: Field, old: Expression) -> list[Expression]:
         """The condition for `BLANK`, if the field can meet it."""
-        column, values, clears = field.column, self._values, field.spec.null_overwrite
-        if clears or field.in_key or self._first or field.spec.write == "on_insert":
+        mapping, is_once = self.mapping, field.spec.write == "on_insert"
+        if field.spec.null_overwrite or field.in_key or self._first or is_once:
             return []
-        conditions = [~self.mapping.is_given(field), old.is_not(None)]
-        conditions += [
-            flag(lacks) == number(0) for lacks in self.mapping.lacks_column(self._run, field)
-        ]
-        if column.type.kind == Kind.TEXT and not column.is_binary:
-            conditions.append(~values.is_empty(values.as_text(old, column.type), column.type))
-        if column.default and clears is None:  # it is what the same input gives a new row
-            conditions.append(values.differs(values.default_of(column), old, column))
-        return [sa.and_(*conditions)]
+        has_column = [flag(each) == number(0) for each in mapping.lacks_column(self._run, field)]
+        return [sa.and_(~mapping.is_given(field), *has_column, mapping.holds_value(field, old))]
 
     def is_blank(self, field: Field) -> Expression:
         """A stamp is looked at only in the rows that are written."""

@@ -12,6 +12,8 @@ from airflow_dtu.staging.flags import Fault, Flags
 from airflow_dtu.staging.work_table import WorkTable
 from airflow_dtu.steps.context import Run
 
+REPEATED = "occurs more than once"
+
 
 def has_repeats(
     run: Run, rows: sa.FromClause, key: Sequence[Expression], *where: Any, is_plain: bool = False
@@ -81,10 +83,10 @@ def reject_duplicates(
     other = flags.place(sa.case((is_first, twins.c.next), else_=twins.c.first))
     fault = Fault(
         twins.c["count"] > number(1) if policy == "reject_all" else ~is_first,
-        "occurs more than once",
+        REPEATED,
         field,
         work.shown(columns),
-        run.database.values.concat("occurs more than once: also in ", other),
+        run.database.values.concat(f"{REPEATED}: also in ", other),
         work.table.join(twins, twins.c.id == work.id),
     )
     flags.record([fault])

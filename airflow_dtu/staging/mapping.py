@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import ColumnInfo, TableInfo
-from airflow_dtu.database.values import Expression, Values, number
+from airflow_dtu.database.values import Expression, Values, any_of, flag, number
 from airflow_dtu.definition import work_names
 from airflow_dtu.definition.model import Scalar
 from airflow_dtu.definition.staging import Staging, StagingField
-from airflow_dtu.definition.types import FieldType
+from airflow_dtu.definition.types import FieldType, Kind
 from airflow_dtu.journal.changes import same_row
 from airflow_dtu.journal.schema import FILE
 from airflow_dtu.staging.keys import Key, Lookup
@@ -178,9 +178,26 @@ class Mapping:
         inputs = [item for field in fields for item in field.inputs]
         return self.work.shown([item.name for item in inputs])
 
-    def lacks_column(self, run: Run, field: Field) -> Iterator[Expression]:
+    def holds_value(self, field: Field, stored: Expression) -> Expression:
+        """Whether a stored value is one that a blank may be meant to keep or to clear."""
+        column, values = field.column, self._values
+        conditions: list[Expression] = [stored.is_not(None)]
+        if column.type.kind == Kind.TEXT and not column.is_binary:
+            conditions.append(~values.is_empty(values.as_text(stored, column.type), column.type))
+        if column.default and field.spec.null_overwrite is None:
+            # The default is what the same input gives a new row.
+            conditions.append(values.differs(values.default_of(column), stored, column))
+        return sa.and_(*conditions)
+
+    def lacks(self, run: Run, field: Field, row: Expression | None = None) -> Expression:
+        """1 for a staged row, or the one with this DTURow, whose file lacks the field. Else 0."""
+        return flag(any_of(list(self.lacks_column(run, field, row))))
+
+    def lacks_column(
+        self, run: Run, field: Field, row: Expression | None = None
+    ) -> Iterator[Expression]:
         """A file without the column says nothing about the field, not that it is empty."""
-        spec, row = self.spec, self.work.row
+        spec, row = self.spec, self.work.row if row is None else row
         origins = {item.source_field for item in field.inputs}
         files = run.journal.select(FILE, RunID=run.id) if run.id or run.database.rehearses else []
         for file in files:

@@ -23,7 +23,7 @@ from airflow_dtu.staging.refusals import Refusals, attempt
 from airflow_dtu.staging.restarts import LateRejectsError, StaleError
 from airflow_dtu.staging.screening import UNDECIDED, ambiguities, not_found
 from airflow_dtu.staging.translations import insert_rows, take_turn
-from airflow_dtu.staging.uniqueness import Uniqueness
+from airflow_dtu.staging.uniqueness import BY_UNIQUE_INDEX, Uniqueness
 from airflow_dtu.staging.writer import ChangeWriter, TrialWriter
 from airflow_dtu.steps.context import Run
 
@@ -126,8 +126,12 @@ class Pass:
 
     def _note(self, batch: int | None) -> None:
         if batch is not None and self._has_written:
-            findings = self._run.findings
-            raise LateRejectsError(self.mapping.name, list(findings.read(findings.in_batch(batch))))
+            findings, c = self._run.findings, self._run.findings.problems.c
+            # A row that lost a unique value to a late reject gets it next time, and is then found.
+            may_pass = sa.and_(c.Reason == DEPENDS, c.Message.contains(BY_UNIQUE_INDEX))
+            certain = list(findings.read(sa.and_(findings.in_batch(batch), ~may_pass)))
+            problems = certain or list(findings.read(findings.in_batch(batch)))
+            raise LateRejectsError(self.mapping.name, problems)
 
     def _missing(self, field: Field, *where: Expression) -> Fault:
         return not_found(self.mapping, field, sa.and_(self.delta.open_flag(field) == ONE, *where))

@@ -1,14 +1,14 @@
 """Staged rows that share a key: one of them leads, and is written. The others follow its fate."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
 from airflow_dtu import names
 from airflow_dtu.database.tables import Query
 from airflow_dtu.database.values import Expression, any_of, flag, number
-from airflow_dtu.staging.duplicates import has_repeats, reject_duplicates
+from airflow_dtu.staging.duplicates import REPEATED, has_repeats, reject_duplicates
 from airflow_dtu.staging.flags import Fault, Flags
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.mapping import Input, Mapping, labels
@@ -18,7 +18,7 @@ from airflow_dtu.staging.superseding import Sequences
 from airflow_dtu.staging.work_table import WorkTable
 from airflow_dtu.steps.context import Run
 
-_CONFLICT = "occurs more than once, with different values"
+_CONFLICT = f"{REPEATED}, with different values"
 _ADVICE = "Set `duplicates` if one of them is to win"
 
 
@@ -108,12 +108,14 @@ class _RepeatedKeys:
             columns = [item.name for field in mapping.key_fields for item in field.inputs]
             label = labels(mapping.key_fields)
             reject_duplicates(run, work, self._key, columns, label, policy, is_plain=is_plain)
+            if policy == "reject_all":
+                self._flags.record(self._unreadable_twins(must_differ=False))
             return None
         repeats = has_repeats(run, work.table, self._key, is_plain=is_plain)
         if policy == "merge":
             conflicts = [self._conflicts(work.table, self._key)] if repeats else []
             self._flags.record(conflicts)
-            self._flags.record(self._unreadable_twins())
+            self._flags.record(self._unreadable_twins(must_differ=True))
         if not repeats:
             return None
         rows, order = self._in_order()
@@ -159,10 +161,17 @@ class _RepeatedKeys:
         )
         return sa.select(*list(ranked.c)[:3]).where(ranked.c.size > number(1))
 
-    def _differs(self, other: Sequence[Expression]) -> Expression:
-        own, differs = self._work.table.c, self._database.values.differs
+    def _differs(self, other: Sequence[Expression], other_row: Expression) -> Expression:
+        """Whether a row says something else than the one with these values and this DTURow."""
+        run, mapping, differs = self._run, self._mapping, self._database.values.differs
         pairs = zip(self._compared, other, strict=True)
-        return any_of([differs(own[item.name], value, item.column) for item, value in pairs])
+        conditions = [differs(self._work.table.c[i.name], value, i.column) for i, value in pairs]
+        conditions += [  # a missing column keeps the stored value, which a blank may not
+            mapping.lacks(run, field) != mapping.lacks(run, field, other_row)
+            for field in mapping.staged_fields
+            if field.spec.null_overwrite is not False and list(mapping.lacks_column(run, field))
+        ]
+        return any_of(conditions)
 
     def _conflict(self, condition: Expression, other_row: Expression, rows: sa.FromClause) -> Fault:
         key, place = self._mapping.key_fields, self._flags.place(other_row)
@@ -177,7 +186,7 @@ class _RepeatedKeys:
         work, first = self._work, self._work.table.alias()
         lowest = sa.func.min(work.id).over(partition_by=group).label("first")
         twins = sa.select(work.id.label("id"), lowest).select_from(rows).where(*where).subquery()
-        differs = self._differs([first.c[item.name] for item in self._compared])
+        differs = self._differs([first.c[item.name] for item in self._compared], first.c.DTURow)
         judged = sa.select(
             twins.c.id,
             sa.func.max(flag(differs)).over(partition_by=twins.c.first).label("torn"),
@@ -202,8 +211,8 @@ class _RepeatedKeys:
         newest = work.table.join(aged, aged.c.id == work.id)
         return self._conflicts(newest, self._key, aged.c.age == number(1))
 
-    def _unreadable_twins(self) -> Iterator[Fault]:
-        """The rows whose key is also in a row that differs, and was rejected as it was read."""
+    def _unreadable_twins(self, *, must_differ: bool) -> Iterator[Fault]:
+        """The rows whose key is also in a row that was rejected as it was read."""
         run, mapping, source = self._run, self._mapping, self._mapping.spec.from_
         if not source or mapping.key.may_be_refused:
             return
@@ -217,18 +226,24 @@ class _RepeatedKeys:
         columns += [typed.row.label("line"), flag(self._is_unreadable(typed)).label("unreadable")]
         rejected = sa.select(*columns).where(~typed.is_good, *mapping.filter(run))
         twins = self._database.values.joinable(rejected).subquery()
-        differs = self._differs([twins.c[f"v{n}"] for n in range(len(self._compared))])
+        differs = self._differs(
+            [twins.c[f"v{n}"] for n in range(len(self._compared))], twins.c.line
+        )
         torn = (
             sa.select(self._work.id.label("id"), sa.func.min(twins.c.line).label("other"))
             .select_from(
                 self._work.table.join(twins, mapping.key.finds_comparable(twins, self._key))
             )
-            .where(sa.or_(twins.c.unreadable == number(1), differs))
+            .where(*[sa.or_(twins.c.unreadable == number(1), differs)] if must_differ else [])
             .group_by(self._work.id)
             .subquery()
         )
         is_torn = torn.c.id == self._work.id
-        yield self._conflict(is_torn, torn.c.other, self._work.table.join(torn, is_torn))
+        fault = self._conflict(is_torn, torn.c.other, self._work.table.join(torn, is_torn))
+        place = self._database.values.concat(
+            f"{REPEATED}: also in ", self._flags.place(torn.c.other)
+        )
+        yield fault if must_differ else replace(fault, reason=REPEATED, message=place)
 
     def _read(self, item: Input, typed: WorkTable) -> Expression:
         """An input as the fill would have staged it."""

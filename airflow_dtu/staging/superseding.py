@@ -11,7 +11,7 @@ from itertools import groupby
 import sqlalchemy as sa
 
 from airflow_dtu.database.user_sql import enclosed
-from airflow_dtu.database.values import Expression, any_of, flag, number
+from airflow_dtu.database.values import Expression, flag, number
 from airflow_dtu.journal.findings import WARNING
 from airflow_dtu.staging.dependants import labelled_key, providers, tables_with_rejects
 from airflow_dtu.staging.flags import Fault, Flags
@@ -46,8 +46,12 @@ class Sequences:
 
     def reject_own_faults(self) -> None:
         """Take out the rows that could not be applied, whatever came before them."""
-        lookups = [f for f in self._fields if f.rejects_missing and f.spec.write != "on_insert"]
-        self._flags.record(filter(None, map(self._missing, lookups)))
+        faults = []
+        for field in (field for field in self._fields if field.rejects_missing):
+            if missing := self._missing(field):
+                is_once = field.spec.write == "on_insert"
+                faults.append(self._before_the_insert(missing) if is_once else missing)
+        self._flags.record([*faults, *self._hidden_blanks()])
         if checks := list(self._broken_checks()):  # one that fails on a value is left to the write
             attempt(self._run, partial(self._flags.record, checks), self._mapping.name, "members")
 
@@ -77,6 +81,53 @@ class Sequences:
             lacking.append(coming.c.hit.is_(None))
         return replace(not_found(mapping, field, sa.and_(*lacking)), rows=rows)
 
+    def _with_stored(self, rows: sa.FromClause, field: Field) -> tuple[sa.FromClause, Expression]:
+        """`rows` with the field's stored value, which is NULL for a new key."""
+        parts = (self._mapping, *self._mapping.one_to_one)
+        part = next((each for each in parts if field in each.fields), None)
+        if part is None:  # only a handler knows where it is stored
+            return rows, ONE
+        stored = part.key.spelt_out(also=[field.column])
+        joined = rows.outerjoin(stored, part.key.finds(stored, part.staged(*part.key_fields)))
+        return joined, stored.c[field.name]
+
+    def _before_the_insert(self, fault: Fault) -> Fault:
+        """The fault only of those rows that would be the first of a new key."""
+        assert fault.rows is not None
+        mapping, work, c = self._mapping, self._work, self._members.c
+        stored = mapping.key.spelt_out()
+        rows = fault.rows.outerjoin(
+            stored, mapping.key.finds(stored, mapping.staged(*mapping.key_fields))
+        )
+        sound = sa.func.min(flag(fault.condition)).over(partition_by=c.Family, order_by=c.Place)
+        is_new = [leaf.is_(None) for leaf in mapping.key.leaves_of(stored)]
+        each = sa.select(c.Member, sound.label("all_bad")).select_from(rows)
+        judged = each.where(work.is_good, *is_new).subquery()
+        joined = work.table.join(judged, judged.c.Member == work.id)
+        return replace(fault, condition=judged.c.all_bad == ONE, rows=joined)
+
+    def _hidden_blanks(self) -> Iterator[Fault]:
+        """Blanks over stored values that later rows would hide, as their files lack the column."""
+        mapping, work, c = self._mapping, self._work, self._members.c
+        for field in self._undecided_fields:
+            if not list(mapping.lacks_column(self._run, field)):
+                continue
+            last = sa.func.max(sa.case((mapping.is_given(field), c.Place), else_=ZERO))
+            each = sa.select(c.Member, c.Place, last.over(partition_by=c.Family).label("given"))
+            judged = each.select_from(self._rows).where(work.is_good).subquery()
+            rows, old = self._with_stored(
+                work.table.join(judged, judged.c.Member == work.id), field
+            )
+            is_blank = sa.and_(judged.c.Place > judged.c.given, ~self._lacks(field))
+            if field not in mapping.extras:
+                is_blank = sa.and_(is_blank, mapping.holds_value(field, old))
+            yield Fault(is_blank, UNDECIDED, field.label, rows=rows)
+
+    @property
+    def _undecided_fields(self) -> list[Field]:
+        fields = [field for field in self._fields if field.spec.null_overwrite is None]
+        return [field for field in fields if field.spec.write != "on_insert"]
+
     def _broken_checks(self) -> Iterator[Fault]:
         """The CHECKs for which a row gives all the values itself."""
         mapping, base = self._mapping, self._mapping.base
@@ -100,13 +151,12 @@ class Sequences:
             self._carry(field)
 
     def _lacks(self, field: Field) -> Expression:
-        return flag(any_of(list(self._mapping.lacks_column(self._run, field)))) == ONE
+        return self._mapping.lacks(self._run, field) == ONE
 
     def _reject_blanks(self) -> None:
         """Reject the rows with a blank where an earlier one gave a value, and nothing decides."""
         mapping, c = self._mapping, self._members.c
-        fields = [f for f in self._fields if f.spec.null_overwrite is None]
-        if not (fields := [field for field in fields if field.spec.write != "on_insert"]):
+        if not (fields := self._undecided_fields):
             return
         states = [
             sa.case(
@@ -130,7 +180,7 @@ class Sequences:
     def _carry(self, field: Field) -> None:
         """Give the last row the field's value from the row that decides it."""
         mapping, work, c = self._mapping, self._work, self._members.c
-        may_lack = any(True for _ in mapping.lacks_column(self._run, field))
+        may_lack = bool(list(mapping.lacks_column(self._run, field)))
         missing = None if field.rejects_missing or field.spec.auto_add else self._missing(field)
         is_once = field.spec.write == "on_insert"
         if not (may_lack or missing or is_once or field.spec.null_overwrite is False):
@@ -166,15 +216,11 @@ class Sequences:
         if missing and not is_once:
             replaced = sa.and_(missing.condition, work.id.in_(sa.select(gifts.c.id)))
             self._flags.record([replace(missing, condition=replaced)], WARNING)
-        if may_lack and field.spec.null_overwrite:
+        if may_lack and field.spec.null_overwrite and not is_once:
             clears = sa.and_(self._lacks(field), *(gifts.c[each.name].is_(None) for each in given))
-            cleared = work.table.join(gifts, receives)
-            if field in mapping.fields and not field.column.default:  # it matters only over a value
-                stored = mapping.key.spelt_out(also=[field.column])
-                cleared = cleared.join(
-                    stored, mapping.key.finds(stored, mapping.staged(*mapping.key_fields))
-                )
-                clears = sa.and_(clears, stored.c[field.name].is_not(None))
+            cleared, old = self._with_stored(work.table.join(gifts, receives), field)
+            if not field.column.default:  # it then matters only over a value
+                clears = sa.and_(clears, old.is_not(None))
             reason = "is cleared by an earlier row of its key, and missing from this row's file"
             self._flags.record([Fault(clears, reason, field.label, rows=cleared)])
         values = {item.name: gifts.c[f"v{place}"] for place, item in enumerate(field.inputs)}

@@ -16,6 +16,8 @@ from airflow_dtu.staging.constraints import Constraints
 from airflow_dtu.staging.duplicates import has_repeats, ranked
 from airflow_dtu.staging.flags import Fault, Flags
 
+BY_UNIQUE_INDEX = "(unique index "
+
 
 class Uniqueness:
     def __init__(self, constraints: Constraints) -> None:
@@ -100,7 +102,7 @@ class Uniqueness:
     def _held(self, wave: int) -> Iterator[Fault]:
         for unique in self._keys:
             blocked = self._delta.table.c.DTUID.in_(self._blocked(unique, wave))
-            reason = f"is taken by another row of {self._base.name} (unique index {unique.name})"
+            reason = f"is taken by another row of {self._base.name} {BY_UNIQUE_INDEX}{unique.name})"
             yield self._constraints.fault(blocked, reason, unique.columns)
 
     def rivals(self) -> Iterator[Fault]:
@@ -111,7 +113,7 @@ class Uniqueness:
             if has_repeats(self._run, delta.table, claimed, *claims):
                 id_, row = delta.table.c.DTUID, delta.table.c.DTURow
                 twins = ranked(delta.table, claimed, delta.order, id_, row, *claims)
-                reason = f"occurs more than once (unique index {unique.name})"
+                reason = f"occurs more than once {BY_UNIQUE_INDEX}{unique.name})"
                 first = Flags(self._run, delta.mapping.work).place(twins.c.first)
                 yield replace(
                     self._constraints.fault(twins.c.place > number(1), reason, unique.columns),
