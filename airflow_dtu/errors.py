@@ -16,6 +16,18 @@ class InputError(DtuError):
     """A source cannot be read as a whole."""
 
 
+class FileError(Exception):
+    """A file cannot be read as a whole. Whoever knows the file's name turns it into a DtuError."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+    def at(self, label: object) -> str:
+        """The message, with the file and the line before it."""
+        return f"{label}:{self.line}: {self}" if self.line else f"{label}: {self}"
+
+
 class StepError(DtuError):
     """A step could not do its work, and has kept none of it."""
 
@@ -63,3 +75,7 @@ def nearest(name: str, candidates: Iterable[str]) -> str:
     if 0 < len(by_folded) <= 12:
         return f" Choose from: {', '.join(by_folded.values())}."
     return ""
+
+
+def missing_extra(what: str, extra: str) -> str:
+    return f"{what} needs the extra `{extra}`. Install airflow-dtu[{extra}] where the job runs."

@@ -165,7 +165,9 @@ def report(
 
 @app.command()
 def init(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A CSV file or an Excel workbook.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A CSV, Excel, JSON, XML or Parquet file.")
+    ],
     into: Annotated[str, typer.Option(metavar="TABLE", help="The base table to load.")],
     datasource: Annotated[
         str, typer.Option(metavar="D", help="An Airflow connection id, or a database URL.")

@@ -20,6 +20,7 @@ from airflow_dtu.definition.settings import typed_like
 from airflow_dtu.errors import JobError
 from airflow_dtu.plan.planner import plan_job
 from airflow_dtu.plan.tree import Plan
+from airflow_dtu.sources.records import PrivateKey
 from airflow_dtu.steps.environment import Environment, Progress
 
 SUMMARY_LOG = "airflow_dtu.summary"
@@ -72,8 +73,15 @@ def _open_remote(url: str) -> Any:
         return open_remote(url)
 
 
+def _private_key(connection_id: str) -> PrivateKey:
+    with redirect_stdout(sys.stderr):
+        from airflow_dtu.hooks.keys import private_key
+
+        return private_key(connection_id)
+
+
 def environment(progress: Progress | None = None) -> Environment:
-    return Environment(_connection_url, _open_remote, progress)
+    return Environment(_connection_url, _open_remote, _private_key, progress)
 
 
 class _ToConsole(logging.Handler):

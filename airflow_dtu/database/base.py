@@ -300,6 +300,10 @@ class Database(ABC):
             if heard and self.listener:
                 self.listener(self.show(statement), rows, time.monotonic() - started)
 
+    def time_zone(self) -> str:
+        """The zone that this connection gives to a time without an offset."""
+        return "UTC"
+
     def write(self, statement: sa.Executable) -> int:
         """Run one INSERT, UPDATE or DELETE, and give the number of its own rows."""
         return self.execute(statement, preserve_rowcount=True).rowcount

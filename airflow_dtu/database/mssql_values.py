@@ -36,6 +36,7 @@ def _try_cast(value: Expression, spelling: str) -> Expression:
 
 class MssqlValues(Values):
     second_digits = 7
+    has_narrow_offsets = True
     binary_type = "varbinary(max)"
     type_names: ClassVar[dict[Kind, str]] = {
         Kind.TEXT: "nvarchar(max)",

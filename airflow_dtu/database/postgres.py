@@ -259,6 +259,9 @@ class Postgres(Database):
         found = (error for states, error in _ERRORS.items() if state.startswith(states))
         return next(found, RowError)(message)
 
+    def time_zone(self) -> str:
+        return str(self.scalar(Statement("SELECT current_setting('TimeZone')")))
+
     def misreads(self, instant: datetime) -> bool:
         local = self.values.parameter(instant.replace(tzinfo=None))
         return bool(self.scalar(sa.select(self.values.cast(local, "timestamptz"))) != instant)

@@ -13,7 +13,8 @@ from airflow_dtu.database.values import Expression, Misfits, Values, collated, n
 from airflow_dtu.definition.types import FieldType, Kind
 
 TEXT_TYPES = ("text", "varchar", "name")
-_UUID = "^[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}$"
+_BARE_UUID = "[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}"
+_UUID = f"^({_BARE_UUID}|[{{]{_BARE_UUID}[}}])$"
 _REAL_RANGE = (Decimal("1e-37"), Decimal("3e38"))
 
 _BY_VALUE = ("numeric[]", "timestamp[]")
@@ -64,6 +65,9 @@ class PostgresValues(Values):
         if kind in (Kind.INTEGER, Kind.DECIMAL) and carrier.kind == Kind.FLOAT:
             return self._decimal(value)
         return value
+
+    def local_time(self, instant: Expression, zone: str) -> Expression:
+        return sa.func.timezone(self.constant(zone, FieldType(Kind.TEXT)), instant)
 
     def instants(
         self, local: Expression, carrier: FieldType, column: ColumnInfo

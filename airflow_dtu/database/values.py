@@ -59,6 +59,7 @@ def any_of(conditions: Sequence[Expression]) -> Expression:
 class Values:
     decimal_digits: ClassVar[int] = 38
     second_digits: ClassVar[int] = 6
+    has_narrow_offsets: ClassVar[bool] = False
     type_names: ClassVar[dict[Kind, str]] = {}
     flag_type: ClassVar[str] = "smallint"
     binary_type: ClassVar[str] = "bytea"
@@ -199,6 +200,10 @@ class Values:
 
     def holds_instants(self, column: ColumnInfo) -> bool:
         return column.has_zone and column.type.kind == Kind.DATETIME
+
+    def local_time(self, instant: Expression, zone: str) -> Expression:
+        """An instant as the clocks of a zone show it. One that keeps an offset has that zone's."""
+        return self.cast(instant, self.type_names[Kind.DATETIME])
 
     def instants(
         self, local: Expression, carrier: FieldType, column: ColumnInfo

@@ -6,12 +6,11 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import unquote
-from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr
 
 from airflow_dtu.definition.mappings import Dataset, Locked, ValueMap
-from airflow_dtu.definition.model import Duration, Model, Name, Text, Texts, Value
+from airflow_dtu.definition.model import Duration, Model, Name, Text, Texts, TimeZone, Value
 from airflow_dtu.definition.notify import Notify
 from airflow_dtu.definition.organisation import HANDLED, Renames
 from airflow_dtu.definition.rejects import Rejects
@@ -37,14 +36,6 @@ def _without_password(text: str) -> str:
             "the URL holds a password. Put it into an Airflow connection, and name its id here."
         )
     return text
-
-
-def _timezone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise ValueError(f'unknown time zone "{name}". Write it like Europe/Berlin.') from None
-    return name
 
 
 def _lower(value: Any) -> Any:
@@ -74,7 +65,7 @@ class Job(Model):
     """Airflow tags."""
     schedule: Text | None = None
     """A cron expression or a preset such as @daily. By default the DAG runs when triggered."""
-    timezone: Annotated[str, AfterValidator(_timezone)] = "UTC"
+    timezone: TimeZone = "UTC"
     """The time zone of `schedule` and of {{RunStart}}."""
     retries: Annotated[int, Field(ge=0)] = 0
     """How often a step is tried again after a deadlock, a timeout or a lost connection."""

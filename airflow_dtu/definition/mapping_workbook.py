@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from airflow_dtu.errors import nearest
+from airflow_dtu.errors import FileError, nearest
+from airflow_dtu.marks import MARK_FAULTS, Mark
+from airflow_dtu.workbooks.cells import Cell, Sheet, shown
 
 HEADER = ("Field", "Action", "From", "Value", "Value map", "Rule", "Status", "Description")
 MOST_BYTES = 5 * 1024 * 1024
@@ -24,16 +26,12 @@ ACTIONS: dict[str, dict[str, str]] = {
 }
 
 
-def _text(cell: Any) -> str:
-    """What the cell shows, for the kinds of cell that a mapping has."""
-    value = cell.value
-    if cell.data_type == "e":
-        raise ValueError(f"has the error {value}")
-    if isinstance(value, int) and set(cell.number_format or "") == {"0"}:
-        return str(value).zfill(len(cell.number_format))
-    if isinstance(value, bool):
-        return str(value).lower()
-    return "" if value is None else str(value).strip().removesuffix(" 00:00:00")
+def _text(cell: Cell, heading: str) -> str:
+    """What the cell shows. One that shows no value is a fault, unless it is only a note."""
+    text, mark = shown(cell)
+    if mark in MARK_FAULTS and heading in map(str.lower, HEADER[:-1]):
+        raise ValueError(f'{heading.capitalize()}: "{text}" {MARK_FAULTS[mark]}.')
+    return text.lower() if mark == Mark.NATIVE and text in ("TRUE", "FALSE") else text.strip()
 
 
 def _mapping(row: dict[str, str]) -> dict[str, Any]:
@@ -51,33 +49,40 @@ def _mapping(row: dict[str, str]) -> dict[str, Any]:
 
 def read_mappings(path: Path) -> dict[str, Any]:
     """From the first sheet. A row without an action leaves its field unmapped."""
-    import openpyxl
+    from airflow_dtu.workbooks.opening import open_workbook
 
     try:
         if path.stat().st_size > MOST_BYTES:
-            raise ValueError("it is larger than the limit of 5 MB")
-        book = openpyxl.load_workbook(path, read_only=True, data_only=True)
-    except Exception as error:  # openpyxl has no error class of its own for a broken file
-        raise ValueError(f"{path} cannot be read as an .xlsx workbook: {error}.") from None
-    header: list[str] = []
+            raise FileError("it is larger than the limit of 5 MB.")
+        with path.open("rb") as stream, open_workbook(stream) as sheets:
+            return _mappings_in(next((each for each in sheets if each.visible), sheets[0]))
+    except OSError as error:
+        raise ValueError(f"{path} cannot be read: {error.strerror}.") from None
+    except FileError as error:
+        raise ValueError(error.at(path)) from None
+
+
+def _mappings_in(sheet: Sheet) -> dict[str, Any]:
+    from airflow_dtu.workbooks.merged_cells import MergedCells
+
+    header: dict[int, str] = {}
     mappings: dict[str, Any] = {}
-    sheet = book.worksheets[0]
-    sheet.reset_dimensions()
-    for number, cells in enumerate(sheet.iter_rows(max_col=100), start=1):
+    merged = MergedCells(sheet.merges())
+    for number, cells in sheet.rows():
         try:
             if number > MOST_ROWS:
                 raise ValueError(f"past the limit of {MOST_ROWS:,} rows.")
-            texts = [_text(cell) for cell in cells]
-            row = dict(zip(header, texts, strict=False))
-            if not header and {"field", "action"} <= {text.lower() for text in texts}:
-                header = [text.lower() for text in texts]
+            merged.fill(number, cells)
+            texts = {place: _text(cell, header.get(place, "")) for place, cell in cells.items()}
+            row = {header[place]: text for place, text in texts.items() if place in header}
+            if not header and {"field", "action"} <= {text.lower() for text in texts.values()}:
+                header = {place: text.lower() for place, text in texts.items()}
             elif row.get("field") in mappings:
                 raise ValueError(f"{row['field']} is mapped twice.")
             elif row.get("field") and row.get("action"):
                 mappings[row["field"]] = _mapping(row)
         except ValueError as error:
-            raise ValueError(f"{path}:{number}: {error}") from None
-    book.close()
+            raise FileError(str(error), number) from None
     if not header:
-        raise ValueError(f"{path}: the first sheet has no header with Field and Action.")
+        raise FileError("the first sheet has no header with Field and Action.")
     return mappings

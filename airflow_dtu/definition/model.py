@@ -5,6 +5,7 @@ from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
+from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
@@ -35,6 +36,7 @@ class Model(BaseModel):
 
     shorthand: ClassVar[str | None] = None
     """The key that a bare value stands for, as in `Name: text`."""
+    shorthand_takes_numbers: ClassVar[bool] = False
 
     _raw: Any = PrivateAttr(default=None)
 
@@ -65,7 +67,14 @@ class Model(BaseModel):
     ) -> JsonSchemaValue:
         schema = handler(core_schema)
         if cls.shorthand:
-            handler.resolve_ref_schema(schema)["type"] = ["object", "string", "array", "null"]
+            bare = ["integer"] * cls.shorthand_takes_numbers
+            handler.resolve_ref_schema(schema)["type"] = [
+                "object",
+                "string",
+                "array",
+                "null",
+                *bare,
+            ]
         return schema
 
     def given(self, key: str) -> Any:
@@ -140,12 +149,21 @@ def _duration_or_never(value: Any) -> timedelta | str:
     return value if value == "never" else _duration(value)
 
 
+def _timezone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f'unknown time zone "{name}". Write it like Europe/Berlin.') from None
+    return name
+
+
 def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
 Text = Annotated[str, BeforeValidator(as_typed, json_schema_input_type=str | float | bool)]
 Name = Annotated[str, AfterValidator(_name)]
+TimeZone = Annotated[str, AfterValidator(_timezone)]
 Value = Annotated[Scalar, PlainValidator(_scalar, json_schema_input_type=str | float | bool)]
 Duration = Annotated[timedelta, PlainValidator(_duration, json_schema_input_type=str | float)]
 DurationOrZero = Annotated[

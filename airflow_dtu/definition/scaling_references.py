@@ -41,7 +41,7 @@ def _of_changes(source: Source) -> Iterator[str]:
     if source.changes is None:
         return
     if source.fill:
-        yield "`changes` goes with `file` or `query`."
+        yield "`changes` goes with `file`, `query` or `python`."
     if source.partitions:
         yield "`changes` needs all the rows in one task. Remove it, or `partitions`."
     if not source.changes.watermark:

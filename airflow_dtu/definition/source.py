@@ -4,14 +4,24 @@ import codecs
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ByteSize,
+    Field,
+    PlainValidator,
+    model_validator,
+)
 
 from airflow_dtu import names
 from airflow_dtu.definition.date_format import parse_date_format
-from airflow_dtu.definition.model import Duration, Model, Name, Text, Texts, as_list
+from airflow_dtu.definition.footer import At, Footer
+from airflow_dtu.definition.formats import FORMATS
+from airflow_dtu.definition.model import Duration, Model, Name, Text, Texts, TimeZone, as_list
 from airflow_dtu.definition.scaling import Changes, Partitions
 from airflow_dtu.definition.sql import Sql, SqlText
-from airflow_dtu.definition.types import TEXT, DeclaredType
+from airflow_dtu.definition.types import TEXT, DeclaredType, Kind
+from airflow_dtu.errors import nearest
 
 
 def _encoding(name: str) -> str:
@@ -48,6 +58,26 @@ def _date_format(text: str) -> str:
     return text
 
 
+def _format(name: str) -> str:
+    if name not in FORMATS:
+        raise ValueError(f'unknown format "{name}".{nearest(name, FORMATS)}')
+    return name
+
+
+def _function(text: str) -> str:
+    if not re.fullmatch(r".+\.py:[^\W\d]\w*", text):
+        raise ValueError(f'"{text}" is not a file and its function, such as extract.py:people.')
+    return text
+
+
+def _zone(name: str) -> str:
+    """Names like EST and CET mean summer time to some programs, and not to others."""
+    if name != "UTC" and "/" not in name:
+        raise ValueError(f'write UTC, or a zone like Europe/Oslo, in place of "{name}".')
+    return name
+
+
+Zone = Annotated[TimeZone, AfterValidator(_zone)]
 Encoding = Annotated[str, AfterValidator(_encoding)]
 Character = Annotated[Text, AfterValidator(_character)]
 
@@ -68,8 +98,10 @@ class ValueFormat(Model):
 
 
 class FileFormat(ValueFormat):
+    format: Annotated[str, AfterValidator(_format), Field(examples=list(FORMATS))] | None = None
+    """csv, excel, fixed, json, jsonl, xml or parquet. By default the file's name tells."""
     encoding: Encoding = "utf-8"
-    """The encoding of a text file."""
+    """The encoding of a text file that has no byte-order mark."""
     delimiter: Character | None = None
     """The field separator. By default the one that splits the header into the job's columns."""
     quote: Character | Literal[""] = '"'
@@ -78,6 +110,20 @@ class FileFormat(ValueFormat):
     """The character that escapes a quote. By default quotes are doubled."""
     header: Annotated[int | bool, PlainValidator(_header, json_schema_input_type=int | bool)] = True
     """The header's row number, or false: the fields are then the columns in order."""
+    first_row: Annotated[int, Field(ge=1)] | None = None
+    """The line or sheet row where the data starts, to pass over a row of labels or units."""
+    footer: Footer | None = None
+    """The lines after the last record. The step fails if they are missing or do not add up."""
+    records: Text | None = None
+    """In JSON, the path to the list of records; in XML, their element. By default it is found."""
+    positions: Literal["characters", "bytes"] = "characters"
+    """What `at` counts in a file of fixed width."""
+    decrypt: Text | None = None
+    """The Airflow connection that holds the private PGP key."""
+    member: Text | None = None
+    """The name or pattern of the file to read in a zip archive that holds several."""
+    max_unpacked: Annotated[ByteSize, Field(gt=0)] | None = None
+    """The largest size that a packed or encrypted file may unpack to. By default 2GiB."""
     sheet: Text | None = None
     """The name of the sheet. By default the one that holds the job's columns."""
     range: Annotated[str, AfterValidator(_range)] | None = None
@@ -98,6 +144,8 @@ class FileFormat(ValueFormat):
     def _settings_agree(self) -> Self:
         if self.delimiter and self.delimiter in (self.quote, self.escape):
             raise ValueError("`delimiter` must differ from `quote` and `escape`.")
+        if self.first_row and not isinstance(self.header, bool) and self.first_row <= self.header:
+            raise ValueError("`first_row` must be below `header`.")
         false = {text.casefold() for text in self.false_text}
         for text in self.true_text:
             if text.casefold() in false:
@@ -118,13 +166,21 @@ class SourceField(ValueFormat):
     type: DeclaredType = TEXT
     """text, text(n), integer, decimal(p,s), float, boolean, date, time or datetime."""
     column: Text | None = None
-    """The column's name in the file, if it is not the field's."""
+    """The column's name in the file, if it is not the field's. In JSON and XML it is a path."""
+    at: At | None = None
+    """In a file of fixed width: the field's characters, such as 7-18, counted from 1."""
     required: bool = False
     """A row where it is empty is rejected."""
     optional: bool = False
     """The file or query may lack the column. Stored values then stay."""
     unique: bool = False
     """A row that repeats a value is rejected."""
+    percent: Literal["fraction", "number"] | None = None
+    """Whether 80% is 0.8 or 80. By default a percent sign in a number rejects its row."""
+    mixed_currencies: bool = False
+    """The amounts may have different currency signs, which are all dropped."""
+    zone: Zone | None = None
+    """The time zone of times without an offset, in the file and in columns that have no zone."""
     ambiguous: Literal["earlier", "later"] | None = None
     """Which of the two instants a local time means that occurs twice when the clocks go back.
     By default its row is rejected."""
@@ -136,6 +192,11 @@ class SourceField(ValueFormat):
                 "`required` needs a value in every row, and `optional` lets the whole column be "
                 "missing. Remove one."
             )
+        kind = self.type.kind
+        if self.percent and kind not in (Kind.TEXT, Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT):
+            raise ValueError("`percent` goes with a number.")
+        if self.zone and kind not in (Kind.TEXT, Kind.DATE, Kind.DATETIME):
+            raise ValueError("`zone` goes with a datetime or a date.")
         return self
 
 
@@ -144,13 +205,17 @@ class Source(FileFormat):
         list[FileEntry],
         BeforeValidator(as_list, json_schema_input_type=list[FileEntry] | FileEntry),
     ] = Field(default_factory=list)
-    """One path, a pattern or a list: .csv, .tsv, .txt, .xlsx or .xls."""
+    """One path or URL, a pattern, or a list of them."""
     query: Sql | None = None
     """In place of `file`: a query on `datasource`."""
     datasource: str | None = None
     """The datasource of `query`. By default the job's own."""
     fill: Sql | None = None
     """In place of `file`: SQL that inserts into the typed table, {{StagingTable}}."""
+    python: Annotated[str, AfterValidator(_function)] | None = None
+    """In place of `file`: a function that returns or yields DataFrames, as extract.py:people."""
+    zone: Zone | None = None
+    """The `zone` of the fields that set none."""
     fields: Annotated[dict[Name, SourceField], Field(min_length=1)]
     """The fields, each with its type or its settings."""
     unique: Texts = Field(default_factory=list)
@@ -178,13 +243,35 @@ class Source(FileFormat):
     def _has_one_origin(self) -> Self:
         if self.query and self.partitions and self.partitions.queries:
             raise ValueError("the partitions' `queries` stand in place of `query`. Remove it.")
-        if [bool(self.file), bool(self.queries), bool(self.fill)].count(True) != 1:
-            raise ValueError("give exactly one of `file`, `query` and `fill`.")
+        if [bool(self.file), bool(self.queries), bool(self.fill), bool(self.python)].count(
+            True
+        ) != 1:
+            raise ValueError("give exactly one of `file`, `query`, `fill` and `python`.")
         if self.datasource and not self.queries:
             raise ValueError("`datasource` goes with `query`.")
         if not self.file and (self.wait or self.archive):
             raise ValueError("`wait` and `archive` go with `file`.")
         return self
+
+    @model_validator(mode="after")
+    def _options_suit_the_origin(self) -> Self:
+        for key in ("format", "first_row", "footer", "records", "decrypt", "member"):
+            if not self.file and getattr(self, key) is not None:
+                raise ValueError(f"`{key}` goes with `file`.")
+        if self.fill and any(map(self.zone_of, self.fields)):
+            raise ValueError("a `fill` has no `zone`. Convert its times in the SQL.")
+        formats = [self.format_of(entry) for entry in self.file]
+        lacking = [name for name, field in self.fields.items() if not field.at]
+        is_fixed = any(each.format == "fixed" for each in formats)
+        if lacking and (is_fixed or len(lacking) < len(self.fields)):
+            raise ValueError(f"in a file of fixed width, {lacking[0]} needs `at`, such as 1-6.")
+        for name in (name for each in formats if each.footer for name in each.footer.sums):
+            if not names.find(name, self.fields):
+                raise ValueError(f'`sums`: there is no field "{name}".{nearest(name, self.fields)}')
+        return self
+
+    def zone_of(self, field: str) -> str | None:
+        return self.fields[field].zone or self.zone
 
     @property
     def queries(self) -> list[SqlText]:
@@ -201,6 +288,7 @@ class Source(FileFormat):
         """The settings that decide which rows and values it gives."""
         practical: dict[str, Any] = {
             **dict.fromkeys(["wait", "archive", "batch_size", "queue", "pool"], True),
+            **dict.fromkeys(["decrypt", "max_unpacked"], True),
             "changes": {"overlap", "full_every"},
         }
         return self.model_dump(mode="json", exclude=practical, exclude_defaults=True)

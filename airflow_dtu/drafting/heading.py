@@ -1,21 +1,27 @@
 """Finds the sheet and the header of a file that no job describes yet."""
 
-import codecs
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
 from airflow_dtu.database.catalogue import TableInfo
 from airflow_dtu.definition.source import FileFormat
+from airflow_dtu.definition.types import TEXT
 from airflow_dtu.drafting.naming import words
+from airflow_dtu.errors import FileError, InputError
 from airflow_dtu.sources import header
-from airflow_dtu.sources.csv_header import first_lines
 from airflow_dtu.sources.files import reason_of
-from airflow_dtu.sources.reading import MAX_COLUMNS, Reading
+from airflow_dtu.sources.formats import format_of, read_file
+from airflow_dtu.sources.formats.csv_header import first_lines
+from airflow_dtu.sources.formats.excel import first_rows
+from airflow_dtu.sources.reading import Reading, Wanted
 from airflow_dtu.sources.text_lines import TextLines
-from airflow_dtu.sources.workbook import first_rows
+from airflow_dtu.sources.unpacking import unpacked
+from airflow_dtu.streams.chunks import size_of
+from airflow_dtu.streams.limits import MAX_COLUMNS
 
-_ZIP, _COMPOUND = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_ABSENT = Wanted("none", "\0", TEXT)
 
 
 @dataclass(frozen=True)
@@ -30,15 +36,16 @@ class Heading:
 def find_heading(path: Path, table: TableInfo, options: dict[str, str]) -> Heading:
     """The header is the row near the top that names most of the table's columns."""
     options = dict(options)
-    reading = Reading(str(path), FileFormat.model_validate(options), [], 1)
+    reading = Reading(str(path), FileFormat.model_validate(options), [], 1, path.name)
     try:
-        with path.open("rb") as stream:
-            if stream.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-                options.setdefault("encoding", "utf-16")
-                reading.format = FileFormat.model_validate(options)
-            rows = _top_rows(stream, path.stat().st_size, reading)
+        with ExitStack() as stack:
+            rows = _top_rows(
+                unpacked(stack.enter_context(path.open("rb")), None, reading, stack), reading
+            )
     except OSError as error:
         raise reading.error(f"cannot be read: {reason_of(error)}.") from None
+    except FileError as error:
+        raise InputError(error.at(path)) from None
     known = {word for name in table.column_names for word in (*words(name), header.key(name))}
 
     def fit(cells: list[str]) -> tuple[int, int]:
@@ -56,14 +63,20 @@ def find_heading(path: Path, table: TableInfo, options: dict[str, str]) -> Headi
     return Heading([cell.strip() for cell in cells if cell.strip()], options, list(rivals))
 
 
-def _top_rows(stream: IO[bytes], size: int, reading: Reading) -> list[tuple[str, list[str]]]:
-    stream.seek(0)
-    start = stream.read(4)
-    stream.seek(0)
-    if start in (_ZIP, _COMPOUND):
-        return first_rows(stream, start == _ZIP, reading)
+def _top_rows(stream: IO[bytes], reading: Reading) -> list[tuple[str, list[str]]]:
+    if not size_of(stream):
+        return []
+    format = format_of(stream, reading)
+    if format == "excel":
+        return first_rows(stream, reading)
     if reading.format.sheet:
         raise reading.error("this is not a workbook. Leave out `sheet`.")
-    if not size:
-        return []
-    return [("", cells) for cells in first_lines(TextLines(stream, size, reading), reading)]
+    if format == "csv":
+        return [("", cells) for cells in first_lines(TextLines(stream, reading), reading)]
+    # Any other format names its columns when it misses one.
+    try:
+        for _ in read_file(stream, replace(reading, fields=[_ABSENT], batch_rows=10_000)):
+            pass
+    except header.MissingColumnsError as error:
+        return [("", error.names)]
+    return []

@@ -32,15 +32,20 @@ _FOR_HOOKS = frozenset(
 )
 
 
-def connection_url(connection_id: str) -> sa.URL:
+def connection_named(connection_id: str) -> Connection:
     try:
-        connection = Connection.get(connection_id)
+        connection: Connection = Connection.get(connection_id)
     except AirflowNotFoundException:
         raise JobError(
             f'there is no connection "{connection_id}". Add it in Airflow, under Admin > '
             f"Connections. Outside Airflow it comes from AIRFLOW_CONN_{connection_id.upper()} "
             "or a secrets backend."
         ) from None
+    return connection
+
+
+def connection_url(connection_id: str) -> sa.URL:
+    connection = connection_named(connection_id)
     try:
         return _BY_TYPE.get(connection.conn_type or "", _through_hook)(connection)
     except (ValueError, TypeError, sa.exc.ArgumentError):

@@ -1,8 +1,7 @@
 """Read what people supply: value maps, and constructed values."""
 
-import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from airflow_dtu.definition.mappings import Supplied, ValueMap
@@ -11,7 +10,7 @@ from airflow_dtu.definition.types import TEXT, FieldType
 from airflow_dtu.errors import InputError
 from airflow_dtu.sources.files import find_files
 from airflow_dtu.sources.literals import canonical
-from airflow_dtu.sources.records import Limits
+from airflow_dtu.sources.records import ROWS_PER_FILE, Limits
 from airflow_dtu.steps.context import Run
 
 EMPTY = "<empty>"
@@ -33,30 +32,31 @@ def read_supplied(
     fields = {f"f{place}": SourceField(column=name) for place, name in enumerate(columns)}
     if isinstance(spec, ValueMap) and spec.null_text is None:
         options["null_text"] = []  # NULL may well be a legacy value that needs mapping
+    options.setdefault("footer", 0)  # Total or Trailer may well be a legacy value
     given = {**options, "file": [FileEntry(path=spec.file or "")], "fields": fields}
     source = Source.model_validate(given)
     files = find_files(source, run.job.folder, run.expand, run.environment.open_remote)
-    with suppress(zipfile.BadZipFile), files[0].path.open("rb") as file:
-        if not spec.sheet and f'name="{sheet[:31]}"'.encode() in zipfile.ZipFile(file).read(
-            "xl/workbook.xml"
-        ):
-            source = source.model_copy(update={"sheet": sheet[:31]})
-            files = find_files(source, run.job.folder, run.expand, run.environment.open_remote)
     limits = Limits(run.database.values.decimal_digits, run.database.values.second_digits)
     with SourceReader(
         source, dict(zip(fields, columns.values(), strict=True)), limits, 0
     ) as reader:
         try:
-            for _ in reader.read_file(files[0]):
-                pass
+            for file in files:
+                ready = file.with_key(run.environment.private_key)
+                for _ in reader.read_file(replace(ready, preferred_sheet=sheet[:31])):
+                    pass
         except MissingColumnsError as error:
             raise InputError(f"{error.finding} Correct the header.") from None
+
+        def place_of(row: int) -> str:
+            return f"{files[row // ROWS_PER_FILE].label}:{row % ROWS_PER_FILE}"
+
         for batch in reader.typed():
             for problem in batch.problems.slice(0, 1).to_pylist():
-                place = f"{files[0].label}:{problem['DTURow']}"
+                place = place_of(problem["DTURow"])
                 raise InputError(f'{place}: "{problem["Value"]}": {problem["Message"]}.')
             for row in batch.rows.to_pylist():
-                yield f"{files[0].label}:{row['DTURow']}", [row[field] for field in fields]
+                yield place_of(row["DTURow"]), [row[field] for field in fields]
 
 
 def as_key(value: Any) -> str:

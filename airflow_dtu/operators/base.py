@@ -18,6 +18,7 @@ from airflow.sdk.exceptions import (
 
 from airflow_dtu.errors import DtuError, TransientError
 from airflow_dtu.hooks.connections import connection_url
+from airflow_dtu.hooks.keys import private_key
 from airflow_dtu.hooks.storage import open_remote
 from airflow_dtu.operators.assets import assets_written
 from airflow_dtu.operators.link import ReportLink
@@ -115,7 +116,7 @@ class DtuOperator(BaseOperator):
 
     @contextmanager
     def runner(self, milestone: str | None) -> Iterator[Runner]:
-        environment = Environment(connection_url, open_remote)
+        environment = Environment(connection_url, open_remote, private_key)
         with Runner(self.plan, milestone, environment, attended=False) as self._runner:
             yield self._runner
 

@@ -182,8 +182,8 @@ def _shown(
 
 @cache
 def _unreadable() -> set[str]:
+    from airflow_dtu.marks import MARK_FAULTS
     from airflow_dtu.sources.literals import HOLDS_NUL
-    from airflow_dtu.sources.raw import MARK_FAULTS
 
     return {HOLDS_NUL, *MARK_FAULTS.values()}
 

@@ -130,7 +130,7 @@ def _is_empty_in_files(run: Run, name: str, fields: list[str]) -> bool:
         for file in find_files(source, run.job.folder, run.expand, run.environment.open_remote):
             reading = Reading(file.label, file.format, wanted, batch_rows=5_000)
             blank = strings(["", *(text.strip() for text in file.format.null_text or [])])
-            for batch in OpenedFile(file, reading).batches():
+            for batch in OpenedFile(file.with_key(run.environment.private_key), reading).batches():
                 if set(fields) & set(reading.missing):
                     break
                 has_rows = True

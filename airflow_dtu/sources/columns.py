@@ -21,11 +21,12 @@ from airflow_dtu.arrays import (
 )
 from airflow_dtu.definition.source import FileFormat
 from airflow_dtu.definition.types import Kind
-from airflow_dtu.sources import literals
+from airflow_dtu.marks import MARK_FAULTS, Mark
+from airflow_dtu.sources import literals, zones
+from airflow_dtu.sources.amounts import bare_numbers
 from airflow_dtu.sources.dates import parse_date
 from airflow_dtu.sources.numbers import PLAIN, NumberStyle, parse_number
 from airflow_dtu.sources.quick import quick_dates, quick_numbers
-from airflow_dtu.sources.raw import MARK_FAULTS, Mark
 from airflow_dtu.sources.reading import Wanted
 from airflow_dtu.sources.records import Limits
 from airflow_dtu.sources.survey import Style
@@ -84,7 +85,7 @@ class ColumnTyper:
         return values
 
     def _typed(self, values: pa.Array, marks: pa.Array) -> Column:
-        type, limits = self._field.type, self._limits
+        type = self._field.type
         if type.kind == Kind.TEXT:
             if type.length is None or longest(values) <= type.length:
                 return Column(values)
@@ -93,23 +94,67 @@ class ColumnTyper:
         if type.kind == Kind.BOOLEAN:
             return _one_by_one(values, partial(literals.parse_boolean, spellings=self._booleans))
         if type.kind in literals.DATES:
-            style = self._style.date
-            parse = partial(parse_date, kind=type.kind, style=style, limits=limits)
-            return _completed(quick_dates(values, type.kind, style, limits), values, parse)
+            return self._dates(values)
         if marks.type == pa.null():
-            return self._numbers(values, self._style.number)
+            return self._amounts(values)
         is_native = pc.equal(marks, integer(Mark.NATIVE))
         native = self._numbers(only(is_native, values), PLAIN)
-        written = self._numbers(unless(is_native, values), self._style.number)
-        return Column(
-            pc.coalesce(native.values, written.values),
-            _first_of(native.messages, written.messages),
+        return _merged(native, self._amounts(unless(is_native, values)))
+
+    def _amounts(self, values: pa.Array) -> Column:
+        """Numbers as people write them, with a currency or a percent sign."""
+        style, percent = self._style.number, self._field.percent
+        numbers, signs = bare_numbers(values)
+        if signs is None or percent == "number":
+            return self._numbers(numbers, style)
+        is_percent = pc.equal(signs, text("%"))
+        parse = partial(
+            parse_number, type=self._field.type, style=style, limits=self._limits, shift=-2
         )
+        percents = _one_by_one(only(is_percent, numbers if percent else values), parse)
+        return _merged(percents, self._numbers(unless(is_percent, numbers), style))
 
     def _numbers(self, values: pa.Array, style: NumberStyle) -> Column:
         type, limits = self._field.type, self._limits
         parse = partial(parse_number, type=type, style=style, limits=limits)
         return _completed(quick_numbers(values, type, style, limits), values, parse)
+
+    def _dates(self, values: pa.Array) -> Column:
+        kind, zoning = self._field.type.kind, self._field.zoning
+        if kind == Kind.TIME or not (zoning.holds_instants or zones.may_have_offsets(values)):
+            return self._local_times(values, kind)
+        local, offsets = zones.split_offsets(values)
+        convert = partial(zones.converted, zoning=zoning, limits=self._limits)
+        if zoning.holds_instants:
+            return self._instants(local, offsets, convert)
+        has_offset = offsets.is_valid()
+        times = self._local_times(only(has_offset, local), Kind.DATETIME)
+        moved = _one_by_one(zones.paired(times.values, offsets), convert)
+        typed = self._local_times(pc.coalesce(moved.values, unless(has_offset, values)), kind)
+        return Column(typed.values, _first_of(times.messages, moved.messages, typed.messages))
+
+    def _local_times(self, values: pa.Array, kind: Kind) -> Column:
+        style, limits = self._style.date, self._limits
+        parse = partial(parse_date, kind=kind, style=style, limits=limits)
+        return _completed(quick_dates(values, kind, style, limits), values, parse)
+
+    def _instants(
+        self, local: pa.Array, offsets: pa.Array, convert: Callable[[str], str]
+    ) -> Column:
+        """On most days, all times take the same offset."""
+        times = self._local_times(local, Kind.DATETIME)
+        days = zones.paired(pc.utf8_slice_codeunits(times.values, 0, 10), offsets)
+        suffix = partial(zones.suffix_for_day, zoning=self._field.zoning, limits=self._limits)
+        quick = pc.binary_join_element_wise(
+            times.values, _one_by_one(days, suffix).values, text("")
+        )
+        typed = _completed(quick, zones.paired(times.values, offsets), convert)
+        return Column(typed.values, _first_of(times.messages, typed.messages))
+
+
+def _merged(one: Column, other: Column) -> Column:
+    """Of two parts of a column."""
+    return Column(pc.coalesce(one.values, other.values), _first_of(one.messages, other.messages))
 
 
 def _completed(quick: pa.Array, values: pa.Array, parse: Callable[[str], str]) -> Column:

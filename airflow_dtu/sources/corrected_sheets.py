@@ -1,19 +1,18 @@
 """Finds a source's rows in a file that is given to a run, which may be a rejects workbook."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 
 from pydantic import TypeAdapter
 
 from airflow_dtu.definition.source import Source
-from airflow_dtu.errors import InputError
-from airflow_dtu.sources.cells import shown
+from airflow_dtu.errors import FileError, InputError
 from airflow_dtu.sources.corrections import NOTES_HEADER, NOTES_SHEET, Spelling
 from airflow_dtu.sources.files import InputFile
 from airflow_dtu.sources.header import quoted
-from airflow_dtu.sources.reading import Reading
-from airflow_dtu.sources.workbook import DAMAGE
-from airflow_dtu.sources.xlsx import xlsx_sheets
-from airflow_dtu.sources.xlsx_parts import TooLargeError
+from airflow_dtu.sources.opened_file import local_copy
+from airflow_dtu.workbooks.cells import shown
+from airflow_dtu.workbooks.opening import open_workbook
 
 
 def corrected_sheets(
@@ -46,7 +45,7 @@ def corrected_sheets(
         except ValueError:
             raise _damaged(file) from None
         entry = dict(enumerate(source.file)).get(-1 if spelling.entry is None else spelling.entry)
-        layout = {"sheet": title, "header": True, "range": None}
+        layout = {"format": "excel", "sheet": title, "header": True, "range": None, "decrypt": None}
         format = (source.format_of(entry) if entry else source).model_copy(update=layout)
         label = f"{file.label} [{title}]" if len(own) > 1 else file.label
         inputs.append(
@@ -60,12 +59,13 @@ def _notes(file: InputFile) -> tuple[list[str], list[list[str]]]:
         with file.path.open("rb") as stream:
             if stream.read(2) != b"PK":
                 return [], []
-            stream.seek(0)
-            with xlsx_sheets(stream, Reading(file.label, file.format, [], 1)) as sheets:
+        with ExitStack() as stack:
+            stream = local_copy(file.path, stack)
+            with open_workbook(stream) as sheets:
                 rows = [row for s in sheets if s.name == NOTES_SHEET for row in s.rows()]
                 notes = [[shown(cell)[0] for cell in cells.values()] for _, cells in rows[1:]]
                 return [sheet.name for sheet in sheets], [note for note in notes if note]
-    except (OSError, TooLargeError, *DAMAGE):
+    except (OSError, FileError):
         return [], []  # reading the file will say what is wrong with it
 
 

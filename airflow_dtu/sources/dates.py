@@ -21,11 +21,12 @@ _WITHOUT_DOUBT = (
     f"{_DAY}[.]?[-/ ]?{_NAME}[-/ ]?{_YEAR}",
     f"{_NAME} {_DAY},? {_YEAR}",
 )
+OFFSET = " ?(?:Z|UTC|GMT|(?:UTC|GMT)?[-+][0-9]{2}(?::?[0-9]{2}){0,2})"
 _CLOCK = (
     "(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})"
     "(?::(?P<second>[0-9]{2})(?:[.,](?P<fraction>[0-9]+))?)?"
     "(?:[ \u00a0\u202f]?(?P<half>[AaPp][Mm]))?"
-    "(?P<offset> ?(?:Z|UTC|GMT|[-+][0-9]{2}(?::?[0-9]{2}){0,2}))?"
+    f"(?P<offset>{OFFSET})?"
 )
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"

@@ -3,18 +3,21 @@
 import glob
 import os
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from pathlib import Path, PurePath
 from typing import Any
 
+from airflow_dtu.definition.formats import format_named_by
 from airflow_dtu.definition.source import FileFormat, Source
 from airflow_dtu.errors import InputError
 from airflow_dtu.sources.corrections import Spelling
-from airflow_dtu.sources.records import MAX_FILES
+from airflow_dtu.sources.records import MAX_FILES, PrivateKey
 
 _WILDCARD = re.compile(r"[*?\[]")
+_TIME_NAMES = ("mtime", "LastModified", "last_modified", "updated", "lastModifiedDateTime")
 
 
 class NoFileError(InputError):
@@ -32,6 +35,14 @@ class InputFile:
     """Which entry of the source's `file` gives the format."""
     earlier: Spelling | None = None
     """For a sheet of a rejects workbook: how its rows were read the first time."""
+    preferred_sheet: str | None = None
+    """The sheet to read if the workbook has it and the job names none."""
+    key: PrivateKey | None = None
+    """The one that `decrypt` names."""
+
+    def with_key(self, key_of: Callable[[str], PrivateKey]) -> "InputFile":
+        """Ready to be read in another thread, which must not ask Airflow for a connection."""
+        return replace(self, key=key_of(self.format.decrypt)) if self.format.decrypt else self
 
 
 def find_files(
@@ -51,7 +62,7 @@ def find_files(
             # Excel keeps a ~$ file beside every workbook that is open.
             paths = sorted((path for path in paths if not path.name.startswith("~$")), key=_by_name)
             if paths and source.files == "newest":
-                paths = [max(reversed(paths), key=lambda path: state_of(path)[1] or datetime.min)]
+                paths = [_newest(paths, label)]
         except OSError as error:
             raise InputError(f"{label}: cannot be searched: {reason_of(error)}.") from error
         except (ValueError, ImportError) as error:
@@ -90,18 +101,44 @@ def given_file(source: Source, path: str, open_remote: Callable[[str], Any]) -> 
     if not likeness:
         return InputFile(file, label, source)
     place = likeness.index(max(likeness))
-    return InputFile(file, label, source.format_of(source.file[place]), place)
+    format = source.format_of(source.file[place])
+    if not any(likeness[place]):  # such as the corrected plain copy of an encrypted file
+        is_encrypted = file.name.lower().endswith((".pgp", ".gpg", ".asc"))
+        own = {"format": format_named_by(file.name) or format.format}
+        format = format.model_copy(update=own if is_encrypted else {**own, "decrypt": None})
+    return InputFile(file, label, format, place)
+
+
+def _newest(paths: list[Any], label: str) -> Any:
+    """Of files with the same time, the last by name."""
+    times = [state_of(path)[1] for path in paths]
+    if not all(times):
+        raise InputError(
+            f"{label}: the storage does not tell when its files were changed, so the newest is "
+            "unknown. Remove `files: newest`, and name the file or use `archive`."
+        )
+    return paths[max((time, place) for place, time in enumerate(times))[1]]
 
 
 def state_of(path: Any) -> tuple[int, datetime | None]:
     """The size, and the time of the last change in UTC if the storage keeps it."""
     status = path.stat()
-    changed = status.st_mtime
+    # Airflow's `st_mtime` knows only two of the names that storages have for the time.
+    named = [status.get(name) for name in _TIME_NAMES] if isinstance(status, Mapping) else []
+    changed = next(filter(None, named), None) or status.st_mtime
     if not changed:
         return status.st_size, None
-    if not isinstance(changed, datetime):
+    if isinstance(changed, str):
+        changed = (
+            datetime.fromisoformat(changed)
+            if changed[0].isdigit()
+            else parsedate_to_datetime(changed)
+        )
+    elif not isinstance(changed, datetime):
         changed = datetime.fromtimestamp(changed, UTC)
-    return status.st_size, changed.astimezone(UTC).replace(tzinfo=None)
+    return status.st_size, changed.astimezone(UTC).replace(
+        tzinfo=None
+    ) if changed.tzinfo else changed
 
 
 def reason_of(error: OSError) -> str:
@@ -136,7 +173,6 @@ def _without_credentials(text: str) -> str:
     return re.sub(r"(?<=://)[^/\s]*@", "", text)
 
 
-def _by_name(path: Any) -> list[str | int]:
+def _by_name(path: Any) -> tuple[str, str]:
     """Numbers count by their value, so that part_9 comes before part_10."""
-    parts = re.split(r"([0-9]+)", str(path))
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+    return re.sub("[0-9]+", lambda number: number[0].zfill(64), str(path)), str(path)

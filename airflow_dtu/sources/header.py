@@ -6,9 +6,11 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import islice, zip_longest
 
 from airflow_dtu.errors import InputError
-from airflow_dtu.sources.reading import MAX_COLUMNS, TOO_MANY_COLUMNS, Reading, Wanted
+from airflow_dtu.sources.reading import Reading, Wanted
+from airflow_dtu.streams.limits import MAX_COLUMNS, TOO_MANY_COLUMNS
 
 SEARCHED_ROWS = 100
 """How many rows, blank ones aside, the header is looked for in."""
@@ -21,8 +23,10 @@ _IGNORED = re.compile(r"[\s_\-\u200b\ufeff]+")
 class MissingColumnsError(InputError):
     """The header lacks columns that the job needs."""
 
-    def __init__(self, finding: str, advice: str = "") -> None:
-        super().__init__(f"{finding} {advice}".rstrip())
+    def __init__(self, finding: str, advice: str, names: list[str]) -> None:
+        super().__init__(f"{finding} {advice}")
+        self.names = names
+        """The columns that the header has."""
         self.finding = finding
         """The message without its advice, which is for the fields of a source."""
 
@@ -42,6 +46,11 @@ class Header:
     @cached_property
     def _lowered(self) -> list[str]:
         return [name.lower() for name in self.names[: self.named_width]]
+
+    def first_of(self, cells: Sequence[str]) -> str:
+        """A row's text in the first column that has a name."""
+        place = next(place for place, name in enumerate(self.names) if name)
+        return cells[place].strip() if place < len(cells) else ""
 
     def is_repeated_by(self, cells: Sequence[str]) -> bool:
         """As in files that were joined. In a single column it may as well be a value."""
@@ -69,9 +78,47 @@ def score(names: Iterable[str], wanted: set[str]) -> int:
     return len(wanted.intersection(map(key, set(names))))
 
 
+def stacked(upper: Sequence[str], lower: Sequence[str], wanted: set[str]) -> list[str]:
+    """The names of a header over two rows. A heading above reaches right, up to the next one."""
+    names, group = [], ""
+    for above, below in islice(zip_longest(upper, lower, fillvalue=""), MAX_COLUMNS + 1):
+        group = above.strip() or group
+        joined = f"{group} {below.strip()}"
+        names.append(above if not below.strip() else joined if key(joined) in wanted else below)
+    return names
+
+
+def require_above_data(reading: Reading, line: int) -> None:
+    first_row = reading.format.first_row
+    if first_row and line >= first_row:
+        raise reading.error(
+            f"the header is in this row, but `first_row` says that the data starts in {first_row}.",
+            line,
+        )
+
+
+def require_no_lines(reading: Reading) -> None:
+    """For a format without lines, where a check that the job asks for could not be made."""
+    footer = reading.format.footer
+    if reading.format.first_row or (footer and footer.rows != 0):
+        raise reading.error("`first_row` and `footer` go with text tables and workbooks only.")
+
+
 def by_position(reading: Reading) -> Header:
     names = [field.name for field in reading.fields]
     return Header(names, list(range(len(names))), is_in_file=False)
+
+
+def of_columns(names: Sequence[str], reading: Reading, owner: str) -> Header:
+    """For the named columns of a query, a DataFrame or a file that has no lines."""
+    if reading.format.header is not False:
+        return by_name(names, reading, None)
+    if len(names) != len(reading.fields):
+        raise reading.error(
+            f"the {owner} has {len(names)} columns for {len(reading.fields)} fields. "
+            "It needs one for each field, or remove `header: false`."
+        )
+    return by_position(reading)
 
 
 def by_name(
@@ -94,7 +141,7 @@ def by_name(
     missing = [field for field, place in zip(reading.fields, places, strict=True) if place is None]
     if needed := [field for field in missing if not field.optional and field.name not in excused]:
         finding = reading.error(_lacking(needed, unknown, sheet), line)
-        raise MissingColumnsError(str(finding), _advice(needed))
+        raise MissingColumnsError(str(finding), _advice(needed), names)
     if len(missing) == len(places):
         raise not_found(reading, names, line)
     reading.missing += [field.name for field in missing]

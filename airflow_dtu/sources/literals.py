@@ -10,6 +10,7 @@ from airflow_dtu.definition.types import FieldType, Kind
 from airflow_dtu.sources.dates import ISO, parse_date
 from airflow_dtu.sources.numbers import PLAIN, parse_number
 from airflow_dtu.sources.records import Limits
+from airflow_dtu.workbooks.cells import duration_text
 
 NUMBERS = (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT)
 DATES = (Kind.DATE, Kind.TIME, Kind.DATETIME)
@@ -32,7 +33,7 @@ def canonical(value: object) -> str | None:
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, timedelta):
-        return _duration(value)
+        return duration_text(value)
     if isinstance(value, bytes | bytearray | memoryview):
         return value.hex()
     if isinstance(value, dict | list):
@@ -81,10 +82,3 @@ def parse_boolean(text: str, spellings: dict[str, str]) -> str:
 
 def _folded(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip().casefold())
-
-
-def _duration(value: timedelta) -> str:
-    minutes, rest = divmod(abs(value), timedelta(minutes=1))
-    fraction = f".{rest.microseconds:06}" if rest.microseconds else ""
-    sign = "-" if value < timedelta() else ""
-    return f"{sign}{minutes // 60:02}:{minutes % 60:02}:{rest.seconds:02}{fraction}"

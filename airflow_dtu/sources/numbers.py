@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
-from decimal import Decimal
+from decimal import Context, Decimal
 from functools import cache
 
 from airflow_dtu.definition.types import MAX_PRECISION, FieldType, Kind
@@ -36,18 +36,28 @@ class NumberStyle:
 PLAIN = NumberStyle(".", "")
 
 
-def parse_number(text: str, type: FieldType, style: NumberStyle, limits: Limits) -> str:
+def parse_number(
+    text: str, type: FieldType, style: NumberStyle, limits: Limits, shift: int = 0
+) -> str:
+    """`shift` moves the point: -2 turns a percentage into a fraction."""
     if style.decimal is None and _EITHER_WAY.fullmatch(text):
         raise ValueError(
             "has too many decimal places, unless that is a thousands separator: set `decimal`"
         )
     number = _read(text, style)
+    if number is None and text.endswith("%"):
+        raise ValueError(
+            "has a percent sign: set the field's `percent` to fraction if 80% is 0.8, or to "
+            "number if it is 80"
+        )
     if number is None:
         other = NumberStyle("," if style.point == "." else ".")
         mark = "point" if style.point == "." else "comma"
         raise ValueError(
             f"not a number with a decimal {mark}" if _read(text, other) else "not a number"
         )
+    if shift:
+        number = number.scaleb(shift, Context(prec=len(text)))
     if type.kind == Kind.FLOAT:
         return _float(number)
     if number and abs(number.adjusted()) > 2 * MAX_PRECISION:
@@ -91,6 +101,8 @@ def _float(number: Decimal) -> str:
 def _read(text: str, style: NumberStyle) -> Decimal | None:
     if text.startswith("(") and text.endswith(")"):  # An accountant's minus.
         text = f"-{text[1:-1]}"
+    if text.endswith(f"{style.point}-"):  # 100,- is a whole amount, and not a negative one.
+        text = text[:-1]
     match = _pattern(style).fullmatch(text)
     if not match or not (match["whole"] or match["fraction"]) or (match["sign"] and match["after"]):
         return None

@@ -6,17 +6,18 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import datetime
+from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-from airflow_dtu.errors import InputError
-from airflow_dtu.sources.csv_file import read_csv
+from airflow_dtu.errors import FileError, InputError
 from airflow_dtu.sources.files import InputFile, reason_of, state_of
+from airflow_dtu.sources.formats import read_file
 from airflow_dtu.sources.raw import RawBatch
-from airflow_dtu.sources.reading import MB, Reading
-from airflow_dtu.temporary import discard, needing_room, temporary_file
-
-_ZIP, _COMPOUND = b"PK\x03\x04", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+from airflow_dtu.sources.reading import Reading
+from airflow_dtu.sources.unpacking import copied, unpacked
+from airflow_dtu.streams.chunks import size_of
+from airflow_dtu.streams.limits import MB
 
 
 class OpenedFile:
@@ -26,15 +27,18 @@ class OpenedFile:
 
     def __init__(self, file: InputFile, reading: Reading) -> None:
         self._path, self._reading = file.path, reading
+        self._key = file.key
+        reading.name = file.path.name
+        reading.earlier, reading.preferred_sheet = file.earlier, file.preferred_sheet
 
     def batches(self) -> Iterator[RawBatch]:
         try:
             self.size, self.modified = state_of(self._path)
             with ExitStack() as stack:
-                stream = self._open(stack)
+                stream = local_copy(self._path, stack)
                 checksum = stack.enter_context(ThreadPoolExecutor(1)).submit(_checksum, stream)
                 try:
-                    yield from self._read(stream)
+                    yield from self._read(stream, stack)
                 except InputError:
                     # A file that is still being written looks broken, too.
                     self._check_unchanged()
@@ -46,36 +50,16 @@ class OpenedFile:
                 f"cannot be read: {reason_of(error)}. Check that it is there and readable."
             ) from error
 
-    def _open(self, stack: ExitStack) -> IO[bytes]:
-        stream: IO[bytes] = stack.enter_context(self._path.open("rb"))
-        if type(self._path) is type(Path()):
-            return stream
-        # Reading goes back and forth, which remote storage would pay for with new downloads.
-        copy = temporary_file()
-        stack.callback(discard, copy)
-        while chunk := stream.read(MB):
-            with needing_room():
-                copy.write(chunk)
-                copy.flush()
-        copy.seek(0)
-        return copy
-
-    def _read(self, stream: IO[bytes]) -> Iterator[RawBatch]:
-        start = stream.read(len(_COMPOUND))
-        if not start:
-            raise self._reading.error("the file is empty (0 bytes). Have it sent again.")
-        size = stream.seek(0, os.SEEK_END)
-        stream.seek(0)
-        if start.startswith((_ZIP, _COMPOUND)):
-            from airflow_dtu.sources.workbook import read_workbook
-
-            return read_workbook(stream, start.startswith(_ZIP), self._reading)
-        if self._reading.label.lower().endswith((".xlsx", ".xlsm", ".xls")):
-            raise self._reading.error(
-                "this is not an Excel workbook, despite its name. Open it in Excel and save it "
-                "as .xlsx; if it is plain text, name it .csv."
-            )
-        return read_csv(stream, size, self._reading)
+    def _read(self, stream: IO[bytes], stack: ExitStack) -> Iterator[RawBatch]:
+        try:
+            if size_of(stream):
+                stream = unpacked(stream, self._key, self._reading, stack)
+            if not size_of(stream):
+                raise FileError("the file is empty (0 bytes). Have it sent again.")
+            stream.seek(0)
+            yield from read_file(stream, self._reading)
+        except FileError as error:
+            raise InputError(error.at(self._reading.label)) from error
 
     def _check_unchanged(self) -> None:
         if state_of(self._path) != (self.size, self.modified):
@@ -83,6 +67,14 @@ class OpenedFile:
                 "the file changed while it was read. Run again when it is complete; a sender "
                 "should write under another name and then rename."
             )
+
+
+def local_copy(path: Any, stack: ExitStack) -> IO[bytes]:
+    """Opens a file. Reading goes back and forth, so a remote one is downloaded first."""
+    if type(path) is type(Path()):
+        return stack.enter_context(path.open("rb"))
+    with path.open("rb") as stream:
+        return copied(iter(partial(stream.read, MB), b""), stack)
 
 
 def _checksum(stream: IO[bytes]) -> str:

@@ -1,42 +1,18 @@
 """Rows as they came, in the one shape that every format's reader delivers."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from enum import IntEnum
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
 
 import pyarrow as pa
 
-from airflow_dtu.arrays import integers, strings
-from airflow_dtu.sources.reading import MB, Reading
+from airflow_dtu.arrays import integer, integers, strings
+from airflow_dtu.sources.reading import Reading
+from airflow_dtu.streams.limits import MB
 
 BATCH_BYTES = 4 * MB
 MAX_SHOWN = 1_000
-
-
-class Mark(IntEnum):
-    """What a cell is, beyond its text."""
-
-    TEXT = 0
-    NATIVE = 1
-    """A number or date that was stored as one, so that no spelling convention applies."""
-    ERROR = 2
-    NO_RESULT = 3
-    NO_SUCH_DATE = 4
-    INEXACT = 5
-    BINARY = 6
-    COVERED = 7
-
-
-MARK_FAULTS = {
-    Mark.ERROR: "is an error cell",
-    Mark.NO_RESULT: "is a formula with no stored result: open the workbook in Excel and save it",
-    Mark.NO_SUCH_DATE: "is a date cell that holds no real date",
-    Mark.INEXACT: "is a number with more digits than Excel keeps: store it as text",
-    Mark.BINARY: "is binary data: convert it in the query",
-    Mark.COVERED: "is hidden under a merged cell that shows another value: unmerge the cells",
-}
 
 
 class Row(NamedTuple):
@@ -72,11 +48,11 @@ class RawBatch:
     def of_rows(cls, rows: list[Row]) -> "RawBatch":
         lines, values, marks, faults, shown = zip(*rows, strict=True)
         nothing = pa.nulls(len(rows))
-        marked = (
-            [nothing] * len(values[0])
-            if marks[0] is None
-            else [integers(c) if any(c) else nothing for c in zip(*marks, strict=True)]
-        )
+        marked = [nothing] * len(values[0])
+        if any(marks):
+            unmarked = [0] * len(marked)
+            columns = zip(*(each or unmarked for each in marks), strict=True)
+            marked = [integers(column) if any(column) else nothing for column in columns]
         return cls(
             integers(lines),
             strings(faults) if any(faults) else nothing,
@@ -89,6 +65,9 @@ class RawBatch:
     def unpack(cls, batch: pa.RecordBatch) -> "RawBatch":
         lines, faults, shown, *rest = batch.columns
         return cls(lines, faults, shown, rest[: len(rest) // 2], rest[len(rest) // 2 :])
+
+    def slice(self, start: int, length: int) -> "RawBatch":
+        return self.unpack(self.pack().slice(start, length))
 
     def only(self, mask: pa.Array) -> "RawBatch":
         return self.unpack(self.pack().filter(mask))
@@ -130,4 +109,6 @@ def joined(batches: Iterable[RawBatch]) -> Iterator[RawBatch]:
 
 def _as_one(tables: list[pa.Table]) -> RawBatch:
     table = pa.concat_tables(tables, promote_options="default").combine_chunks()
-    return RawBatch.unpack(table.to_batches()[0])
+    batch = RawBatch.unpack(table.to_batches()[0])
+    marks = [each if each.type == pa.null() else each.fill_null(integer(0)) for each in batch.marks]
+    return replace(batch, marks=marks)

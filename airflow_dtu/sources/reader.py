@@ -6,7 +6,8 @@ values of a column.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
 import pyarrow as pa
 
@@ -16,20 +17,27 @@ from airflow_dtu.definition.source import FileFormat, Source
 from airflow_dtu.definition.types import FieldType
 from airflow_dtu.sources.batches import HeldBatch, TypedBatch, untyped_batch
 from airflow_dtu.sources.columns import ColumnTyper
+from airflow_dtu.sources.control_sums import check_sum
 from airflow_dtu.sources.corrections import Spelling
 from airflow_dtu.sources.files import InputFile
+from airflow_dtu.sources.header import of_columns
 from airflow_dtu.sources.opened_file import OpenedFile
-from airflow_dtu.sources.query_rows import header_of, read_query
+from airflow_dtu.sources.query_rows import read_query
 from airflow_dtu.sources.raw import RawBatch
 from airflow_dtu.sources.reading import Reading, Wanted
-from airflow_dtu.sources.records import MAX_FILES, ROWS_PER_FILE, FileRecord, Limits, Notice
+from airflow_dtu.sources.records import MAX_FILES, ROWS_PER_FILE, FileRecord, Limits, Notice, Zoning
 from airflow_dtu.sources.spool import Extent, Spool
-from airflow_dtu.sources.survey import Survey, warn_of_totals
+from airflow_dtu.sources.survey import Survey
 
 __all__ = ["SourceReader", "TypedBatch"]
 
 BATCH_CELLS = 600_000
 """Each cell can become a problem with its message, however short the cell is."""
+_IN_HASHES = {
+    *("date_format", "decimal", "thousands", "encoding", "delimiter", "quote", "escape", "header"),
+    *("sheet", "range", "null_text", "trim", "true_text", "false_text", "century_from"),
+}
+"""The settings that stored hashes of rows include. To add one makes the next run a full one."""
 
 
 @dataclass
@@ -49,6 +57,7 @@ class SourceReader:
         first_row: int,
         progress: Callable[[int, float | None], None] | None = None,
         batch_rows: int | None = None,
+        zonings: Mapping[str, Zoning] | None = None,
     ) -> None:
         self.files: list[FileRecord] = []
         self.notices: list[Notice] = []
@@ -59,6 +68,9 @@ class SourceReader:
         self._progress = progress
         self._batch_rows = max(1, min(batch_rows or source.batch_size, BATCH_CELLS // len(types)))
         self._fields = [Wanted.of(name, source.fields[name], type) for name, type in types.items()]
+        if zonings:
+            self._fields = [replace(each, zoning=zonings[each.name]) for each in self._fields]
+        self._currencies: dict[str, tuple[str, str]] = {}
         self._spooled: list[_Spooled] = []
         self._spool = Spool()
 
@@ -74,10 +86,9 @@ class SourceReader:
         `number` is its place among the source's files; by default, among those read here.
         """
         reading = self._reading(file.label, file.format)
-        reading.earlier = file.earlier
         opened = OpenedFile(file, reading)
         with ahead(opened.batches()) as batches:
-            yield from self._first_pass(batches, reading, number, is_file=True)
+            yield from self._first_pass(batches, reading, number)
         self.files[-1] = replace(
             self.files[-1],
             size=opened.size,
@@ -96,13 +107,20 @@ class SourceReader:
         """The first pass over the result of a query. A row's line is its number."""
         reading = self._reading(label, self._source)
         rows = read_query(columns, batches, reading)
-        yield from self._first_pass(rows, reading, number, is_file=False)
+        yield from self._first_pass(rows, reading, number)
+
+    def read_frames(self, label: str, frames: Iterable[Any]) -> Iterator[pa.RecordBatch]:
+        """The first pass over pandas DataFrames."""
+        from airflow_dtu.sources.frames import read_frames
+
+        reading = self._reading(label, self._source)
+        yield from self._first_pass(read_frames(frames, reading), reading, None)
 
     def column_of(self, field: str, label: str, columns: Sequence[str]) -> str:
         """Which of a query's columns a field is read from."""
         reading = self._reading(label, self._source)
         wanted = [each.name for each in self._fields].index(field)
-        place = header_of(columns, reading).places[wanted]
+        place = of_columns(columns, reading, "query").places[wanted]
         if place is None:
             raise reading.error(f'there is no column "{self._fields[wanted].column}". Select it.')
         return columns[place]
@@ -117,13 +135,15 @@ class SourceReader:
         return map(HeldBatch.typed, self.held())
 
     def _reading(self, label: str, format: FileFormat) -> Reading:
-        reading = Reading(label, format, self._fields, self._batch_rows)
+        reading = Reading(
+            label, format, self._fields, self._batch_rows, currencies=self._currencies
+        )
         if len(self.files) >= MAX_FILES:
             raise reading.error(f"a source has at most {MAX_FILES:,} files. Narrow `file`.")
         return reading
 
     def _first_pass(
-        self, batches: Iterator[RawBatch], reading: Reading, number: int | None, *, is_file: bool
+        self, batches: Iterator[RawBatch], reading: Reading, number: int | None
     ) -> Iterator[pa.RecordBatch]:
         number, rows = len(self.files) if number is None else number, 0
         earlier_rows = sum(file.rows for file in self.files)
@@ -143,7 +163,7 @@ class SourceReader:
             if self._progress:
                 self._progress(earlier_rows + rows, reading.fraction)
         spelling = Spelling(names)
-        spooled.spelling = reading.format.model_dump_json(include=set(FileFormat.model_fields))
+        spooled.spelling = reading.format.model_dump_json(include=_IN_HASHES)
         for wanted, survey in zip(self._fields, surveys, strict=True):
             style = survey.conclude()
             spooled.spelling += repr(style)
@@ -152,10 +172,11 @@ class SourceReader:
             if survey.has_native_numbers:
                 spelling.native[wanted.name] = style.number.point
             spooled.typers[wanted.name] = ColumnTyper(wanted, style, reading.format, self._limits)
+            for control in (each for each in reading.control_sums if each.field == wanted.name):
+                rows_read = partial(self._spool.read, spooled.extents)
+                check_sum(control, self._source.fields[wanted.name], style, rows_read, reading)
         if raw is None and self.expects_rows:
             reading.warn("has no rows")
-        elif raw is not None and is_file:
-            warn_of_totals(raw, reading)
         self._spooled.append(spooled)
         self.notices += reading.notices
         self.files.append(
@@ -166,6 +187,5 @@ class SourceReader:
 
     def _bounded(self, batches: Iterator[RawBatch]) -> Iterator[RawBatch]:
         for batch in batches:
-            packed = batch.pack()
             for start in range(0, len(batch), self._batch_rows):
-                yield RawBatch.unpack(packed.slice(start, self._batch_rows))
+                yield batch.slice(start, self._batch_rows)

@@ -1,21 +1,13 @@
 """What the reader of a file format is given, and the size limits that all formats share."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from airflow_dtu.definition.source import FileFormat, SourceField
 from airflow_dtu.definition.types import FieldType
 from airflow_dtu.errors import InputError
 from airflow_dtu.sources.corrections import Spelling
-from airflow_dtu.sources.records import Notice
-
-MB = 2**20
-MAX_CELL = MB
-MAX_ROW = 16 * MB
-MAX_COLUMNS = 1_000
-
-CELL_TOO_LARGE = "a cell is larger than 1 MB, which is the limit. Shorten or remove it."
-ROW_TOO_LARGE = "a row is larger than 16 MB; the limit is 16 MB for a row and 1 MB for a cell."
-TOO_MANY_COLUMNS = "more than 1,000 columns, which is the limit. Remove those that are not needed."
+from airflow_dtu.sources.records import Notice, Zoning
 
 
 @dataclass(frozen=True)
@@ -29,10 +21,31 @@ class Wanted:
     """Every row must have a value."""
     optional: bool = False
     """The column may be missing."""
+    at: str | None = None
+    percent: str | None = None
+    mixed_currencies: bool = False
+    zoning: Zoning = field(default_factory=Zoning)
 
     @classmethod
     def of(cls, name: str, settings: SourceField, type: FieldType) -> "Wanted":
-        return cls(name, settings.column or name, type, settings.required, settings.optional)
+        return cls(
+            name,
+            settings.column or name,
+            type,
+            settings.required,
+            settings.optional,
+            settings.at,
+            settings.percent,
+            settings.mixed_currencies,
+        )
+
+
+class ControlSum(NamedTuple):
+    """A field's sum, as a footer states it."""
+
+    field: str
+    stated: dict[int, str]
+    """By line of the footer, the text in the sum's place."""
 
 
 @dataclass
@@ -43,11 +56,21 @@ class Reading:
     format: FileFormat
     fields: list[Wanted]
     batch_rows: int
+    name: str = ""
+    """The file's name, without the endings of its packing."""
     notices: list[Notice] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
     fraction: float | None = None
     earlier: Spelling | None = None
     """For a sheet of a rejects workbook."""
+    preferred_sheet: str | None = None
+    """The sheet to read if the workbook has it and the job names none."""
+    control_sums: list[ControlSum] = field(default_factory=list)
+    currencies: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """By field, its currency and where it first stood. The files of a source share it."""
+
+    def progress(self, fraction: float) -> None:
+        self.fraction = fraction
 
     def error(self, message: str, line: int | None = None) -> InputError:
         return InputError(f"{self.label}:{line}: {message}" if line else f"{self.label}: {message}")
@@ -56,3 +79,13 @@ class Reading:
         notice = Notice(message, self.label, field)
         if notice not in self.notices:
             self.notices.append(notice)
+
+    def note_currency(self, wanted: Wanted, currency: str, line: int) -> None:
+        """Fails on a column's second currency, as its amounts would pass for the same."""
+        first, place = self.currencies.setdefault(wanted.name, (currency, f"{self.label}:{line}"))
+        if first != currency and not wanted.mixed_currencies:
+            raise self.error(
+                f'column "{wanted.column}" has amounts in {currency}, and at {place} in {first}. '
+                "If another column tells the currency, set the field's `mixed_currencies: true`.",
+                line,
+            )

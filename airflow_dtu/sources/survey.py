@@ -1,6 +1,5 @@
 """Looks at a whole column to settle how it is written, before any value of it is typed."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -11,13 +10,13 @@ from airflow_dtu.arrays import content, first_true, integer, strings, unless
 from airflow_dtu.definition.date_format import parse_date_format
 from airflow_dtu.definition.source import SourceField
 from airflow_dtu.definition.types import Kind
+from airflow_dtu.marks import Mark
+from airflow_dtu.sources.amounts import bare_numbers, currency_of, may_have_signs
 from airflow_dtu.sources.dates import DateStyle, Order
 from airflow_dtu.sources.literals import NUMBERS
 from airflow_dtu.sources.numbers import APOSTROPHES, MINUS, SPACES, NumberStyle
-from airflow_dtu.sources.raw import Mark, RawBatch
 from airflow_dtu.sources.reading import Reading, Wanted
 
-_TOTAL = re.compile("(?:(?:grand |sub)?totals?|sum|summe|gesamt|итого|всего):?", re.IGNORECASE)
 _OTHER = {".": ",", ",": "."}
 _EITHER = "either"
 """Stands for a value that both conventions read, and read differently."""
@@ -45,20 +44,22 @@ class Survey:
         self._seen: dict[str, tuple[int, str]] = {}
 
     def observe(self, values: pa.Array, marks: pa.Array, lines: pa.Array) -> None:
-        kind, null_text = self._field.type.kind, self._reading.format.null_text
+        kind = self._field.type.kind
         if kind in NUMBERS and marks.type != pa.null():
             self.has_native_numbers |= bool(pc.equal(marks, integer(Mark.NATIVE)).true_count)
-        if not self._signs:
+        if not (self._signs or kind in NUMBERS):
             return
         if marks.type != pa.null():
             values = unless(pc.not_equal(marks, integer(Mark.TEXT)), values)
+        if kind in NUMBERS and may_have_signs(values):
+            values = self._without_signs(self._filled(values), lines)
+        if not self._signs:
+            return
         if kind in NUMBERS and b"." not in (data := content(values)) and b"," not in data:
             return
-        values = pc.utf8_trim_whitespace(values)
+        values = self._filled(values)
         if kind not in NUMBERS and _start_with_years(values):
             return
-        if null_text:
-            values = unless(pc.is_in(values, strings([t.strip() for t in null_text])), values)
         open_signs = {
             sign: pattern
             for sign, pattern in self._signs.items()
@@ -73,6 +74,20 @@ class Survey:
                 found = pc.and_not(found, pc.match_substring_regex(values, _SAME_EITHER_WAY))
             if (place := first_true(found)) is not None:
                 self._seen[sign] = (lines[place].as_py(), values[place].as_py()[:40])
+
+    def _filled(self, values: pa.Array) -> pa.Array:
+        values = pc.utf8_trim_whitespace(values)
+        if null_text := self._reading.format.null_text:
+            return unless(pc.is_in(values, strings([t.strip() for t in null_text])), values)
+        return values
+
+    def _without_signs(self, values: pa.Array, lines: pa.Array) -> pa.Array:
+        numbers, signs = bare_numbers(values)
+        for sign in [] if signs is None else signs.drop_null().unique():
+            if currency := currency_of(sign.as_py()):
+                line = lines[first_true(pc.equal(signs, sign))].as_py()
+                self._reading.note_currency(self._field, currency, line)
+        return numbers
 
     def conclude(self) -> Style:
         sign = self.sign = self.sign or self._verdict()
@@ -111,17 +126,6 @@ class Survey:
         return {}
 
 
-def warn_of_totals(last: RawBatch, reading: Reading) -> None:
-    """Only a warning, since a customer may well be called Total."""
-    values = [(column[-1].as_py() or "").strip() for column in last.values]
-    first = next(filter(None, values), "")
-    if _TOTAL.fullmatch(first):
-        reading.warn(
-            f'the last row, in line {last.lines[-1].as_py()}, starts with "{first}" and is read '
-            "as data. If it holds totals, remove it or leave it out with `where`"
-        )
-
-
 def _start_with_years(values: pa.Array) -> bool:
     """Much quicker than a search for other forms."""
     data = content(values)
@@ -149,6 +153,7 @@ def _number_signs(may_group: bool, places: int) -> dict[str, str]:
     for point, other in _OTHER.items():
         marks = SPACES + APOSTROPHES + (other if may_group else "")
         forms = [rf"{lead}(?:[{marks}]\d{{3}})+[{point}]\d*", rf"\d*[{point}]\d*{exponent}"]
+        forms.append(rf"\d+[{point}]-")
         if may_group:
             forms += [
                 rf"\d+[{point}](?:\d{{1,2}}|\d{{4,}})",

@@ -99,6 +99,8 @@ class Fill(Step):
             (f, i) for f in mapping.staged_fields for i in f.inputs if i.source_field
         ):
             origin = item.source_field or ""
+            if layout_of(run).zonings[name][origin].holds_instants:
+                continue  # they were settled when they were read
             local, shown = typed.table.c[origin], typed.shown([origin])
             if not (instants := run.database.values.instants(local, item.carrier, item.column)):
                 continue

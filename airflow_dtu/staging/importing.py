@@ -34,7 +34,7 @@ class Import(SourceStep):
     def __init__(self, job: Job, name: str) -> None:
         super().__init__(job, name)
         self.id = f"import_{name}"
-        paths = ", ".join(entry.path for entry in self.source.file)
+        paths = ", ".join(entry.path for entry in self.source.file) or self.source.python
         self.label = f"read {paths or ('a query' if self.source.queries else 'by SQL')}"
         self.fills = [work_names.typed_table(name), *work_names.capture_tables(job, name)]
         if not self.source.fill:
@@ -85,6 +85,8 @@ class Import(SourceStep):
         if self.source.file or self.name in run.files:
             intake.read_files(dict(enumerate(Inbox(run, self.name).files())))
             return
+        if self.source.python:
+            intake.read_function(self.source.python)
         for place, query in enumerate(self._statements(run)):
             intake.read_query(self._query_label(place), query, place)
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import timedelta
 from itertools import count
 from pathlib import Path
+from time import sleep
 from typing import Any
 
 import sqlalchemy as sa
@@ -23,6 +24,7 @@ from airflow_dtu.sources.files import (
     state_of,
 )
 from airflow_dtu.steps.context import Run
+from airflow_dtu.streams.limits import MB
 
 SETTLING = timedelta(seconds=3)
 """A file younger than this may still be arriving."""
@@ -87,10 +89,17 @@ class Inbox:
 
     def is_ready(self) -> bool:
         try:
-            times = [state_of(file.path)[1] for file in self.files()]
+            files = self.files()
+            states = [state_of(file.path) for file in files]
+            if any(time and abs(now() - time) < SETTLING for _, time in states):
+                return False
+            if all("://" not in file.label for file in files):
+                return True
+            # A server's clock may be off, so only a second look shows that an upload has ended.
+            sleep(SETTLING.total_seconds())
+            return states == [state_of(file.path) for file in self.files()]
         except (NoFileError, FileNotFoundError):
             return False
-        return not any(time and abs(now() - time) < SETTLING for time in times)
 
     def warn_of_changes(self) -> None:
         """Someone who corrects a file and continues may think that the correction has loaded."""
@@ -118,9 +127,7 @@ class Inbox:
         there = {label: file.path for label, file in self.all_there().items()}
         for row in sorted((r for r in read if r.Path in there), key=lambda r: r.FirstRow):
             try:
-                with there[row.Path].open("rb") as file:
-                    checksum = hashlib.file_digest(file, "sha256").hexdigest()
-                if checksum != row.Checksum:
+                if _checksum(there[row.Path]) != row.Checksum:
                     # Read again without the later files, it would overwrite what they loaded.
                     reason = "has changed since it was read, so it stays, with any later file"
                     run.findings.warn(reason, path=row.Path)
@@ -144,8 +151,16 @@ class Inbox:
         if isinstance(path, Path) and not is_remote:
             target.touch(exist_ok=False)  # whoever takes the name in the meantime keeps it
             shutil.move(path, target)
-        else:
+        elif not (hasattr(path, "moved_to") and path.moved_to(target)):
             with path.open("rb") as old, target.open("wb") as new:
-                shutil.copyfileobj(old, new)
+                shutil.copyfileobj(old, new, MB)
             path.unlink()
         return str(target.name)
+
+
+def _checksum(path: Any) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while chunk := file.read(MB):
+            digest.update(chunk)
+    return digest.hexdigest()

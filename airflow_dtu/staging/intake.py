@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from airflow_dtu.ahead import ahead
 from airflow_dtu.arrays import NO_TEXT, integer, text
 from airflow_dtu.clock import Phase
 from airflow_dtu.database.base import Rows
+from airflow_dtu.database.start_time import StartTime
 from airflow_dtu.database.user_sql import Statement
 from airflow_dtu.definition import work_names
 from airflow_dtu.journal.findings import ERROR
@@ -46,12 +48,17 @@ class Intake:
         is_own = self._source.queries and run.datasource(self._source.datasource) is run.database
         self._holds_back = holds_back or bool(is_own)
         values = run.database.values
+        zonings = layout.zonings[source]
+        if any(each.holds_instants for each in zonings.values()):
+            zone = run.database.time_zone()
+            zonings = {name: replace(each, connection_zone=zone) for name, each in zonings.items()}
         self.reader = SourceReader(
             self._source,
             layout.types[source],
-            Limits(values.decimal_digits, values.second_digits),
+            Limits(values.decimal_digits, values.second_digits, values.has_narrow_offsets),
             work_names.first_row(run.job, source),
             run.environment.progress,
+            zonings=zonings,
         )
         self.loaded = 0
         self.has_rejects = False
@@ -66,7 +73,22 @@ class Intake:
         """Each by its number among the source's files."""
         for number, file in files.items():
             log.info("Reading %s", file.label)
-            self.send(self._first_pass(self.reader.read_file(file, number)), phase=None)
+            batches = self.reader.read_file(
+                file.with_key(self._run.environment.private_key), number
+            )
+            self.send(self._first_pass(batches), phase=None)
+
+    def read_function(self, spec: str) -> None:
+        """`spec` is the source's `python`."""
+        from airflow_dtu.sources.frames import call_function
+
+        frames = call_function(self._run.job.folder, spec, self._variable)
+        for loads in self._first_pass(self.reader.read_frames(spec, frames)):
+            self._load(loads)
+
+    def _variable(self, name: str) -> Any:
+        value = self._run.value(name)
+        return value.local if isinstance(value, StartTime) else value
 
     def read_query(
         self, label: str, query: Statement, number: int = 0, tap: Tap | None = None

@@ -10,6 +10,7 @@ from airflow_dtu.definition import work_names
 from airflow_dtu.definition.staging import StagingField
 from airflow_dtu.definition.types import TEXT, FieldType, Kind
 from airflow_dtu.errors import StepError
+from airflow_dtu.sources.records import Zoning
 from airflow_dtu.staging.binding import Binding, Destination, located
 from airflow_dtu.staging.keys import Key
 from airflow_dtu.staging.mapping import Field, Input, Mapping
@@ -32,7 +33,12 @@ class Layout:
             for name, spec in self._job.staging.items()
             if spec.is_filled
         }
-        self.types = self._source_types(bound)
+        self._fed = _columns_fed(bound)
+        self.types = self._source_types()
+        self.zonings = {
+            source: {field: self._zoning(source, field) for field in types}
+            for source, types in self.types.items()
+        }
         self.mappings = {name: self._mapping(tables) for name, tables in bound.items()}
         self.typed = {name: self._typed(name) for name in self._job.sources}
         self.untyped = {
@@ -54,19 +60,32 @@ class Layout:
     def fed_by(self, source: str) -> list[Mapping]:
         return [mapping for mapping in self.mappings.values() if mapping.spec.from_ == source]
 
-    def _source_types(self, bound: dict[str, Tables]) -> dict[str, dict[str, FieldType]]:
+    def _source_types(self) -> dict[str, dict[str, FieldType]]:
         """A plain text field that feeds only columns of one other type is read as that type."""
-        wanted: dict[tuple[Any, Any], set[FieldType]] = defaultdict(set)
-        for key, destinations in (table for tables in bound.values() for table in tables):
-            for _, column, origin in (item for each in destinations for item in each.inputs):
-                wanted[key.spec.from_, origin].add(self._values.reading_type(column))
         types: dict[str, dict[str, FieldType]] = {}
         for name, source in self._job.sources.items():
             types[name] = {field: spec.type for field, spec in source.fields.items()}
             for field, declared in types[name].items():
-                if declared == TEXT and not source.fill and len(wanted[name, field]) == 1:
-                    (types[name][field],) = wanted[name, field]
+                wanted = set(map(self._values.reading_type, self._fed[name, field]))
+                if declared == TEXT and not source.fill and len(wanted) == 1:
+                    (types[name][field],) = wanted
         return types
+
+    def _zoning(self, source: str, field: str) -> Zoning:
+        """Without `zone`, a field that also feeds a column without one stays a local time."""
+        spec, columns = self._job.sources[source], self._fed[source, field]
+        zone, zoned = spec.zone_of(field), list(map(self._values.holds_instants, columns))
+        is_time = self.types[source][field].kind == Kind.DATETIME and not spec.fill
+        holds = is_time and any(zoned) and (all(zoned) or zone is not None)
+        return Zoning(zone, spec.fields[field].ambiguous, holds, not all(zoned))
+
+    def _shape(self, source: str, types: dict[str, FieldType]) -> dict[str, str]:
+        """The columns for these fields of a source."""
+        shape = {field: self._values.spell(type_) for field, type_ in types.items()}
+        for field in (name for name in types if self.zonings[source][name].holds_instants):
+            zoned = next(filter(self._values.holds_instants, self._fed[source, field]))
+            shape[field] = self._values.spell(types[field], zoned)
+        return shape
 
     def _mapping(self, tables: Tables) -> Mapping:
         (key, destinations), *others = tables
@@ -151,8 +170,7 @@ class Layout:
             # Wide enough to take what the SQL gives; the declared types are checked afterwards.
             types = {field: self._values.widened(type_) for field, type_ in types.items()}
             numbering = dict(numbering_columns(self._database))
-        shape = {field: self._values.spell(type_) for field, type_ in types.items()}
-        shape |= {**numbering, **flag_columns(self._database)}
+        shape = self._shape(source, types) | {**numbering, **flag_columns(self._database)}
         name = work_names.typed_table(source)
         return WorkTable(self._database, name, shape, f"import_{source}", types)
 
@@ -180,11 +198,20 @@ class Layout:
         keys = {item.source_field for item in inputs}
         keys.update(*self._job.sources[source].unique_groups)
         types = {field: type_ for field, type_ in self.types[source].items() if field in keys}
-        shape = {field: self._values.spell(type_) for field, type_ in types.items()}
+        shape = self._shape(source, types)
         name = work_names.skipped_table(source)
         return WorkTable(
             self._database, name, shape | self._numbering(source), f"import_{source}", types
         )
+
+
+def _columns_fed(bound: dict[str, Tables]) -> dict[tuple[Any, Any], list[ColumnInfo]]:
+    """By source and field, the base columns that it is bound for."""
+    fed: dict[tuple[Any, Any], list[ColumnInfo]] = defaultdict(list)
+    for key, destinations in (table for tables in bound.values() for table in tables):
+        for _, column, origin in (item for each in destinations for item in each.inputs):
+            fed[key.spec.from_, origin].append(column)
+    return fed
 
 
 def _tables(binding: Binding, name: str) -> Tables:

@@ -28,9 +28,13 @@ def staged_value(
     run: Run, mapping: Mapping, item: Input, read: Expression, type_: FieldType
 ) -> Expression:
     """A source's value as its staging table holds it."""
-    values, source = run.database.values, run.job.sources[mapping.spec.from_ or ""]
-    value = values.carried(read, type_, item.carrier)
-    choice = source.fields[item.source_field or ""].ambiguous
+    values = run.database.values
+    zoning = layout_of(run).zonings[mapping.spec.from_ or ""][item.source_field or ""]
+    if zoning.holds_instants:
+        if zoning.zone and not values.holds_instants(item.column):
+            read = values.local_time(read, zoning.zone)
+        return values.carried(read, type_, item.carrier)
+    value, choice = values.carried(read, type_, item.carrier), zoning.ambiguous
     instants = values.instants(value, item.carrier, item.column) if choice else None
     return value if instants is None else instants[choice == "later"]
 

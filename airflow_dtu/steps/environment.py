@@ -6,6 +6,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from airflow_dtu.sources.records import PrivateKey
+
 Progress = Callable[[int, float | None], None]
 """Hears the rows read so far, and the fraction done where that is known."""
 
@@ -16,4 +18,6 @@ class Environment:
     """The URL of an Airflow connection id."""
     open_remote: Callable[[str], Any]
     """A path object for the URL of remote storage."""
+    private_key: Callable[[str], PrivateKey]
+    """The PGP key of an Airflow connection id."""
     progress: Progress | None = None

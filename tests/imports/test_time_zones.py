@@ -34,7 +34,7 @@ def test_time_that_is_skipped_or_repeated_is_not_guessed(project, database, sett
         """
     )
     result = project.load(TIMES)
-    assert result.rejects[0][:3] == (2, "at", "2025-03-30 02:30:00")
+    assert result.rejects[0][:3] == (2, "at", "2025-03-30 02:30")
     assert ("`ambiguous`" in result.rejects[-1][3]) == (twice is None)
     assert result.counts("Log")["rejected"] == (1 if twice else 2)
     loaded = {"plain": "2025-10-26 02:00:00", "none": None} | ({"twice": twice} if twice else {})

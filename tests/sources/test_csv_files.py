@@ -50,22 +50,23 @@ def test_the_separator_follows_from_the_header_and_not_from_the_values(read):
     assert read("id;first_name\n1,2,3;a,b,c\n").good == [("1,2,3", "a,b,c")]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
+@pytest.mark.parametrize("encoding", ["cp1252", "cp850", "utf-16", "utf-32", "utf-8-sig"])
 def test_the_encoding_setting_decodes(read, encoding):
     assert read("id,first_name\n1,Jörg\n".encode(encoding), encoding=encoding).good == [
         ("1", "Jörg")
     ]
 
 
-@pytest.mark.parametrize(("encoding", "line"), [("cp1252", 3), ("utf-16", 1)])
-def test_another_encoding_fails_naming_the_setting(read, encoding, line):
-    with pytest.raises(InputError, match=rf"people.csv:{line}: .*`encoding`.*cp1252"):
-        read("id,first_name\n1,Ann\n2,Jörg\n".encode(encoding))
+def test_another_encoding_fails_naming_the_setting(read):
+    with pytest.raises(InputError, match=r"people.csv:3: .*`encoding`.*cp1252"):
+        read("id,first_name\n1,Ann\n2,Jörg\n".encode("cp1252"))
 
 
-def test_a_utf8_mark_contradicts_another_encoding(read):
-    with pytest.raises(InputError, match="not cp1252 text"):
-        read("\ufeffid,first_name\n1,Jörg\n", encoding="cp1252")
+@pytest.mark.parametrize("setting", ["utf-8", "cp1252", "cp850", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_byte_order_mark_names_the_encoding(read, encoding, setting):
+    content = "\ufeffid,first_name\n1,Jörg\n".encode(encoding)
+    assert read(content, encoding=setting).good == [("1", "Jörg")]
 
 
 def test_unknown_and_unnamed_columns_are_warnings(read):
@@ -152,12 +153,6 @@ def test_a_file_without_the_header_fails(read, content, message):
 def test_a_header_without_rows_is_a_warning(read):
     loaded = read("id,first_name\n")
     assert (loaded.typed, loaded.notices) == ([], ["has no rows"])
-
-
-def test_a_last_row_of_totals_is_read_with_a_warning(read):
-    loaded = read("id,first_name\n1,Ann\nTotal:,1\n")
-    assert loaded.lines == [2, 3]
-    assert 'in line 3, starts with "Total:"' in loaded.notices[0]
 
 
 def test_header_names_the_line(read):

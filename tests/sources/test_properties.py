@@ -11,13 +11,15 @@ from hypothesis import strategies as st
 from airflow_dtu.arrays import strings
 from airflow_dtu.definition.types import FieldType, Kind, parse_type
 from airflow_dtu.errors import InputError
-from airflow_dtu.sources import csv_file, text_lines
-from airflow_dtu.sources.csv_blocks import parse_block
-from airflow_dtu.sources.csv_records import Dialect
+from airflow_dtu.sources import text_lines
 from airflow_dtu.sources.dates import DateStyle, parse_date
+from airflow_dtu.sources.formats import csv as csv_file
+from airflow_dtu.sources.formats.csv_blocks import parse_block
+from airflow_dtu.sources.formats.csv_records import Dialect
 from airflow_dtu.sources.numbers import NumberStyle, parse_number
 from airflow_dtu.sources.quick import quick_dates, quick_numbers
 from airflow_dtu.sources.records import Limits
+from airflow_dtu.streams.text import count_line_ends
 from tests.sources.loading import load
 from tests.sources.workbooks import write_workbook
 
@@ -50,14 +52,20 @@ def test_any_table_in_any_dialect_reads_back_exactly(
     dialect = {"delimiter": delimiter, "quotechar": quote, "quoting": quoting}
     for row in [("a", "b", "c"), *rows]:
         if "".join(row).strip():
-            expected.append((text_lines.count_line_ends(content) + 1, *row))
+            expected.append((count_line_ends(content) + 1, *row))
         line = io.StringIO()
         csv.writer(line, escapechar=escape, doublequote=not escape, **dialect).writerow(row)
         content += line.getvalue().removesuffix("\r\n") + end
     (folder / "a.csv").write_bytes(content.encode(encoding))
     with patch.object(text_lines, "CHUNK_BYTES", chunk):
         loaded = load(
-            folder / "a.csv", "a b c", quote=quote, escape=escape, encoding=encoding, trim=False
+            folder / "a.csv",
+            "a b c",
+            quote=quote,
+            escape=escape,
+            encoding=encoding,
+            trim=False,
+            footer=0,
         )
     assert (loaded.untyped, loaded.rejects) == (expected[1:], {})
 

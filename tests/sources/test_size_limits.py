@@ -39,7 +39,7 @@ def test_a_cell_at_the_limit_is_read(tmp_path):
         ("here", "x" * (MB + 1), "larger than 1 MB"),
         ("<v>7</v>", f"<v>{'7' * (MB + 1)}</v>", "xlsx:2: a cell is larger than 1 MB"),
         ('r="B2"', 'r="ALM2"', "xlsx:2: more than 1,000 columns"),
-        ("<worksheet ", '<!DOCTYPE a [<!ENTITY b "c">]><worksheet ', "damaged"),
+        ("<worksheet ", '<!DOCTYPE a [<!ENTITY b "c">]><worksheet ', "entities of its own"),
     ],
     ids=["text", "value", "columns", "entities"],
 )

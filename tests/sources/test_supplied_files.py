@@ -4,11 +4,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from airflow_dtu.definition.mapping_workbook import read_mappings
 from airflow_dtu.definition.mappings import Supplied, ValueMap
 from airflow_dtu.definition.types import TEXT
 from airflow_dtu.errors import InputError
 from airflow_dtu.mapping.supplied import read_supplied, read_value_map
 from airflow_dtu.sources.records import Limits
+from tests.sources.workbooks import write_workbook
 
 
 def run_with(folder, text, **settings):
@@ -16,7 +18,7 @@ def run_with(folder, text, **settings):
     return SimpleNamespace(
         job=SimpleNamespace(folder=folder, value_maps={"Land": ValueMap(file="a.csv", **settings)}),
         expand=str,
-        environment=SimpleNamespace(open_remote=None),
+        environment=SimpleNamespace(open_remote=None, private_key=None),
         database=SimpleNamespace(values=Limits()),
     )
 
@@ -46,3 +48,26 @@ def test_a_constructed_text_null_needs_null_text(tmp_path):
 def test_a_missing_column_is_named_without_advice_that_is_for_sources(tmp_path):
     with pytest.raises(InputError, match=r'"Target" is missing.*"Traget"\? Correct the header.$'):
         read_value_map(run_with(tmp_path, "Legacy,Traget\n"), "Land")
+
+
+def test_a_value_map_reads_every_match_of_its_pattern(tmp_path):
+    run = run_with(tmp_path, "Legacy,Target\nNorway,NO\nTrailer,TR\n")
+    run.job.value_maps["Land"] = ValueMap(file="*.*")
+    sheets = {
+        "Other": [["Legacy", "Target"], ["x", "y"]],
+        "Land": [["Legacy", "Target"], ["Mali", "ML"]],
+    }
+    write_workbook(tmp_path / "b.xls", **sheets)
+    assert read_value_map(run, "Land") == {"Norway": "NO", "Trailer": "TR", "Mali": "ML"}
+    (tmp_path / "c.csv").write_text("Legacy,Target\n\nNorway,SE\n")
+    with pytest.raises(InputError, match=r'c.csv:3: value map Land has "Norway" twice'):
+        read_value_map(run, "Land")
+
+
+def test_a_mapping_workbook_refuses_a_formula_without_a_result(tmp_path):
+    rows = [["Field", "Action", "From", "Value"], ["KIND", "copy", "kind", (7, '"K"000')]]
+    path = write_workbook(tmp_path / "m.xlsx", Mappings=rows)
+    assert read_mappings(path) == {"KIND": {"copy": "kind", "default": "K007"}}
+    rows[1][3] = "=1+1"
+    with pytest.raises(ValueError, match=r"m.xlsx:2: Value: .* is a formula with no stored result"):
+        read_mappings(write_workbook(path, Mappings=rows))

@@ -241,7 +241,10 @@ def test_date_formats(column, format, value, expected):
 
 
 def test_times_keep_seven_digits_and_refuse_offsets(column):
-    offset = "!has a UTC offset, which the field cannot hold"
+    offset = (
+        "!has a UTC offset, which its column cannot hold: set the field's `zone` to the one that "
+        "the column's times are in, such as UTC or Europe/Oslo"
+    )
     expected = {
         "2020-01-01T10:00:00.000": "2020-01-01 10:00:00",
         "2020-01-01 10:00:00.1234567": "2020-01-01 10:00:00.1234567",
@@ -282,3 +285,36 @@ def test_constants_of_the_job(value, type, expected):
 def test_a_constant_that_does_not_fit_gives_the_reason(value, type, reason):
     with pytest.raises(ValueError, match=reason):
         parse_literal(value, parse_type(type))
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        {"$4,100.50": "4100.50", "($987.65)": "-987.65", "$(1.00)": "-1.00", " $-   ": "0.00"},
+        {"-$12": "-12.00", "$-12.5": "-12.50", "USD 7": "7.00", "3": "3.00", "$": "!not a number"},
+        {"1.234,50 €": "1234.50", "12,00- €": "-12.00", "-   €": "0.00", "EUR 5": "5.00"},
+        {"kr 1 200,-": "1200.00", "kr. 12,50": "12.50", "100,-": "100.00", "100-": "-100.00"},
+        {"CHF 1'234.50": "1234.50", "12 PCS": "!not a number", "CHF 5 €": "!not a number"},
+    ],
+)
+def test_one_currency_is_dropped(column, expected):
+    check(column, "decimal(10,2)", expected)
+
+
+def test_two_currencies_fail_unless_the_job_expects_them(column):
+    amounts = {"$1.50": "1.50", "2.25": "2.25", "£3.00": "3.00"}
+    with pytest.raises(InputError, match=r":4: .*in GBP, and at .*:2 in \$.*`mixed_currencies"):
+        check(column, "decimal(10,2)", amounts)
+    check(column, {"type": "decimal(10,2)", "mixed_currencies": True}, amounts)
+
+
+def test_a_percent_sign_needs_the_jobs_word(column):
+    fraction = {"80%": "0.800", "12,5 %": "0.125", "(5%)": "-0.050", "0,25": "0.250"}
+    fraction["0,05%"] = "!has more decimal places than decimal(6,3) holds"
+    check(column, {"type": "decimal(6,3)", "percent": "fraction"}, fraction)
+    check(column, {"type": "integer", "percent": "number"}, {"80%": "80"})
+    reason = (
+        "!has a percent sign: set the field's `percent` to fraction if 80% is 0.8, or to number "
+        "if it is 80"
+    )
+    check(column, "float", {"80%": reason})

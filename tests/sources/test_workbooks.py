@@ -3,7 +3,7 @@ from datetime import date, datetime, time
 import pytest
 
 from airflow_dtu.errors import InputError
-from airflow_dtu.sources.xlsx_parts import SharedStrings
+from airflow_dtu.workbooks.xlsx_parts import SharedStrings
 from tests.sources.loading import load
 from tests.sources.workbooks import rewrite, with_shared_strings, write_workbook
 
@@ -38,8 +38,8 @@ def test_a_workbook_gives_the_same_typed_rows_as_its_csv(path, tmp_path):
 
 def test_numbers_in_a_text_field_read_as_shown_but_unrounded(path):
     cells = [4711, (4711, "00000"), (12345678, "000\\-00\\-0000"), (1.5, "0.00"), (1.555, "0.00")]
-    cells += [0.1 + 0.2, 1e-7, (0.15, "0%"), (5, '0 "days"'), True, date(2020, 1, 31)]
-    expected = "4711 04711 012-34-5678 1.50 1.555 0.3 0.0000001 0.15 5 TRUE 2020-01-31"
+    cells += [0.1 + 0.2, 1e-7, (0.15, "0%"), (5, '0"d"'), True, date(2020, 1, 31)]
+    expected = "4711 04711 012-34-5678 1.50 1.555 0.3 0.0000001 0.15 5d TRUE 2020-01-31"
     assert outcomes(path, "text", cells) == expected.split()
 
 
@@ -125,7 +125,7 @@ def test_a_sheet_that_lacks_only_optional_columns_fits_too(path):
 
 def test_a_hidden_sheet_gives_way_to_a_visible_one(tmp_path):
     path = write_workbook(tmp_path / "a.xlsx", Old=[["a"], [1]], New=[["a"], [2]])
-    rewrite(path, 'name="Old" sheetId="2" state="visible"', 'name="Old" sheetId="2" state="hidden"')
+    rewrite(path, 'name="Old" sheetId="1" state="visible"', 'name="Old" sheetId="1" state="hidden"')
     loaded = load(path, "a")
     assert loaded.good == [("2",)]
     assert 'not the hidden "Old"' in loaded.notices[0]
@@ -169,7 +169,7 @@ def test_another_value_under_a_merged_cell_rejects_its_row(path):
 
 @pytest.mark.parametrize("chunk", [1, 7, 64, 1000])
 def test_merged_cells_are_found_wherever_a_chunk_ends(tmp_path, monkeypatch, chunk):
-    monkeypatch.setattr("airflow_dtu.sources.xlsx_parts._CHUNK_BYTES", chunk)
+    monkeypatch.setattr("airflow_dtu.workbooks.xlsx_parts.CHUNK_BYTES", chunk)
     path = write_workbook(tmp_path / "a.xlsx", "B2:B3", Data=[["id", "unit"], [1, "HQ"], [2]])
     assert load(path, "id unit").good == [("1", "HQ"), ("2", "HQ")]
 
@@ -188,6 +188,74 @@ def test_a_damaged_or_misnamed_workbook_fails_naming_the_cause(path):
     path.write_bytes(content[:1000])
     with pytest.raises(InputError, match="damaged or incomplete"):
         load(path, "a")
-    path.write_text("<html>")
-    with pytest.raises(InputError, match="not an Excel workbook"):
+    path.write_text("<html>Please log in</html>")
+    with pytest.raises(InputError, match="not even a header"):
         load(path, "a")
+
+
+MASKS = [
+    (17, '"EMP-"0000', "EMP-0017"),
+    (123456, '"EMP-"0000', "EMP-123456"),
+    (612345678, '0#" "##" "##" "##" "##', "06 12 34 56 78"),
+    (1067, r"\D\-00000", "D-01067"),
+    (1234567890, r"000\.000\.000\-00", "012.345.678-90"),
+    (301234567, "(000) 000-0000", "(030) 123-4567"),
+    (2134, "[<=99999]00000;00000-0000", "02134"),
+    (21341234, "[<=99999]00000;00000-0000", "02134-1234"),
+    (77, '"00"General', "0077"),
+    (78, "00000_ ", "00078"),
+    (17.25, '0000"-A"', "0017.25-A"),
+    (1234567.891, "#,##0.00", "1234567.891"),
+    (1234, "#,##0", "1234"),
+    (5, "0.##", "5"),
+    (0.5, ".00", "0.50"),
+    (0, '#;-#;"-"', "0"),
+    (-12, "000;[Red]000", "-012"),
+    (1500, '0,"K"', "1500"),
+    (1234567, "0.00E+00", "1234567"),
+    (1.5, "# ?/?", "1.5"),
+    (1, '"Yes";;"No"', "1"),
+]
+
+
+def test_a_text_field_gets_any_digit_mask_without_rounding_or_grouping(path):
+    cells = [(value, mask) for value, mask, _ in MASKS]
+    assert outcomes(path, "text", cells) == [shown for _, _, shown in MASKS]
+    assert outcomes(path, "integer", cells[:1]) == ["17"]
+
+
+def test_formats_say_what_signs_would(path):
+    shares = [(0.8, "0%"), (0.125, "0.0%"), "7%"]
+    assert outcomes(path, {"type": "float", "percent": "number"}, shares) == ["80.0", "12.5", "7.0"]
+    assert outcomes(path, {"type": "float", "percent": "fraction"}, shares) == [
+        "0.8",
+        "0.125",
+        "0.07",
+    ]
+    with pytest.raises(InputError, match=r"amounts in EUR, and at .* in \$"):
+        outcomes(path, "integer", [(1, '"$"#,##0'), (2, "#,##0 [$€-407]")])
+
+
+@pytest.mark.parametrize(
+    ("value", "format", "strict"),
+    [
+        (time(8, 30), "hh:mm", "08:30:00.00000000000159872115546"),
+        (time(8, 30), "hh:mm", "1899-12-31T08:30:00"),
+        (datetime(2019, 3, 21, 13, 5), "yyyy-mm-dd hh:mm", "2019-03-21T13:04:59.99999979045242400"),
+        (date(2019, 3, 22), "yyyy-mm-dd", "2019-03-21T23:59:59.9999997"),
+        (date(2019, 3, 21), "yyyy-mm-dd", "2019-03-21"),
+        (11 / 1440, "[h]:mm:ss", "PT0H11M0.000S"),
+        (1.0625, "[h]:mm:ss", "P1DT1H30M"),
+        (1.0625, "[h]:mm:ss", "1900-01-01T01:30:00.000"),
+    ],
+)
+def test_a_strict_cell_reads_as_its_ordinary_twin(tmp_path, value, format, strict):
+    twin = outcomes(tmp_path / "twin.xlsx", "text", [(value, format)])
+    path = write_workbook(tmp_path / "strict.xlsx", Data=[["a"], [(424242, format)]])
+    assert load(rewrite(path, 't="n"><v>424242', f't="d"><v>{strict}'), "a").outcomes == twin
+
+
+def test_an_inline_text_wins_over_a_value_beside_it(tmp_path):
+    path = write_workbook(tmp_path / "a.xlsx", Data=[["a"], ["0017"]])
+    rewrite(path, "<is><t>0017", "<v>17</v><is><t>0017")
+    assert load(path, "a").good == [("0017",)]

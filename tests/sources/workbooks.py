@@ -16,6 +16,8 @@ def write_workbook(path: Path, merged: str = "", **sheets: list[list]) -> Path:
     """A cell is a value, or a value and its number format. `merged` is like "A2:A3 B2:C2"."""
     is_xls = path.suffix == ".xls"
     book = xlwt.Workbook() if is_xls else openpyxl.Workbook()
+    if not is_xls:
+        book.remove(book.active)
     for name, rows in sheets.items():
         sheet = book.add_sheet(name) if is_xls else book.create_sheet(name)
         for row, cells in enumerate(rows):

@@ -1,37 +1,39 @@
 """Reads the rows of a workbook: picks the sheet, the range and the header."""
 
 import re
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
+from decimal import Decimal
+from functools import partial
 from itertools import islice
 from typing import IO
-from xml.parsers.expat import ExpatError
-from zipfile import BadZipFile
 
 from airflow_dtu.errors import nearest
+from airflow_dtu.marks import Mark
 from airflow_dtu.names import find
 from airflow_dtu.sources import corrections, header
-from airflow_dtu.sources.cells import (
+from airflow_dtu.sources.amounts import currency_of
+from airflow_dtu.sources.header import SEARCHED_ROWS, Header
+from airflow_dtu.sources.literals import NUMBERS
+from airflow_dtu.sources.raw import MAX_SHOWN, RawBatch, Row, in_batches
+from airflow_dtu.sources.reading import Reading, Wanted
+from airflow_dtu.sources.records import ROWS_PER_FILE
+from airflow_dtu.sources.table_body import read_body
+from airflow_dtu.sources.table_lines import Line
+from airflow_dtu.streams.limits import MAX_COLUMNS, TOO_MANY_COLUMNS
+from airflow_dtu.workbooks.cells import (
     Cell,
     Merge,
+    NumberFormat,
     Sheet,
     SheetRow,
     column_index,
     column_letters,
     shown,
+    texts,
 )
-from airflow_dtu.sources.header import SEARCHED_ROWS, Header
-from airflow_dtu.sources.merged_cells import MergedCells
-from airflow_dtu.sources.raw import MAX_SHOWN, Mark, RawBatch, Row, in_batches
-from airflow_dtu.sources.reading import MAX_COLUMNS, TOO_MANY_COLUMNS, Reading
-from airflow_dtu.sources.records import ROWS_PER_FILE
-from airflow_dtu.sources.xls import xls_sheets
-from airflow_dtu.sources.xlsx import xlsx_sheets
-from airflow_dtu.sources.xlsx_parts import TooLargeError
-
-DAMAGE = (BadZipFile, zlib.error, EOFError, ExpatError, LookupError, ValueError, RuntimeError)
+from airflow_dtu.workbooks.merged_cells import MergedCells
+from airflow_dtu.workbooks.opening import open_workbook
 
 
 @dataclass(frozen=True)
@@ -61,34 +63,22 @@ class _Candidate:
     names: list[str]
 
 
-def read_workbook(stream: IO[bytes], is_zip: bool, reading: Reading) -> Iterator[RawBatch]:
-    with _opened(stream, is_zip, reading) as sheets:
-        rows = _corrected(sheets, reading) if reading.earlier else _table(sheets, reading)
-        yield from in_batches(rows, reading)
+def read(stream: IO[bytes], reading: Reading) -> Iterator[RawBatch]:
+    with open_workbook(stream, reading.format.encoding, reading.progress) as sheets:
+        if reading.earlier:
+            yield from in_batches(_corrected(sheets, reading), reading)
+        else:
+            yield from _table(sheets, reading)
 
 
-def first_rows(stream: IO[bytes], is_zip: bool, reading: Reading) -> list[tuple[str, list[str]]]:
+def first_rows(stream: IO[bytes], reading: Reading) -> list[tuple[str, list[str]]]:
     """Each row that may be the header, with its sheet. Visible sheets come first."""
-    with _opened(stream, is_zip, reading) as sheets:
+    with open_workbook(stream, reading.format.encoding) as sheets:
         return [
-            (sheet.name, _texts(cells))
+            (sheet.name, texts(cells))
             for sheet in sorted(_named(sheets, reading), key=lambda each: not each.visible)
             for _, cells in islice(_rows(sheet, _Area(), reading), SEARCHED_ROWS)
         ]
-
-
-@contextmanager
-def _opened(stream: IO[bytes], is_zip: bool, reading: Reading) -> Iterator[list[Sheet]]:
-    try:
-        with (xlsx_sheets if is_zip else xls_sheets)(stream, reading) as sheets:
-            yield sheets
-    except TooLargeError as error:
-        raise reading.error(str(error)) from None
-    except DAMAGE as error:
-        raise reading.error(
-            "the workbook is damaged or incomplete. Have it sent again, or open it in Excel "
-            "and save it as .xlsx."
-        ) from error
 
 
 def _corrected(sheets: list[Sheet], reading: Reading) -> Iterator[Row]:
@@ -121,7 +111,7 @@ def _lacked(names: list[str], reading: Reading) -> list[str]:
     return [field.name for field in reading.fields if field.name in lacked and not field.required]
 
 
-def _table(sheets: list[Sheet], reading: Reading) -> Iterator[Row]:
+def _table(sheets: list[Sheet], reading: Reading) -> Iterator[RawBatch]:
     if any(sheet.name == corrections.NOTES_SHEET for sheet in sheets):
         raise reading.error(
             "this is a rejects workbook, which must not pass for the whole input. Keep it as "
@@ -134,40 +124,47 @@ def _table(sheets: list[Sheet], reading: Reading) -> Iterator[Row]:
         columns, header_line = header.by_position(reading), 0
     else:
         header_line = chosen.line
+        header.require_above_data(reading, header_line)
         columns = header.by_name(chosen.names, reading, header_line, sheet=chosen.sheet.name)
+    return read_body(_lines(chosen.sheet, area, columns, header_line, reading), columns, reading)
+
+
+def _lines(
+    sheet: Sheet, area: _Area, columns: Header, header_line: int, reading: Reading
+) -> Iterator[Line]:
     named = {place for place, name in enumerate(columns.names) if name}
     unnamed: set[int] = set()
     last_name = columns.names[columns.named_width - 1]
-    merged = _merged(chosen.sheet, area, columns, header_line)
-    for line, cells in _rows(chosen.sheet, area, reading, merged):
-        if line <= header_line:
+    merged = _merged(sheet, area, columns, header_line)
+    read = set(columns.places)
+    for number, cells in _rows(sheet, area, reading, merged):
+        if number <= header_line or merged.is_heading(number, cells.keys() & read):
             continue
-        row = _row(line, cells, columns, reading)
-        if cells.get(columns.named_width - 1) == last_name and columns.is_repeated_by(
-            _texts(cells)
-        ):
-            row = _broken(row, cells, header.REPEATS_HEADER)
+        first = next((cells[place] for place in sorted(cells) if _is_filled(cells[place])), "")
+        lead = first.strip() if isinstance(first, str) else first[0]
+        line = Line(_row(number, cells, columns, reading), lead, partial(texts, cells))
+        if cells.get(columns.named_width - 1) == last_name and columns.is_repeated_by(texts(cells)):
+            line = line.rejected(header.REPEATS_HEADER)
         elif extra := [place for place in cells.keys() - named if _is_filled(cells[place])]:
             if reading.format.header is False:
-                row = _broken(row, cells, f"has too many fields: the job has {len(named)}")
+                line = line.rejected(f"has too many fields: the job has {len(named)}")
             else:
                 unnamed.update(extra)
-        yield row
+        yield line
     for place in sorted(unnamed):
         header.warn_unnamed(reading, column_letters(area.left + place))
 
 
-def _broken(row: Row, cells: dict[int, Cell], fault: str) -> Row:
-    return row._replace(fault=fault, shown=",".join(_texts(cells))[:MAX_SHOWN])
-
-
 def _merged(sheet: Sheet, area: _Area, columns: Header, header_line: int) -> MergedCells:
-    """Those in the job's columns. A merged heading is no value of the rows that it reaches into."""
+    """Those in the job's columns."""
     read = {area.left + place for place in columns.places if place is not None}
     return MergedCells(
-        Merge(top, bottom, column - area.left)
-        for top, bottom, column in sheet.merges()
-        if column in read and top > header_line
+        (
+            Merge(top, bottom, column - area.left)
+            for top, bottom, column in sheet.merges()
+            if column in read
+        ),
+        header_line,
     )
 
 
@@ -177,9 +174,24 @@ def _row(line: int, cells: dict[int, Cell], columns: Header, reading: Reading) -
     for place, field in zip(columns.places, reading.fields, strict=True):
         cell = None if place is None else cells.get(place, "")
         value, mark = shown(cell, field.type.kind) if isinstance(cell, tuple) else (cell, Mark.TEXT)
+        if value and mark == Mark.NATIVE and field.type.kind in NUMBERS and isinstance(cell, tuple):
+            value = _as_meant(value, cell[1], field, line, reading)
         values.append(value)
         marks.append(mark)
     return Row(line, values, marks)
+
+
+def _as_meant(
+    number: str, format: NumberFormat | Mark, field: Wanted, line: int, reading: Reading
+) -> str:
+    """A cell's format says what a text would say with a currency or percent sign."""
+    if isinstance(format, Mark):
+        return number
+    if format.mask and (currency := currency_of(format.mask.literal)):
+        reading.note_currency(field, currency, line)
+    if format.shows == "percent" and field.percent == "number":
+        return f"{Decimal(number).scaleb(2):f}"
+    return number
 
 
 def _rows(
@@ -204,13 +216,9 @@ def _is_filled(cell: Cell) -> bool:
     return not (isinstance(cell, str) and cell.isspace())
 
 
-def _texts(cells: dict[int, Cell]) -> list[str]:
-    return [shown(cells.get(place, ""))[0] for place in range(max(cells) + 1)]
-
-
 def _named(sheets: list[Sheet], reading: Reading) -> list[Sheet]:
     if reading.format.sheet is None:
-        return sheets
+        return [sheet for sheet in sheets if sheet.name == reading.preferred_sheet] or sheets
     names = [sheet.name for sheet in sheets]
     name = find(reading.format.sheet, names)
     if name is None:
@@ -258,13 +266,18 @@ def _candidate(sheet: Sheet, area: _Area, reading: Reading) -> _Candidate | None
     row, wanted = reading.format.header, header.wanted_keys(reading)
     rows = _rows(sheet, area, reading)
     if not isinstance(row, bool):
-        rows = (each for each in islice(rows, row) if each[0] == row)
-    best = None
+        rows = (each for each in islice(rows, row + 1) if each[0] in (row, row + 1))
+    best = stacked = above = None
     for line, cells in islice(rows, SEARCHED_ROWS):
-        names = _texts(cells)
+        names = texts(cells)
         score = len(wanted) if row is False else header.score(names, wanted)
-        if best is None or score > best.score:
+        if (best is None or score > best.score) and (isinstance(row, bool) or line == row):
             best = _Candidate(sheet, score, line, names)
-        if score == len(wanted):
+        if best and best.score == len(wanted):
             break
-    return best
+        if above and above[0] == line - 1:
+            both = header.stacked(above[1], names, wanted)
+            if (score := header.score(both, wanted)) > (stacked.score if stacked else 0):
+                stacked = _Candidate(sheet, score, line, both)
+        above = line, names
+    return stacked if stacked and best and stacked.score > best.score else best

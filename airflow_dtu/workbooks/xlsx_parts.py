@@ -3,30 +3,17 @@
 import re
 from array import array
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import IO
-from xml.parsers import expat
 from zipfile import ZipFile
 
-from airflow_dtu.sources.reading import CELL_TOO_LARGE, MAX_CELL, MAX_ROW, MB
+from airflow_dtu.errors import FileError
+from airflow_dtu.streams.limits import CELL_TOO_LARGE, MAX_CELL, MB, is_too_large
+from airflow_dtu.streams.xml import CHUNK_BYTES, Attributes, LocalNames, XmlParser
 from airflow_dtu.temporary import discard, needing_room, no_room, temporary_file
 
-_CHUNK_BYTES = 64 * 1024
 _MAX_ELEMENTS = 200_000
 _ESCAPE = re.compile("(?:_x[0-9A-Fa-f]{4}_)+")
-
-Attributes = dict[str, str]
-
-
-class TooLargeError(Exception):
-    """Its message states the limit."""
-
-
-class LocalNames(dict[str, str]):
-    """Tag names without the prefix that some writers give them."""
-
-    def __missing__(self, name: str) -> str:
-        self[name] = name.rpartition(":")[2]
-        return self[name]
 
 
 def stream_part(
@@ -41,37 +28,23 @@ def stream_part(
 
     `start` is not called for the chunks that lie wholly within the first `skip` bytes.
     """
-    parser = expat.ParserCreate()
-    parser.buffer_text = True
-    parser.EndElementHandler, parser.CharacterDataHandler = end, characters
-    parser.StartDoctypeDeclHandler = _refuse_doctype
-    size, done = archive.getinfo(name).file_size, 0
+    size = archive.getinfo(name).file_size
     with archive.open(name) as part:
-        while chunk := part.read(_CHUNK_BYTES):
-            done += len(chunk)
-            parser.StartElementHandler = start if done > skip else None
-            parser.Parse(chunk, False)
-            if done - parser.CurrentByteIndex > MAX_ROW:
-                raise TooLargeError(CELL_TOO_LARGE)
-            yield done / size
-    parser.Parse(b"", True)
-    yield 1.0
+        chunks = iter(partial(part.read, CHUNK_BYTES), b"")
+        for _ in XmlParser(start, end, characters).feed(chunks, skip):
+            yield part.tell() / (size or 1)
 
 
 def first_mention(archive: ZipFile, name: str, word: str) -> int | None:
     """A place in the part before which the word does not occur; None if it occurs nowhere."""
     wanted, done, tail = word.encode(), 0, b""
     with archive.open(name) as part:
-        while chunk := part.read(_CHUNK_BYTES):
+        while chunk := part.read(CHUNK_BYTES):
             # A part in UTF-16 has zero bytes, and spells the word in another way.
             if wanted in (seen := tail + chunk) or b"\0" in chunk:
                 return done - len(tail)
             done, tail = done + len(chunk), seen[-len(wanted) :]
     return None
-
-
-def _refuse_doctype(*_: object) -> None:
-    raise ValueError("no workbook declares entities, which can expand without bound")
 
 
 def elements(archive: ZipFile, name: str, *tags: str) -> list[tuple[str, Attributes]]:
@@ -85,9 +58,7 @@ def elements(archive: ZipFile, name: str, *tags: str) -> list[tuple[str, Attribu
 
     for _ in stream_part(archive, name, start):
         if len(found) > _MAX_ELEMENTS:
-            raise TooLargeError(
-                f"more than {_MAX_ELEMENTS:,} styles or sheets, which is the limit."
-            )
+            raise FileError(f"more than {_MAX_ELEMENTS:,} styles or sheets, which is the limit.")
     return found
 
 
@@ -149,14 +120,14 @@ class SharedStrings:
 
         for _ in stream_part(archive, name, start, end, characters):
             if sum(map(len, pieces)) > MAX_CELL:
-                raise TooLargeError(CELL_TOO_LARGE)
+                raise FileError(CELL_TOO_LARGE)
         if self._file:
             with needing_room():
                 self._file.flush()
 
     def _add(self, text: str) -> None:
-        if len(text) > MAX_CELL // 4 and len(text.encode()) > MAX_CELL:
-            raise TooLargeError(CELL_TOO_LARGE)
+        if is_too_large(text):
+            raise FileError(CELL_TOO_LARGE)
         if self._size < self.memory:
             self._first.append(text)
             self._size += len(text) + 64

@@ -7,16 +7,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 
-from airflow_dtu.sources.reading import (
+from airflow_dtu.sources.reading import Reading
+from airflow_dtu.sources.text_lines import TextLines
+from airflow_dtu.streams.limits import (
     CELL_TOO_LARGE,
     MAX_CELL,
     MAX_COLUMNS,
     MAX_ROW,
     ROW_TOO_LARGE,
     TOO_MANY_COLUMNS,
-    Reading,
+    is_too_large,
 )
-from airflow_dtu.sources.text_lines import TextLines
 
 _QUOTE_ADVICE = "Close it, double the quotes inside a value, or set `quote` or `escape`."
 
@@ -100,7 +101,7 @@ def next_record(lines: TextLines, dialect: Dialect, width: int, reading: Reading
         record = _quoted_record(first, lines, dialect, width, reading)
     if len(record.cells) > MAX_COLUMNS:
         raise reading.error(TOO_MANY_COLUMNS, start)
-    if len(record.text) > MAX_CELL // 4 and any(len(c.encode()) > MAX_CELL for c in record.cells):
+    if len(record.text) > MAX_CELL // 4 and any(map(is_too_large, record.cells)):
         raise reading.error(CELL_TOO_LARGE, start)
     return record
 

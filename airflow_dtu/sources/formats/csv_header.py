@@ -3,19 +3,15 @@
 import csv
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from airflow_dtu.sources import header
-from airflow_dtu.sources.csv_records import Dialect, next_record
+from airflow_dtu.sources.formats.csv_records import Dialect, next_record
 from airflow_dtu.sources.header import SEARCHED_ROWS, Header
-from airflow_dtu.sources.reading import (
-    CELL_TOO_LARGE,
-    MAX_CELL,
-    MAX_COLUMNS,
-    MB,
-    TOO_MANY_COLUMNS,
-    Reading,
-)
+from airflow_dtu.sources.reading import Reading
 from airflow_dtu.sources.text_lines import TextLines
+from airflow_dtu.streams.limits import CELL_TOO_LARGE, MAX_CELL, MAX_COLUMNS, MB, TOO_MANY_COLUMNS
+from airflow_dtu.workbooks.excel_text import PROTECTED, unprotected
 
 DELIMITERS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
@@ -27,10 +23,11 @@ def find_header(lines: TextLines, reading: Reading) -> tuple[Header, Dialect]:
     dialects = _dialects(lines, reading)
     row = reading.format.header
     if not isinstance(row, bool):
-        while lines.number < row - 1 and next(lines, None):
-            pass
+        lines.skip_to(row)
         if lines.number != row - 1 or not lines.block():
             raise reading.error(f"`header` is {row}, but there is no header in that line.")
+    if row is False:
+        lines.skip_to(reading.format.first_row or 0)
     before = lines.number
     top = _top(lines)
     if row is False:
@@ -39,10 +36,32 @@ def find_header(lines: TextLines, reading: Reading) -> tuple[Header, Dialect]:
     if not any(map(_CONTENT.search, top)):
         raise reading.error("the file is empty: it has not even a header. Have it sent again.")
     place, dialect = _by_names(top, dialects, reading, before)
-    lines.put_back(top[place:])
-    record = next_record(lines, dialect, MAX_COLUMNS, reading)
-    assert record
-    return header.by_name(record.cells, reading, record.line), dialect
+    if two_rows := _over_two_rows(top, place, dialect, reading):
+        lower, names = two_rows
+        lines.put_back(top[lower + 1 :])
+        line = lines.number
+    else:
+        lines.put_back(top[place:])
+        record = next_record(lines, dialect, MAX_COLUMNS, reading)
+        assert record
+        line, names = record.line, list(map(unprotected, record.cells))
+    header.require_above_data(reading, line)
+    return header.by_name(names, reading, line), dialect
+
+
+def _over_two_rows(
+    top: list[str], place: int, dialect: Dialect, reading: Reading
+) -> tuple[int, list[str]] | None:
+    """The lower row and the names, if a line next to the best one adds columns of the job."""
+    wanted = header.wanted_keys(reading)
+    near = range(max(place - 1, 0), min(place + 2, len(top)))
+    rows = {each: next(_splits(top[: each + 1], each, [dialect])) for each in near}
+    best, found = header.score(next(_splits(top, place, [dialect])), wanted), None
+    for upper, lower in pairwise(near):
+        names = header.stacked(rows[upper], rows[lower], wanted)
+        if (score := header.score(names, wanted)) > best:
+            best, found = score, (lower, names)
+    return found
 
 
 def first_lines(lines: TextLines, reading: Reading) -> list[list[str]]:
@@ -60,7 +79,7 @@ def _dialects(lines: TextLines, reading: Reading) -> list[Dialect]:
     if first and not declared:
         lines.put_back([first])
     delimiters = reading.format.delimiter or (declared[1] if declared else DELIMITERS)
-    if delimiters == DELIMITERS and reading.label.lower().endswith(".tsv"):
+    if delimiters == DELIMITERS and reading.name.lower().endswith((".tsv", ".xls")):
         delimiters = "\t,;|"
     taken = (reading.format.quote, reading.format.escape, "\r")
     if dialects := [Dialect.of(reading, each) for each in delimiters if each not in taken]:
@@ -84,7 +103,8 @@ def _splits(top: list[str], place: int, dialects: list[Dialect]) -> Iterator[lis
     """Each line is tried as a start, as a title above the header need not be valid CSV."""
     for dialect in dialects:
         try:
-            yield dialect.split(top[place], top[place + 1 : place + SEARCHED_ROWS])
+            cells = dialect.split(top[place], top[place + 1 : place + SEARCHED_ROWS])
+            yield list(map(unprotected, cells)) if PROTECTED in top[place] else cells
         except csv.Error:
             yield []
 

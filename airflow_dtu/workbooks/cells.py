@@ -9,18 +9,20 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from airflow_dtu.definition.types import Kind
-from airflow_dtu.sources.literals import canonical
-from airflow_dtu.sources.raw import Mark
+from airflow_dtu.marks import Mark
+from airflow_dtu.workbooks.masks import Mask
 
+MAX_ROW_NUMBER = 10**10 - 1
 _DAY = 86_400_000
 """In milliseconds, which is as fine as Excel's times go."""
 _DECORATION = re.compile(r'"[^"]*"|\\.|[_*].|\[(?![hms]+\])[^\]]*\]|general', re.IGNORECASE)
+_DURATION = re.compile(r"(-?)P(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d*)?)S)?)?")
 # The formats that workbooks name by number only. 27 to 58 are East Asian dates and times.
 _BUILT_IN = {
     **dict.fromkeys([14, 15, 16, 17, *range(27, 32), 34, 35, 36, *range(50, 59)], "yyyy-mm-dd"),
     **dict.fromkeys([18, 19, 20, 21, 32, 33, 45, 47], "h:mm:ss"),
-    2: "0.00",
+    **dict.fromkeys([2, 4, 39, 40], "0.00"),
+    **dict.fromkeys([9, 10], "0%"),
     22: "yyyy-mm-dd h:mm",
     46: "[h]:mm:ss",
 }
@@ -28,11 +30,12 @@ _BUILT_IN = {
 
 @dataclass(frozen=True)
 class NumberFormat:
-    shows: Literal["number", "date", "time", "duration"] = "number"
+    shows: Literal["number", "percent", "date", "time", "duration"] = "number"
     from_1904: bool = False
-    mask: str = ""
-    """Zeros that digits fill from the right, as in 00000 or 000-00-0000."""
-    places: int = 0
+    mask: Mask | None = None
+
+
+GENERAL = NumberFormat()
 
 
 Cell = str | tuple[str, NumberFormat | Mark]
@@ -57,6 +60,7 @@ class Sheet:
     merges: Callable[[], Iterator[Merge]]
 
 
+@lru_cache(maxsize=1024)
 def number_format(number: int, code: str | None, from_1904: bool) -> NumberFormat:
     code = code or _BUILT_IN.get(number, "")
     bare = _DECORATION.sub("", code).split(";")[0].lower()
@@ -66,25 +70,64 @@ def number_format(number: int, code: str | None, from_1904: bool) -> NumberForma
         return NumberFormat("date", from_1904)
     if re.search("[hs]", bare):
         return NumberFormat("time", from_1904)
-    zeros = re.fullmatch(r"(0+(?:[- /]0+)*)(?:\.(0+))?", re.sub(r'[\\"]', "", code.split(";")[0]))
-    return NumberFormat(mask=zeros[1], places=len(zeros[2] or "")) if zeros else NumberFormat()
+    if "%" in bare:
+        return NumberFormat("percent")
+    return GENERAL if code.lower() in ("", "general", "0", "@") else NumberFormat(mask=Mask(code))
 
 
-def shown(cell: Cell, kind: Kind = Kind.TEXT) -> tuple[str, Mark]:
+def shown(cell: Cell, kind: str = "text") -> tuple[str, Mark]:
+    """`kind` is that of the field: a text gets the cell's mask, and a float all its digits."""
     if isinstance(cell, str):
         return cell, Mark.TEXT
     stored, format = cell
     if isinstance(format, Mark):
         return stored, format
-    if format.shows != "number":
+    if format.shows not in ("number", "percent"):
         return _date(stored, format.shows, format.from_1904)
     text, mark = (stored, Mark.NATIVE) if stored.isdigit() else _number(stored, kind)
-    if format.mask and kind == Kind.TEXT and mark == Mark.NATIVE:
-        text = _padded(text, format)
+    if format.mask and kind == "text" and mark == Mark.NATIVE:
+        text = format.mask.filled(text)
     return text, mark
 
 
-def _number(stored: str, kind: Kind) -> tuple[str, Mark]:
+def texts(cells: dict[int, Cell]) -> list[str]:
+    """A row as the sheet shows it."""
+    return [shown(cells.get(place, ""))[0] for place in range(max(cells) + 1)]
+
+
+def iso_cell(stored: str, format: NumberFormat) -> Cell:
+    """A date, time or duration that is stored as ISO text, as its ordinary twin reads."""
+    if match := _DURATION.fullmatch(stored):
+        days, hours, minutes, seconds = (float(part or 0) for part in match.groups()[1:])
+        serial = days + (hours * 3600 + minutes * 60 + seconds) / 86_400
+        return repr(-serial if match[1] else serial), NumberFormat("duration")
+    day, _, clock = stored.rstrip("Z").replace(" ", "T").partition("T")
+    if ":" in day or not day:
+        day, clock = "1899-12-31", clock or day
+    try:
+        # Half a millisecond more, and then cut, rounds as the ordinary cell does.
+        moment = datetime.fromisoformat(f"{day}T{clock or '00:00'}") + timedelta(microseconds=500)
+    except (ValueError, OverflowError):
+        return stored, Mark.NO_SUCH_DATE
+    moment -= timedelta(microseconds=moment.microsecond % 1000)
+    has_no_day = day in ("1899-12-30", "1899-12-31") and (
+        format.shows != "date" or day != stored[:10]
+    )
+    if not moment.tzinfo and (has_no_day or format.shows == "duration"):
+        start = day if has_no_day else "1899-12-31" if day < "1900-03" else "1899-12-30"
+        return duration_text(moment - datetime.fromisoformat(start)), Mark.NATIVE
+    return moment.isoformat(" ").removesuffix(" 00:00:00"), Mark.NATIVE
+
+
+def duration_text(span: timedelta) -> str:
+    """Like 25:30:00, with hours beyond a day."""
+    minutes, rest = divmod(abs(span), timedelta(minutes=1))
+    fraction = f".{rest.microseconds:06}" if rest.microseconds else ""
+    sign = "-" if span < timedelta() else ""
+    return f"{sign}{minutes // 60:02}:{minutes % 60:02}:{rest.seconds:02}{fraction}"
+
+
+def _number(stored: str, kind: str) -> tuple[str, Mark]:
     try:
         value = float(stored)
     except ValueError:
@@ -95,7 +138,7 @@ def _number(stored: str, kind: Kind) -> tuple[str, Mark]:
         return stored, Mark.NATIVE
     if value.is_integer() and abs(value) < 2**53:
         return str(int(value)), Mark.NATIVE
-    if kind == Kind.FLOAT:
+    if kind == "float":
         return repr(value), Mark.NATIVE
     # Excel keeps 15 digits. What lies beyond is the noise of binary fractions, as in 0.1 + 0.2.
     text = f"{value:.15g}"
@@ -105,23 +148,13 @@ def _number(stored: str, kind: Kind) -> tuple[str, Mark]:
     return format(Decimal(text), "f") if "e" in text else text, Mark.NATIVE
 
 
-def _padded(text: str, format: NumberFormat) -> str:
-    sign = "-" if text.startswith("-") else ""
-    whole, _, fraction = text.removeprefix("-").partition(".")
-    zeros = format.mask.count("0")
-    whole = whole.zfill(zeros)
-    digits = iter(whole[-zeros:])
-    filled = "".join(next(digits) if each == "0" else each for each in format.mask)
-    return f"{sign}{whole[:-zeros]}{filled}.{fraction.ljust(format.places, '0')}".rstrip(".")
-
-
 @lru_cache(maxsize=20_000)
 def _date(stored: str, shows: str, from_1904: bool) -> tuple[str, Mark]:
     try:
         days, milliseconds = divmod(round(float(stored) * _DAY), _DAY)
         span = timedelta(days, milliseconds=milliseconds)
         if shows == "duration" or (days == 0 and (shows == "time" or not from_1904)):
-            return str(canonical(span)), Mark.NATIVE
+            return duration_text(span), Mark.NATIVE
         if from_1904:
             start = datetime(1904, 1, 1)
         elif days == 60:

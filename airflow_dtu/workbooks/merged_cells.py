@@ -1,22 +1,34 @@
 """Gives each row under a merged cell the value that the sheet shows for it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from airflow_dtu.sources.cells import Cell, Merge, shown
-from airflow_dtu.sources.raw import Mark
+from airflow_dtu.marks import Mark
+from airflow_dtu.workbooks.cells import Cell, Merge, shown
 
 
 class MergedCells:
     """Follows a sheet's rows in their order. It holds one value for each column at most."""
 
-    def __init__(self, merges: Iterable[Merge]) -> None:
+    def __init__(self, merges: Iterable[Merge], header_line: int = 0) -> None:
+        """A merged heading is no value of the rows that it reaches into."""
         # A sheet may have millions of them, which take far more room as Python objects.
-        table = np.fromiter(merges, np.dtype((np.int64, 3)))
+        table: NDArray[Any] = np.fromiter(merges, np.dtype((np.int64, 3)))
+        is_above = table[:, 0] <= header_line
+        self._headings = {
+            column: bottom for _, bottom, column in table[is_above].tolist() if bottom > header_line
+        }
+        table = table[~is_above]
         self._coming = (Merge(*row.tolist()) for row in table[table[:, 0].argsort()])
         self._next = next(self._coming, None)
         self._open: dict[int, tuple[Merge, Cell]] = {}
+
+    def is_heading(self, line: int, filled: Collection[object]) -> bool:
+        """Whether a row with nothing in the columns that are read is the header's lower part."""
+        return not filled and any(line <= bottom for bottom in self._headings.values())
 
     def fill(self, line: int, cells: dict[int, Cell]) -> None:
         """Changes `cells`. It must see every row that holds something."""

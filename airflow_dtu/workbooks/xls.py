@@ -6,20 +6,22 @@ from contextlib import contextmanager
 from functools import partial
 from typing import IO, Any
 
-from airflow_dtu.sources.cells import Cell, Merge, NumberFormat, Sheet, SheetRow, number_format
-from airflow_dtu.sources.raw import Mark
-from airflow_dtu.sources.reading import MB, Reading
+from airflow_dtu.errors import FileError
+from airflow_dtu.marks import Mark
+from airflow_dtu.streams.chunks import Progress
+from airflow_dtu.streams.limits import MB
+from airflow_dtu.workbooks.cells import Cell, Merge, NumberFormat, Sheet, SheetRow, number_format
 
 MAX_SIZE = 100 * MB
 _PROTECTED = "the workbook is password-protected. Save a copy without the password."
 
 
 @contextmanager
-def xls_sheets(stream: IO[bytes], reading: Reading) -> Iterator[list[Sheet]]:
+def xls_sheets(stream: IO[bytes], progress: Progress) -> Iterator[list[Sheet]]:
     import xlrd
 
     if stream.seek(0, io.SEEK_END) > MAX_SIZE:
-        raise reading.error(
+        raise FileError(
             "an .xls or password-protected workbook over 100 MB, which is the limit. "
             "Save it as .xlsx without a password, or as CSV."
         )
@@ -32,7 +34,7 @@ def xls_sheets(stream: IO[bytes], reading: Reading) -> Iterator[list[Sheet]]:
     except Exception as error:  # On a damaged file, xlrd raises errors of every kind.
         # A protected .xlsx is stored in the same container as an .xls.
         if "encrypted" in str(error) or "EncryptedPackage".encode("utf-16-le") in data:
-            raise reading.error(_PROTECTED) from None
+            raise FileError(_PROTECTED) from None
         raise ValueError("xlrd cannot read it") from error
     codes = {number: format.format_str for number, format in book.format_map.items()}
     formats = [
@@ -43,7 +45,7 @@ def xls_sheets(stream: IO[bytes], reading: Reading) -> Iterator[list[Sheet]]:
         Sheet(
             sheet.name,
             not sheet.visibility,
-            partial(_rows, sheet, formats, reading),
+            partial(_rows, sheet, formats, progress),
             partial(_merges, sheet),
         )
         for sheet in book.sheets()
@@ -56,7 +58,7 @@ def _merges(sheet: Any) -> Iterator[Merge]:
             yield Merge(above + 1, bottom, left)
 
 
-def _rows(sheet: Any, formats: list[NumberFormat], reading: Reading) -> Iterator[SheetRow]:
+def _rows(sheet: Any, formats: list[NumberFormat], progress: Progress) -> Iterator[SheetRow]:
     import xlrd
 
     for row in range(sheet.nrows):
@@ -70,6 +72,6 @@ def _rows(sheet: Any, formats: list[NumberFormat], reading: Reading) -> Iterator
                 cells[column] = xlrd.error_text_from_code.get(cell.value, "#VALUE!"), Mark.ERROR
             elif cell.value:
                 cells[column] = cell.value
-        reading.fraction = (row + 1) / sheet.nrows
+        progress((row + 1) / sheet.nrows)
         if cells:
             yield row + 1, cells

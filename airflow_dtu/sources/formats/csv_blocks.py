@@ -13,12 +13,12 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from airflow_dtu.arrays import content, integers, longest
-from airflow_dtu.sources.csv_records import Dialect
-from airflow_dtu.sources.reading import MAX_CELL
+from airflow_dtu.sources.formats.csv_records import Dialect
+from airflow_dtu.streams.limits import MAX_CELL
 
 
 @dataclass(frozen=True)
-class Block:
+class Columns:
     characters: int
     line_count: int
     lines: pa.Array
@@ -26,7 +26,7 @@ class Block:
     columns: list[pa.Array]
 
 
-def parse_block(text: str, dialect: Dialect, width: int, first_line: int) -> Block | None:
+def parse_block(text: str, dialect: Dialect, width: int, first_line: int) -> Columns | None:
     """The rows at the start of `text`, or None if they need the strict reader."""
     marks = dialect.delimiter + dialect.quote
     if not marks.isascii() or "\0" in text or "\0" in marks or text.startswith("\ufeff"):
@@ -49,7 +49,7 @@ def parse_block(text: str, dialect: Dialect, width: int, first_line: int) -> Blo
     lines = integers(np.arange(first_line, first_line + len(columns[0])))
     if len(lines) != line_count:
         lines = _after_line_breaks(lines, columns)
-    return Block(len(text), line_count, lines, columns)
+    return Columns(len(text), line_count, lines, columns)
 
 
 def _count_lines(data: bytes) -> int:

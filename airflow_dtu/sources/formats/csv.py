@@ -1,34 +1,40 @@
-"""Reads the rows of a text file."""
+"""Reads the rows of a text file with separators."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from airflow_dtu.arrays import content, text
-from airflow_dtu.sources.csv_blocks import Block, parse_block
-from airflow_dtu.sources.csv_header import find_header
-from airflow_dtu.sources.csv_records import Dialect, Record, next_record
+from airflow_dtu.arrays import content, strings, text
+from airflow_dtu.sources.formats.csv_blocks import Columns, parse_block
+from airflow_dtu.sources.formats.csv_header import find_header
+from airflow_dtu.sources.formats.csv_records import Dialect, Record, next_record
 from airflow_dtu.sources.header import REPEATS_HEADER, Header, warn_unnamed
-from airflow_dtu.sources.raw import MAX_SHOWN, RawBatch, Row, in_batches, joined
+from airflow_dtu.sources.raw import RawBatch, Row, joined
 from airflow_dtu.sources.reading import Reading
-from airflow_dtu.sources.text_lines import TextLines, count_line_ends
+from airflow_dtu.sources.table_body import Block, read_body
+from airflow_dtu.sources.table_lines import Line
+from airflow_dtu.sources.text_lines import TextLines
+from airflow_dtu.streams.text import count_line_ends
+from airflow_dtu.workbooks.excel_text import PROTECTED, unprotected
 
 NARROW_CHARACTERS = 32_000
 _END_OF_FILE = "\x1a"
 """DOS programs write it after the last line."""
 
 
-def read_csv(stream: IO[bytes], size: int, reading: Reading) -> Iterator[RawBatch]:
-    lines = TextLines(stream, size, reading)
+def read(stream: IO[bytes], reading: Reading) -> Iterator[RawBatch]:
+    lines = TextLines(stream, reading)
     header, dialect = find_header(lines, reading)
-    yield from joined(_pieces(lines, header, dialect, reading))
+    lines.skip_to(reading.format.first_row or 0)
+    yield from joined(read_body(_pieces(lines, header, dialect, reading), header, reading))
 
 
 def _pieces(
     lines: TextLines, header: Header, dialect: Dialect, reading: Reading
-) -> Iterator[RawBatch]:
+) -> Iterator[Line | Block]:
     """Narrows in on what the fast reader refuses, so that a few bad rows cost little."""
     narrow_until = 0
     while True:
@@ -39,38 +45,40 @@ def _pieces(
         block = None
         if _END_OF_FILE not in piece:
             block = parse_block(piece, dialect, len(header.names), lines.number + 1)
-        if block and (batch := _batch(block, header, reading)) is not None:
+        if block and (rows := _block(block, PROTECTED in piece, header, dialect, reading)):
             lines.skip(block.characters, block.line_count)
-            yield batch
+            yield rows
             continue
         last_line = lines.number + max(1, count_line_ends(piece))
         if is_narrow:
-            yield from in_batches(_strict_rows(lines, last_line, header, dialect, reading), reading)
+            yield from _strict_lines(lines, last_line, header, dialect, reading)
         else:
             narrow_until = last_line
 
 
-def _strict_rows(
+def _strict_lines(
     lines: TextLines, last_line: int, header: Header, dialect: Dialect, reading: Reading
-) -> Iterator[Row]:
+) -> Iterator[Line]:
     width = len(header.names)
     unnamed = {place for place in range(header.named_width) if not header.names[place]}
     while lines.number < last_line and (record := next_record(lines, dialect, width, reading)):
-        cells = record.cells
-        if "".join(cells).strip() in ("", _END_OF_FILE) and not record.fault:
+        cells = list(map(unprotected, record.cells)) if PROTECTED in record.text else record.cells
+        lead = next(filter(None, map(str.strip, cells)), "")
+        if not record.fault and "".join(cells).strip() in ("", _END_OF_FILE):
             continue
         fault = record.fault or _width_fault(record, header, reading)
         if header.is_repeated_by(cells):
             fault = REPEATS_HEADER
         cells += [""] * (width - len(cells))
         values = [None if place is None else cells[place] for place in header.places]
+        line = Line(Row(record.line, values), lead, cells.copy, record.text)
         if fault:
-            yield Row(record.line, values, None, fault, record.text[:MAX_SHOWN].rstrip("\r\n"))
+            yield line.rejected(fault)
             continue
         for place in [place for place in unnamed if cells[place].strip()]:
             unnamed.remove(place)
             warn_unnamed(reading, place + 1)
-        yield Row(record.line, values)
+        yield line
 
 
 def _width_fault(record: Record, header: Header, reading: Reading) -> str | None:
@@ -84,8 +92,12 @@ def _width_fault(record: Record, header: Header, reading: Reading) -> str | None
     return f"has too {'many' if count > named else 'few'} fields: the {owner} has {named}"
 
 
-def _batch(block: Block, header: Header, reading: Reading) -> RawBatch | None:
+def _block(
+    block: Columns, has_protected: bool, header: Header, dialect: Dialect, reading: Reading
+) -> Block | None:
     """None if a row has a fault, which is for the strict reader to describe."""
+    if has_protected:
+        block = replace(block, columns=list(map(_unprotected, block.columns)))
     if any(_filled(column).true_count for column in block.columns[header.named_width :]):
         return None
     if _may_repeat_header(block, header):
@@ -93,17 +105,33 @@ def _batch(block: Block, header: Header, reading: Reading) -> RawBatch | None:
     for place, name in enumerate(header.names[: header.named_width]):
         if not name and _filled(block.columns[place]).true_count:
             warn_unnamed(reading, place + 1)
-    filled = _filled(block.columns[0])
-    for column in block.columns[1:]:
-        if filled.false_count:
-            filled = pc.or_(filled, _filled(column))
-    absent = pa.nulls(len(filled), pa.string())
-    values = [absent if place is None else block.columns[place] for place in header.places]
-    batch = RawBatch.of_text(block.lines, values)
-    return batch.only(filled) if filled.false_count else batch
+    columns, lines = block.columns, block.lines
+    leads = pc.utf8_trim_whitespace(columns[0])
+    for column in columns[1:]:
+        if not (is_blank := pc.equal(leads, text(""))).true_count:
+            break
+        leads = pc.if_else(is_blank, pc.utf8_trim_whitespace(column), leads)
+    if (filled := pc.not_equal(leads, text(""))).false_count:
+        lines, leads, *columns = (each.filter(filled) for each in (lines, leads, *columns))
+    absent = pa.nulls(len(lines), pa.string())
+    batch = RawBatch.of_text(lines, [absent if p is None else columns[p] for p in header.places])
+
+    def lines_of(start: int, stop: int) -> Iterator[Line]:
+        listed = (each[start:stop].to_pylist() for each in (lines, leads, *columns))
+        for line, lead, *cells in zip(*listed, strict=True):
+            values = [None if place is None else cells[place] for place in header.places]
+            yield Line(Row(line, values), lead, cells.copy, dialect.delimiter.join(cells) + "\n")
+
+    return Block(batch, leads, lines_of)
 
 
-def _may_repeat_header(block: Block, header: Header) -> bool:
+def _unprotected(column: pa.Array) -> pa.Array:
+    if PROTECTED.encode() not in content(column):
+        return column
+    return strings(list(map(unprotected, column.to_pylist())))
+
+
+def _may_repeat_header(block: Columns, header: Header) -> bool:
     name, column = header.names[header.named_width - 1], block.columns[header.named_width - 1]
     if name.isascii() and name.lower().encode() not in content(column).lower():
         return False

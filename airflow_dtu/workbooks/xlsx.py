@@ -13,40 +13,40 @@ from functools import partial
 from typing import IO
 from zipfile import ZipFile
 
-from airflow_dtu.sources.cells import (
+from airflow_dtu.errors import FileError
+from airflow_dtu.marks import Mark
+from airflow_dtu.streams.chunks import Progress
+from airflow_dtu.streams.limits import (
+    CELL_TOO_LARGE,
+    MAX_CELL,
+    MAX_ROW,
+    MAX_UNPACKED,
+    ROW_TOO_LARGE,
+    is_too_large,
+)
+from airflow_dtu.streams.xml import Attributes, LocalNames
+from airflow_dtu.workbooks.cells import (
+    GENERAL,
+    MAX_ROW_NUMBER,
     Cell,
     Merge,
     NumberFormat,
     Sheet,
     SheetRow,
     column_index,
+    iso_cell,
     number_format,
 )
-from airflow_dtu.sources.raw import Mark
-from airflow_dtu.sources.reading import (
-    CELL_TOO_LARGE,
-    MAX_CELL,
-    MAX_ROW,
-    MB,
-    ROW_TOO_LARGE,
-    Reading,
-)
-from airflow_dtu.sources.records import ROWS_PER_FILE
-from airflow_dtu.sources.xlsx_parts import (
-    Attributes,
-    LocalNames,
+from airflow_dtu.workbooks.xlsx_parts import (
     SharedStrings,
-    TooLargeError,
     elements,
     first_mention,
     stream_part,
     unescaped,
 )
 
-MAX_UNPACKED = 2048 * MB
 _DIGITS = "0123456789"
 _RANGE = re.compile(r"([A-Z]+)(\d{1,10}):[A-Z]+(\d{1,10})")
-_GENERAL = NumberFormat()
 
 
 @dataclass(frozen=True)
@@ -54,24 +54,24 @@ class _Book:
     archive: ZipFile
     strings: SharedStrings
     formats: dict[str, NumberFormat]
-    reading: Reading
+    progress: Progress
 
 
 @contextmanager
-def xlsx_sheets(stream: IO[bytes], reading: Reading) -> Iterator[list[Sheet]]:
+def xlsx_sheets(stream: IO[bytes], progress: Progress) -> Iterator[list[Sheet]]:
     with ZipFile(stream) as archive, closing(SharedStrings()) as strings:
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED:
-            raise TooLargeError(
+            raise FileError(
                 "the workbook unpacks to more than 2 GB, which is the limit. Save it as CSV."
             )
         main = next(iter(_related(archive, "", "officeDocument").values()), "")
         if not main.endswith(".xml"):
-            raise reading.error("this is not an .xlsx workbook. Save it as .xlsx or CSV.")
+            raise FileError("this is not an .xlsx workbook. Save it as .xlsx or CSV.")
         entries = elements(archive, main, "workbookPr", "sheet")
         from_1904 = any(entry.get("date1904") in ("1", "true") for _, entry in entries)
         for part in _related(archive, main, "sharedStrings").values():
             strings.read(archive, part)
-        book = _Book(archive, strings, _formats(archive, main, from_1904), reading)
+        book = _Book(archive, strings, _formats(archive, main, from_1904), progress)
         parts = _related(archive, main, "worksheet")
         sheets = []
         for tag, entry in entries:
@@ -138,7 +138,7 @@ def _merges(archive: ZipFile, part: str) -> Iterator[Merge]:
 def _rows(book: _Book, part: str) -> Iterator[SheetRow]:
     sheet = _SheetParser(book)
     for fraction in stream_part(book.archive, part, sheet.start, sheet.end, sheet.characters):
-        book.reading.fraction = fraction
+        book.progress(fraction)
         yield from sheet.finished
         sheet.finished.clear()
 
@@ -153,7 +153,7 @@ class _SheetParser:
         self._cells: dict[int, Cell] = {}
         self._attributes: Attributes = {}
         self._value: str | None = None
-        self._has_formula = self._in_value = self._in_phonetic = False
+        self._has_formula = self._in_value = self._in_phonetic = self._is_inline = False
 
     def start(self, tag: str, attributes: Attributes) -> None:
         tag = self._local[tag]
@@ -161,11 +161,14 @@ class _SheetParser:
             place = attributes.get("r")
             self._column = column_index(place.rstrip(_DIGITS)) if place else self._column + 1
             self._attributes, self._value, self._has_formula = attributes, None, False
-        elif tag == "v" or (tag == "t" and not self._in_phonetic):
+            self._is_inline = False
+        elif (tag == "v" and not self._is_inline) or (tag == "t" and not self._in_phonetic):
             self._in_value, self._value = True, self._value or ""
+        elif tag == "is":  # some writers put a value beside it, which Excel does not show
+            self._is_inline, self._value = True, None
         elif tag == "row":
             previous, self._row = self._row, int(attributes.get("r") or self._row + 1)
-            if not previous < self._row < ROWS_PER_FILE:
+            if not previous < self._row <= MAX_ROW_NUMBER:
                 raise ValueError("rows out of order")
             self._cells, self._column, self._size = {}, -1, 0
         elif tag == "f":
@@ -177,8 +180,8 @@ class _SheetParser:
         if self._in_value:
             self._value = value = self._value + text if self._value else text
             self._size += len(text)
-            if len(value) > MAX_CELL // 4 and len(value.encode()) > MAX_CELL:
-                raise self._book.reading.error(CELL_TOO_LARGE, self._row)
+            if self._size > MAX_CELL // 4 and is_too_large(value):
+                raise FileError(CELL_TOO_LARGE, self._row)
 
     def end(self, tag: str) -> None:
         self._in_value = False
@@ -187,7 +190,7 @@ class _SheetParser:
             if cell := self._cell():
                 self._cells[self._column] = cell
             if self._size > MAX_ROW:
-                raise self._book.reading.error(ROW_TOO_LARGE, self._row)
+                raise FileError(ROW_TOO_LARGE, self._row)
         elif tag == "row" and self._cells:
             self.finished.append((self._row, self._cells))
         elif tag == "rPh":
@@ -195,13 +198,15 @@ class _SheetParser:
 
     def _cell(self) -> Cell | None:
         value, type = self._value, self._attributes.get("t", "n")
+        if self._is_inline:
+            value, type = value or "", "inlineStr"
         if not value:
             is_empty_text = value is not None and type in ("str", "inlineStr")
             if type == "e":
                 return "#VALUE!", Mark.ERROR
             return ("=...", Mark.NO_RESULT) if self._has_formula and not is_empty_text else None
         if type == "n":
-            return value, self._book.formats.get(self._attributes.get("s", "0"), _GENERAL)
+            return value, self._book.formats.get(self._attributes.get("s", "0"), GENERAL)
         if type == "s":
             text = self._book.strings[int(value)]
             self._size += len(text)
@@ -209,5 +214,5 @@ class _SheetParser:
         if type == "b":
             return "FALSE" if value.strip() in ("0", "false") else "TRUE", Mark.NATIVE
         if type == "d":
-            return value.replace("T", " ").rstrip("Z").removesuffix(" 00:00:00"), Mark.NATIVE
+            return iso_cell(value, self._book.formats.get(self._attributes.get("s", "0"), GENERAL))
         return (value, Mark.ERROR) if type == "e" else unescaped(value)

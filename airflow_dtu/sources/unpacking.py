@@ -1,0 +1,146 @@
+"""Takes the layers off a file: PGP, gzip and zip. Each goes into a file that has no name."""
+
+import gzip
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from fnmatch import fnmatch
+from functools import partial
+from typing import IO
+from zipfile import BadZipFile, ZipFile, ZipInfo
+
+from airflow_dtu.errors import FileError
+from airflow_dtu.sources.header import quoted
+from airflow_dtu.sources.reading import Reading
+from airflow_dtu.sources.records import PrivateKey
+from airflow_dtu.streams.chunks import size_of, start_of
+from airflow_dtu.streams.limits import MAX_UNPACKED, MB
+from airflow_dtu.temporary import discard, needing_room, temporary_file
+from airflow_dtu.workbooks.opening import ZIP
+
+_GZIP, _ARMOUR = b"\x1f\x8b", b"-----BEGIN PGP MESSAGE"
+_MOST_LAYERS = 3
+_IN_DOCUMENTS = {"[content_types].xml", "_rels/.rels", "mimetype"}
+"""A workbook is a zip archive too."""
+
+
+def copied(chunks: Iterable[bytes], stack: ExitStack) -> IO[bytes]:
+    """A temporary file with these bytes, which lasts as long as the stack."""
+    copy = temporary_file()
+    stack.callback(discard, copy)
+    for chunk in chunks:
+        with needing_room():
+            copy.write(chunk)
+            copy.flush()
+    copy.seek(0)
+    return copy
+
+
+def unpacked(
+    stream: IO[bytes], key: PrivateKey | None, reading: Reading, stack: ExitStack
+) -> IO[bytes]:
+    """The file within. `reading.name` becomes its name."""
+    limit = int(reading.format.max_unpacked or MAX_UNPACKED)
+    if reading.format.decrypt:
+        from airflow_dtu.sources.decrypting import decrypt
+
+        assert key
+        plain = copied([], stack)
+        if not decrypt(stream, plain, key, limit):
+            raise _too_large(limit)
+        stream, reading.name = plain, re.sub(r"(?i)\.(pgp|gpg|asc)$", "", reading.name)
+    for _ in range(_MOST_LAYERS + 1):
+        try:
+            inner = _inner(stream, limit, reading, stack)
+        except (BadZipFile, gzip.BadGzipFile, zlib.error, EOFError):
+            raise FileError("the archive is damaged or incomplete. Have it sent again.") from None
+        if inner is None:
+            return stream
+        stream = inner
+    raise FileError(f"it is packed more than {_MOST_LAYERS} times, which is the limit.")
+
+
+def _inner(stream: IO[bytes], limit: int, reading: Reading, stack: ExitStack) -> IO[bytes] | None:
+    start, name = start_of(stream, 512), reading.name.lower()
+    if start.startswith(_GZIP):
+        reading.name = re.sub(r"(?i)\.(gz|gzip)$", "", reading.name)
+        stream.seek(-min(4, size_of(stream)), 2)
+        stated = int.from_bytes(stream.read(4), "little")  # a cut file has any number there
+        stream.seek(0)
+        with gzip.GzipFile(fileobj=stream, mode="rb") as packed:
+            if stated > limit:  # then only count, to spare the disk
+                sum(map(len, _within(limit, packed)))
+                packed.rewind()
+            return copied(_within(limit, packed), stack)
+    if start.startswith((ZIP, b"PK\x05\x06")) and not name.endswith((".xlsx", ".xlsm", ".xls")):
+        with ZipFile(stream) as archive:
+            if _IN_DOCUMENTS.isdisjoint(
+                each.replace("\\", "/").lower() for each in archive.namelist()
+            ):
+                return _from_zip(archive, limit, reading, stack)
+    elif start.lstrip().startswith(_ARMOUR) or name.endswith((".pgp", ".gpg")):
+        raise FileError("the file is encrypted. Name the connection with its key in `decrypt`.")
+    elif start[257:262] == b"ustar" and b"\0" in start:
+        raise FileError("this is a tar archive, which is not read. Have it sent as .zip or .gz.")
+    return None
+
+
+def _from_zip(archive: ZipFile, limit: int, reading: Reading, stack: ExitStack) -> IO[bytes]:
+    member = _member(archive, reading.format.member)
+    if member.flag_bits & 1:
+        raise FileError(
+            "the archive has a password, which is not supported. Have PGP used instead."
+        )
+    if member.file_size > limit:
+        raise _too_large(limit)
+    reading.name = _base_name(member)
+    try:
+        with archive.open(member) as packed:
+            return copied(_within(limit, packed), stack)
+    except NotImplementedError:
+        raise FileError("the archive is packed by a rare method. Have it sent as .gz.") from None
+
+
+def _member(archive: ZipFile, pattern: str | None) -> ZipInfo:
+    files = [
+        each
+        for each in archive.infolist()
+        if not (each.is_dir() or _base_name(each).startswith((".", "~$")))
+    ]
+    wanted = (pattern or "*").lower()
+    fitting = [
+        each
+        for each in files
+        if any(
+            n.lower() == wanted or fnmatch(n.lower(), wanted)
+            for n in (each.filename, _base_name(each))
+        )
+    ]
+    if len(fitting) == 1:
+        return fitting[0]
+    if not files:
+        raise FileError("the archive is empty. Have it sent again.")
+    names = quoted([each.filename for each in fitting or files])
+    raise FileError(f"the archive holds {names}. Name the one to read in `member`.")
+
+
+def _base_name(member: ZipInfo) -> str:
+    return member.filename.replace("\\", "/").rpartition("/")[2]
+
+
+def _within(limit: int, packed: IO[bytes] | gzip.GzipFile) -> Iterator[bytes]:
+    size = 0
+    for chunk in iter(partial(packed.read, MB), b""):
+        size += len(chunk)
+        if size > limit:
+            raise _too_large(limit)
+        yield chunk
+
+
+def _too_large(limit: int) -> FileError:
+    size = f"{limit / 2**30:g} GB" if limit % 2**30 == 0 else f"{limit:,} bytes"
+    return FileError(
+        f"it unpacks to more than {size}, which is the limit. If that is right, raise "
+        "`max_unpacked`."
+    )

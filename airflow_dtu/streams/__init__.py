@@ -1,0 +1,1 @@
+"""Reads a file a piece at a time, as text or as XML, within the size limits."""

@@ -1,0 +1,41 @@
+"""Turns bytes into text."""
+
+import codecs
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import webencodings
+
+from airflow_dtu.errors import FileError
+
+
+def count_line_ends(text: str) -> int:
+    count = text.count("\n")
+    return count + text.count("\r") - text.count("\r\n") if "\r" in text else count
+
+
+def decoded(chunks: Iterable[bytes], encoding: str) -> Iterator[str]:
+    """A byte-order mark names the encoding. Without one, it is `encoding`."""
+    codec = codecs.lookup(encoding)
+    # The web knows no UTF-32, and would take its mark for that of UTF-16.
+    decoder = (
+        codec.incrementaldecoder()
+        if codec.name.startswith("utf-32")
+        else webencodings.IncrementalDecoder(webencodings.Encoding(encoding, codec), "strict")
+    )
+    line = 1
+    for chunk in chain(chunks, [b""]):
+        try:
+            text = decoder.decode(chunk, final=not chunk)
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                line += error.object.count(b"\n", 0, error.start)
+            name = getattr(getattr(decoder, "encoding", None), "name", encoding)
+            raise FileError(
+                f"this is not {name} text. Set `encoding` to the one that the file was saved in: "
+                "usually utf-8, cp1252, cp1251 or utf-16.",
+                line,
+            ) from None
+        line += text.count("\n")
+        if text:
+            yield text
