@@ -28,7 +28,7 @@ test-mssql: install
 	@test -n "$$DTU_TEST_MSSQL_URL" || { echo "Set DTU_TEST_MSSQL_URL=mssql://user:password@host"; exit 2; }
 	$(BIN)/pytest -k mssql
 
-BENCHMARKS ?= loading embedded workbook start_up scaling parse_dag mappings organisation report_page
+BENCHMARKS ?= loading embedded workbook formats start_up scaling parse_dag mappings organisation report_page
 
 # One after another, and all of them even if one misses its limit.
 bench: install
