@@ -18,9 +18,11 @@ class Mark(IntEnum):
     NESTED = 10
     NOT_NESTED = 11
     LARGE_FLOAT = 12
+    NOT_FINITE = 13
 
 
 MARK_FAULTS = {
+    Mark.NOT_FINITE: "is not a number, but stands for a missing or endless one",
     Mark.ERROR: "is an error cell",
     Mark.NO_RESULT: "is a formula with no stored result: open the workbook in Excel and save it",
     Mark.NO_SUCH_DATE: "is a date cell that holds no real date",

@@ -29,6 +29,8 @@ ACTIONS: dict[str, dict[str, str]] = {
 def _text(cell: Cell, heading: str) -> str:
     """What the cell shows. One that shows no value is a fault, unless it is only a note."""
     text, mark = shown(cell)
+    if not text.replace("-", "").isalnum():  # a format counts for a code, not for an amount
+        text, mark = shown(cell, "decimal")
     if mark in MARK_FAULTS and heading in map(str.lower, HEADER[:-1]):
         raise ValueError(f'{heading.capitalize()}: "{text}" {MARK_FAULTS[mark]}.')
     return text.lower() if mark == Mark.NATIVE and text in ("TRUE", "FALSE") else text.strip()

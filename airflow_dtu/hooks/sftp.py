@@ -124,7 +124,8 @@ class SftpPath:
         return cls(server, PurePosixPath(f"/{path}"))
 
     def __str__(self) -> str:
-        return f"sftp://{self.server.address}{self.path}"
+        """By its connection, as two logins on one host may each have their own root."""
+        return f"sftp://{self.server.connection_id}{self.path}"
 
     def __truediv__(self, name: str) -> "SftpPath":
         return replace(self, path=self.path / name)

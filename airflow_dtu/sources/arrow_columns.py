@@ -69,7 +69,9 @@ def _times(column: pa.Array) -> pa.Array:
 def _floats(column: pa.Array, kind: Kind) -> tuple[pa.Array, pa.Array]:
     """A whole number has no .0: it may be from a column of integers that has gaps."""
     values, limit = column.cast(pa.string()), 2 ** {16: 11, 32: 24, 64: 53}[column.type.bit_width]
-    if kind == Kind.FLOAT or (b"e" not in content(values) and limit == 2**53):
+    if kind == Kind.FLOAT or (
+        limit == 2**53 and not content(values).translate(None, b"0123456789.-")
+    ):
         return values, integers(np.full(len(column), Mark.NATIVE))
     cells = [_float(value, limit) if value else (None, Mark.TEXT) for value in values.to_pylist()]
     return _arrays(cells)
@@ -78,7 +80,7 @@ def _floats(column: pa.Array, kind: Kind) -> tuple[pa.Array, pa.Array]:
 def _float(written: str, limit: int) -> tuple[str, Mark]:
     number = Decimal(written)
     if not number.is_finite():
-        return written, Mark.NATIVE
+        return written, Mark.NOT_FINITE
     if abs(number) >= limit:
         return written, Mark.LARGE_FLOAT
     return f"{number.normalize():f}", Mark.NATIVE

@@ -1,5 +1,6 @@
 """Decrypts a PGP file with GnuPG, in a keyring of its own that lasts for one file."""
 
+import logging
 import os
 import shutil
 import subprocess
@@ -13,6 +14,8 @@ from airflow_dtu.sources.records import PrivateKey
 from airflow_dtu.temporary import needing_room, no_room
 
 _IN_MEMORY = "/dev/shm"
+# The library's debug messages quote the key and the decrypted text.
+logging.getLogger("gnupg").addFilter(lambda record: record.levelno > logging.DEBUG)
 
 
 def decrypt(encrypted: IO[bytes], plain: IO[bytes], key: PrivateKey, most_bytes: int) -> bool:
@@ -36,7 +39,7 @@ def decrypt(encrypted: IO[bytes], plain: IO[bytes], key: PrivateKey, most_bytes:
     with _keyring() as home:
         gpg = gnupg.GPG(gnupghome=home, options=["--disable-dirmngr"])
         gpg.buffer_size = 2**20
-        if not gpg.import_keys(key.text).sec_read:
+        if not gpg.import_keys(key.text.encode()).sec_read:
             raise FileError(
                 f"connection {key.connection} holds no private PGP key. Export it with "
                 "gpg --armor --export-secret-keys."
@@ -44,9 +47,9 @@ def decrypt(encrypted: IO[bytes], plain: IO[bytes], key: PrivateKey, most_bytes:
         gpg.on_data = write
         encrypted.seek(0)
         options = ["--skip-verify", "--max-output", str(most_bytes)]
-        result = gpg.decrypt_file(
-            encrypted, passphrase=key.passphrase or "\x01", extra_args=options
-        )
+        # GnuPG wants UTF-8, whatever the library's own encoding is.
+        passphrase = (key.passphrase or "\x01").encode().decode(gpg.encoding)
+        result = gpg.decrypt_file(encrypted, passphrase=passphrase, extra_args=options)
     if failures:
         raise no_room(failures[0])
     if result.ok and result.returncode == 0:

@@ -17,6 +17,7 @@ from airflow_dtu.sources.corrections import Spelling
 from airflow_dtu.sources.records import MAX_FILES, PrivateKey
 
 _WILDCARD = re.compile(r"[*?\[]")
+_UPLOADS = (".filepart", ".part", ".partial", ".crdownload")
 _TIME_NAMES = ("mtime", "LastModified", "last_modified", "updated", "lastModifiedDateTime")
 
 
@@ -59,8 +60,7 @@ def find_files(
         label = _without_credentials(pattern) if remote else str(folder / portable(pattern))
         try:
             paths = _remote(pattern, open_remote) if remote else _local(pattern, folder)
-            # Excel keeps a ~$ file beside every workbook that is open.
-            paths = sorted((path for path in paths if not path.name.startswith("~$")), key=_by_name)
+            paths = sorted((p for p in paths if not _is_unfinished(p.name, pattern)), key=_by_name)
             if paths and source.files == "newest":
                 paths = [_newest(paths, label)]
         except OSError as error:
@@ -167,6 +167,12 @@ def _remote(url: str, open_remote: Callable[[str], Any]) -> list[Any]:
         cut = url.rindex("/", 0, wildcard.start()) + 1
         paths = list(open_remote(url[:cut]).glob(url[cut:]))
     return [path for path in paths if path.is_file()]
+
+
+def _is_unfinished(name: str, pattern: str) -> bool:
+    """Excel keeps a ~$ file beside an open workbook, and uploads have a name of their own."""
+    is_upload = name.lower().endswith(_UPLOADS) and not pattern.lower().endswith(_UPLOADS)
+    return is_upload or name.startswith("~$")
 
 
 def _without_credentials(text: str) -> str:

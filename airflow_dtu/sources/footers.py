@@ -63,6 +63,8 @@ class TableEnd:
             if not (has_total or is_apart or len(line.filled) == 1):
                 continue
             records = self._above(start)
+            if any(map(str.isdigit, line.lead)) and is_total(line.lead):
+                has_total = not records.is_full_record(line)
             opens = has_total or records.is_note(line) or (is_apart and records.may_be_note(line))
             if opens and all(
                 records.may_be_note(each) or any(map(is_total, each.filled))
@@ -110,9 +112,11 @@ class TableEnd:
                 continue
             # "Total Energies" starts with "Total" too.
             goes_on = re.match(r" ?[^\W\d]", lead[len(starts) :])
-            is_apart = lead == starts or (
-                not goes_on and (line.row.fault or records.is_unlike(line))
-            )
+            # So does the code T100. A count or a sum will show whether the last line is one.
+            is_checked = bool(footer.count or footer.sums) and line is lines[-1]
+            is_record = len(line.filled) > 1 and records.may_be_record(line) and not is_checked
+            is_other = records.is_unlike(line) and not is_record
+            is_apart = lead == starts or (not goes_on and (line.row.fault or is_other))
             if (is_apart or records.is_surely_none(line)) and all(
                 records.may_be_note(each) or each.lead.casefold() == starts
                 for each in lines[start + 1 :]

@@ -7,28 +7,24 @@ whether they are the table's end.
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise, takewhile
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from airflow_dtu.arrays import content, integers
-from airflow_dtu.definition.types import Kind
-from airflow_dtu.marks import Mark
 from airflow_dtu.sources.footers import TableEnd
 from airflow_dtu.sources.header import REPEATS_HEADER, Header
 from airflow_dtu.sources.raw import RawBatch, Row, in_batches
 from airflow_dtu.sources.reading import Reading
-from airflow_dtu.sources.table_lines import TOTAL, Line, Records
-from airflow_dtu.workbooks.excel_text import SHORTENED, is_shortened
+from airflow_dtu.sources.table_lines import GROUP_TOTAL, TOTAL, Line, Records
 
 HELD_LINES = 30
 """How many lines the end of a table is looked for in, beside those of a declared footer."""
 
 SUBTOTAL = "looks like a total, not a record: remove it, or set `footer` to 0 if it is data"
 LABELS = "looks like a row of labels: set `first_row` to the row where the data starts"
+SECOND_TABLE = "looks like the header of a second table: limit `range`, or set `footer` to 0"
 
 _RULE = r"[-=+|_][-=+|_\s]*"
 _COUNT = (
@@ -54,8 +50,7 @@ def read_body(
     items: Iterable[Line | Block], header: Header, reading: Reading
 ) -> Iterator[RawBatch]:
     for is_batch, group in groupby(_Body(header, reading).rows(items), _is_batch):
-        for batch in group if is_batch else in_batches(group, reading):
-            yield _with_shortened_marked(batch, reading)
+        yield from group if is_batch else in_batches(group, reading)  # noqa: B031
 
 
 def _is_batch(item: object) -> bool:
@@ -72,11 +67,14 @@ class _Body:
         self._first_row = reading.format.first_row or 0
         self._columns = sum(map(bool, header.names))
         own = [re.escape(self._starts)] if self._starts else []
-        kinds = "|".join([_RULE, _COUNT, _AFTER_COUNT, _SAP_TOTAL, TOTAL, *own])
+        kinds = "|".join([_RULE, _COUNT, _AFTER_COUNT, _SAP_TOTAL, TOTAL, GROUP_TOTAL, *own])
         self._unusual = re.compile(f"(?i)^(?:{kinds})$")
         self._held: deque[Line] = deque()
         self._count = self._counted = self._skipped_at_end = 0
         self._is_ruled = self._has_count = self._has_released = False
+        self._is_below_header = True
+        self._last: Line | None = None
+        self._first_records = Records(header, [])
 
     def rows(self, items: Iterable[Line | Block]) -> Iterator[Any]:
         """Gives rows, and whole batches of them."""
@@ -102,6 +100,7 @@ class _Body:
         self._look_at_first()
         while self._held:
             yield self._released(self._held.popleft())
+        self._last = None
         yield block.batch.slice(start, count - room - start)
         self._held.extend(block.lines(count - room, count))
         self._count, self._skipped_at_end = self._count + count - start, 0
@@ -111,12 +110,14 @@ class _Body:
         if line.row.line < self._first_row:
             return None
         if line.row.fault == REPEATS_HEADER and self._is_ruled:  # as on each page of a list
+            self._is_below_header, self._skipped_at_end = True, 0
             return None
+        is_below_header, self._is_below_header = self._is_below_header, False
         if self._unusual.match(line.lead):
-            if self._is_rule(line) or self._is_count(line):
-                self._skipped_at_end += 1
+            if (is_rule := self._is_rule(line)) or self._is_count(line):
+                self._skipped_at_end += not (is_rule and is_below_header)
                 return None
-            if self._is_ruled and re.fullmatch(_SAP_TOTAL, line.lead):
+            if self._is_starred(line):
                 line = line._replace(lead="Subtotal")
         self._held.append(line)
         self._count, self._skipped_at_end = self._count + 1, 0
@@ -124,6 +125,13 @@ class _Body:
             return None
         self._look_at_first()
         return self._released(self._held.popleft())
+
+    def _is_starred(self, line: Line) -> bool:
+        """SAP marks a total with stars: in a ruled list, or in a column without a name."""
+        if not re.fullmatch(_SAP_TOTAL, line.filled[0]):
+            return False
+        cells = zip(self._header.names, line.cells(), strict=False)
+        return self._is_ruled or not next((name for name, cell in cells if cell.strip()), "?")
 
     def _is_rule(self, line: Line) -> bool:
         filled = line.filled
@@ -138,9 +146,10 @@ class _Body:
         )
         if not self._count and self._header.is_in_file and not self._is_ruled:
             # sqlcmd draws a dash under each letter of a name, however short that is.
-            widths = [len(name) for name in self._header.names if name]
-            underlines = list(map(len, filled)) == widths and self._columns > 1
-            self._is_ruled = underlines or is_long
+            dashes = ["-" * len(name) for name in self._header.names if name]
+            underlines = filled == dashes and self._columns > 1
+            is_a_cell = len(filled) < self._columns == len(line.cells()) and line.text is not None
+            self._is_ruled = underlines or (is_long and not (is_a_cell and self._all_is_data))
             return self._is_ruled
         may_be_data = (self._all_is_data or self._columns == 1) and not line.row.fault
         if may_be_data and not (self._is_ruled and len(filled) == 1 < len(self._header.names)):
@@ -174,29 +183,23 @@ class _Body:
         self._has_released = True
         first, *others = self._held
         records = [line for line in others if not self._unusual.match(line.lead)]
+        pairs = takewhile(lambda pair: not pair[1].follows_a_gap(pair[0]), pairwise(self._held))
+        below = [line for _, line in pairs if not self._unusual.match(line.lead)]
+        self._first_records = Records(self._header, [first, *below])
         if not self._first_row and Records(self._header, records[:5]).is_labels(first):
             self._held[0] = first.rejected(LABELS)
 
     def _released(self, line: Line) -> Row:
-        if self._all_is_data or line.row.fault or not self._unusual.match(line.lead):
+        before, self._last = self._last, line
+        if self._all_is_data or line.row.fault:
             return line.row
-        is_total = line.lead.casefold() == self._starts or Records(self._header, []).is_subtotal(
-            line
-        )
-        return line.rejected(SUBTOTAL).row if is_total else line.row
-
-
-def _with_shortened_marked(batch: RawBatch, reading: Reading) -> RawBatch:
-    """A float is the only type in which 4.00638E+12 is all that there is to say."""
-    marks = list(batch.marks)
-    for place, (field, values) in enumerate(zip(reading.fields, batch.values, strict=True)):
-        if field.type.kind == Kind.FLOAT or SHORTENED.encode() not in content(values):
-            continue
-        given = [0] * len(batch) if marks[place].type == pa.null() else marks[place].to_pylist()
-        found = [
-            mark or (Mark.SHORTENED if is_shortened(value or "") else Mark.TEXT)
-            for mark, value in zip(given, values.to_pylist(), strict=True)
-        ]
-        if any(found):
-            marks[place] = integers(found)
-    return replace(batch, marks=marks)
+        records = self._first_records
+        if self._unusual.match(line.lead) and (
+            line.lead.casefold() == self._starts
+            or self._is_starred(line)
+            or records.is_subtotal(line)
+        ):
+            return line.rejected(SUBTOTAL).row
+        if before and line.follows_a_gap(before) and records.is_heading(line):
+            return line.rejected(SECOND_TABLE).row
+        return line.row

@@ -11,11 +11,15 @@ from airflow_dtu.streams.text import decoded
 
 CHUNK_BYTES = 2 * MB
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)?")
+_MARK = re.compile("(?<![^\r\n])\ufeff+")
 
 
 def text_of(stream: IO[bytes], reading: Reading) -> Iterator[str]:
     """The file's text in pieces."""
-    return decoded(chunks_of(stream, CHUNK_BYTES, reading.progress), reading.format.encoding)
+    encoding = reading.format.encoding
+    pieces = decoded(chunks_of(stream, CHUNK_BYTES, reading.progress), encoding)
+    is_ebcdic = "A".encode(encoding) == b"\xc1"  # its lines end with NEL
+    return (piece.replace("\x85", "\n") for piece in pieces) if is_ebcdic else pieces
 
 
 class TextLines:
@@ -77,4 +81,6 @@ class TextLines:
             if len(text) > MAX_ROW:
                 raise self._reading.error(ROW_TOO_LARGE, self.number + 1)
         self._block, self._unfinished, self._position = text[:end], text[end:], 0
+        if "\ufeff" in self._block:  # files that were joined each bring their mark
+            self._block = _MARK.sub("", self._block)
         return end > 0

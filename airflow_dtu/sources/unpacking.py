@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from fnmatch import fnmatch
 from functools import partial
+from lzma import LZMAError
 from typing import IO
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
@@ -20,6 +21,12 @@ from airflow_dtu.temporary import discard, needing_room, temporary_file
 from airflow_dtu.workbooks.opening import ZIP
 
 _GZIP, _ARMOUR = b"\x1f\x8b", b"-----BEGIN PGP MESSAGE"
+_UNREAD = {
+    "tar": rb"(?=.*\x00).{257}ustar",
+    "bzip2": rb"BZh\d1AY&SY",
+    "7z": rb"7z\xbc\xaf",
+    "xz": rb"\xfd7zXZ",
+}
 _MOST_LAYERS = 3
 _IN_DOCUMENTS = {"[content_types].xml", "_rels/.rels", "mimetype"}
 """A workbook is a zip archive too."""
@@ -53,7 +60,7 @@ def unpacked(
     for _ in range(_MOST_LAYERS + 1):
         try:
             inner = _inner(stream, limit, reading, stack)
-        except (BadZipFile, gzip.BadGzipFile, zlib.error, EOFError):
+        except (BadZipFile, gzip.BadGzipFile, zlib.error, LZMAError, EOFError):
             raise FileError("the archive is damaged or incomplete. Have it sent again.") from None
         if inner is None:
             return stream
@@ -81,8 +88,10 @@ def _inner(stream: IO[bytes], limit: int, reading: Reading, stack: ExitStack) ->
                 return _from_zip(archive, limit, reading, stack)
     elif start.lstrip().startswith(_ARMOUR) or name.endswith((".pgp", ".gpg")):
         raise FileError("the file is encrypted. Name the connection with its key in `decrypt`.")
-    elif start[257:262] == b"ustar" and b"\0" in start:
-        raise FileError("this is a tar archive, which is not read. Have it sent as .zip or .gz.")
+    elif kind := next((k for k, mark in _UNREAD.items() if re.match(mark, start, re.DOTALL)), None):
+        raise FileError(
+            f"this is a {kind} archive, which is not read. Have it sent as .zip or .gz."
+        )
     return None
 
 
@@ -122,7 +131,8 @@ def _member(archive: ZipFile, pattern: str | None) -> ZipInfo:
     if not files:
         raise FileError("the archive is empty. Have it sent again.")
     names = quoted([each.filename for each in fitting or files])
-    raise FileError(f"the archive holds {names}. Name the one to read in `member`.")
+    found = f"`member` matches {len(fitting)} files: " if pattern else ""
+    raise FileError(f"{found}the archive holds {names}. Name the one to read in `member`.")
 
 
 def _base_name(member: ZipInfo) -> str:

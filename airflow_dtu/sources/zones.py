@@ -50,12 +50,13 @@ def converted(pair: str, zoning: Zoning, limits: Limits) -> str:
     moment = datetime.fromisoformat(local[:_SECONDS])
     try:
         moment = moment.replace(tzinfo=_offset(offset)) if offset else _in_zone(moment, zoning)
-        if offset and zoning.zone:
+        is_open_end = moment.year == 9999 and zoning.holds_instants and not zoning.needs_local_time
+        if offset and zoning.zone and not is_open_end:
             moment = moment.astimezone(ZoneInfo(zoning.zone))
         if zoning.holds_instants and limits.has_narrow_offsets:
             moment = _narrowed(moment, zoning)
     except OverflowError:
-        raise ValueError("lies outside the years 1 to 9999 in UTC") from None
+        raise ValueError("lies outside the years 1 to 9999, in UTC or in its `zone`") from None
     written = moment.isoformat(" ")
     return written[:_SECONDS] + local[_SECONDS:] + written[_SECONDS:] * zoning.holds_instants
 

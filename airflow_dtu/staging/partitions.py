@@ -159,6 +159,8 @@ class Partition(_Partitioned):
         with Intake(run, self.name, holds_back=reads_all, partition=self.number) as intake:
             if self.source.file:
                 self._read_files(run, intake)
+            elif self.source.python:
+                intake.read_function(self.source.python)
             elif is_filtered:
                 self._read_filtered(run, intake)
             else:

@@ -30,6 +30,11 @@ def decoded(chunks: Iterable[bytes], encoding: str) -> Iterator[str]:
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
                 line += error.object.count(b"\n", 0, error.start)
+            if not chunk:
+                raise FileError(
+                    "the file ends inside a character. It is cut short, or `encoding` is wrong.",
+                    line,
+                ) from None
             name = getattr(getattr(decoder, "encoding", None), "name", encoding)
             raise FileError(
                 f"this is not {name} text. Set `encoding` to the one that the file was saved in: "

@@ -27,8 +27,9 @@ from airflow_dtu.streams.limits import (
     is_too_large,
 )
 from airflow_dtu.streams.text import decoded
-from airflow_dtu.workbooks.cells import GENERAL, Cell, Merge, Sheet, SheetRow
+from airflow_dtu.workbooks.cells import GENERAL, Cell, Merge, NumberFormat, Sheet, SheetRow
 from airflow_dtu.workbooks.excel_text import unprotected
+from airflow_dtu.workbooks.masks import Mask
 
 MAX_ARCHIVE = 50 * MB
 _CHUNK_BYTES = 256 * 1024
@@ -36,7 +37,9 @@ _SPACES = re.compile(r"[ \t\r\n\f]+")
 _BREAK = re.compile(r" ?\n ?")
 _BLOCKS = ("p", "div", "li", "tr")
 _UNSEEN = ("script", "style", "title")
-_AMOUNT = re.compile(r"[^\d:/%]*\d+(?:[., ]\d{3})*(?:[.,]\d+)?[^\d:/%]*")
+_AMOUNT = re.compile(r"([^\d:/]*)\d+(?:[.,\s]\d{3})*(?:[.,]\d+)?([^\d:/]*)")
+_EXPONENT = re.compile(r"-?\d(?:[.,]\d+)?E[-+]\d+")
+_HIDDEN = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 _ROWSPAN = re.compile("rowspan", re.IGNORECASE)
 
 
@@ -126,6 +129,8 @@ class _TableParser(HTMLParser):
         self.tables: list[_Table] = []
         self._row = self._size = self._inner_tables = 0
         self._is_unseen = False
+        self._hidden = 0
+        """How many spans are open, from a hidden one on."""
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if tag == "table":
@@ -134,6 +139,11 @@ class _TableParser(HTMLParser):
             self._is_unseen = True
         elif not self.tables:
             return
+        elif tag == "span":
+            self._hidden += bool(self._hidden or _HIDDEN.search(dict(attrs).get("style") or ""))
+        elif tag == "tfoot" and not self._inner_tables:
+            self._close_row(self.tables[-1])
+            self._row += 1  # it stands apart, as a total does
         elif tag in ("td", "th") and not self._inner_tables:
             self._open_cell(self.tables[-1], dict(attrs))
         elif tag == "tr" and not self._inner_tables:
@@ -148,6 +158,8 @@ class _TableParser(HTMLParser):
     def handle_endtag(self, tag: str) -> None:
         if tag in _UNSEEN:
             self._is_unseen = False
+        elif tag == "span":
+            self._hidden = max(self._hidden - 1, 0)
         elif self._inner_tables:
             self._inner_tables -= tag == "table"
         elif not self.tables:
@@ -161,7 +173,8 @@ class _TableParser(HTMLParser):
             self._row += 1  # a blank row parts it from the next
 
     def handle_data(self, data: str) -> None:
-        if self.tables and (text := self.tables[-1].text) is not None and not self._is_unseen:
+        is_seen = not (self._is_unseen or self._hidden)
+        if self.tables and (text := self.tables[-1].text) is not None and is_seen:
             text.append(_SPACES.sub(" ", data))
             self._size += len(data)
             if self._size > MAX_ROW:
@@ -195,7 +208,7 @@ class _TableParser(HTMLParser):
     def _close_cell(self, table: _Table) -> None:
         if table.text is None:
             return
-        text, table.text = "".join(table.text), None
+        text, table.text, self._hidden = "".join(table.text), None, 0
         if "\n" in text or "  " in text:
             text = _BREAK.sub("\n", re.sub(" +", " ", text))
         text = text.strip(" \n")
@@ -203,8 +216,8 @@ class _TableParser(HTMLParser):
             raise FileError(CELL_TOO_LARGE, self._row + 1)
         if table.holds_table:
             table.cells[table.column] = text or "<table>", Mark.NESTED
-        elif table.exact and "." in table.exact and _AMOUNT.fullmatch(text):
-            table.cells[table.column] = table.exact, GENERAL  # the text may be rounded
+        elif table.exact and (format := _rounding_format(text, table.exact)):
+            table.cells[table.column] = table.exact, format
         elif text.strip():
             table.cells[table.column] = unprotected(text)
 
@@ -218,6 +231,19 @@ class _TableParser(HTMLParser):
         self.merges += [Merge(self._row, self._row + n - 1, c) for c, n in table.spans.items()]
         table.cells, table.spans, table.in_row, table.next_column = {}, {}, False, 0
         self._size = 0
+
+
+def _rounding_format(text: str, exact: str) -> NumberFormat | None:
+    """The format in which a cell shows its exact number, if the text may have lost digits."""
+    if _EXPONENT.fullmatch(text):
+        return GENERAL
+    match = _AMOUNT.fullmatch(text)
+    if match and "%" in text:
+        return NumberFormat("percent")
+    if not match or "." not in exact:
+        return None
+    before, after = (part.strip('-()"') for part in match.groups())
+    return NumberFormat(mask=Mask(f'"{before}"General"{after}"')) if before or after else GENERAL
 
 
 def _span(given: str | None) -> int:

@@ -98,3 +98,15 @@ def test_init_drafts_a_job_that_loads_the_file(project, database, name):
 def test_a_million_rows_load_in_under_500_mb(tmp_path, name):
     """`make bench` measures the other formats."""
     assert formats.measure(name, tmp_path)[1] < formats.LIMIT
+
+
+@pytest.mark.only_on("sqlite")
+def test_a_function_can_be_read_in_partitions(project, database):
+    database.execute("CREATE TABLE item (K INTEGER PRIMARY KEY)")
+    project.write("f.py", "import pandas\ndef rows(): return pandas.DataFrame({'K': range(9)})")
+    project.job("""
+        sources:
+          In: {python: "f.py:rows", fields: {K: integer}, partitions: {by: round_robin, count: 2}}
+        staging: {Item: {table: item, key: K, from: In}}
+    """)
+    assert project.run().counts("Item") == {"read": 9, "inserted": 9}

@@ -25,7 +25,7 @@ from tests.support import sftp
 pytestmark = [pytest.mark.only_on("sqlite"), pytest.mark.xdist_group("sftp_and_pgp")]
 
 CSV = "K,N\n007,Zoë\n".encode()
-PASSPHRASE = "open sesame"
+PASSPHRASE = "sésame for 5 €"
 
 
 @pytest.fixture(scope="module")
@@ -168,13 +168,17 @@ def test_a_file_that_cannot_be_decrypted_fails_naming_the_cause(
     assert database.rows("SELECT * FROM item") == []
 
 
-def test_nothing_decrypted_and_no_key_stays_on_disk(project, job, gpg, key, outbox, monkeypatch):
+def test_nothing_decrypted_and_no_key_stays_on_disk_or_in_a_log(
+    project, job, gpg, key, outbox, monkeypatch, caplog
+):
+    caplog.set_level("DEBUG", "gnupg")
     monkeypatch.setattr(tempfile, "tempdir", str(outbox))
     monkeypatch.setattr("airflow_dtu.sources.decrypting._IN_MEMORY", str(outbox))
     (project.folder / "in.csv.asc").write_bytes(gpg("-ea", "-r", "own@", content=CSV))
     job("in.csv.asc", decrypt="key")
     result = project.run()
     assert (result.outcome, list(outbox.iterdir())) == ("clean", [])
+    assert not [secret for secret in (PASSPHRASE, "PRIVATE", "007") if secret in caplog.text]
     assert PASSPHRASE not in result.text
     project.write("plain.csv", "K,N\n008,x\n")
     assert project.run("--file", f"In={project.folder / 'plain.csv'}").outcome == "clean"
@@ -216,3 +220,11 @@ def test_newest_needs_a_real_time_from_the_storage(details):
     else:
         with pytest.raises(InputError, match="does not tell when its files were changed"):
             find_files(source, Path(), str, lambda _: folder)
+
+
+def test_one_path_under_two_connections_is_two_files(project, job, server, connect, outbox):
+    (outbox / "in.csv").write_bytes(CSV)
+    for name in "AB":
+        connect(name, server.connection())
+    job([f"sftp://a@{outbox}/in.csv", f"sftp://b@{outbox}/in.csv"])
+    assert len(project.run().report["files"]) == 2

@@ -64,3 +64,20 @@ def test_an_optional_field_that_no_line_reaches_is_missing(read):
     fields = {**FIELDS, "Bonus": {"at": "16-18", "optional": True}}
     assert read(TWO, fields).files[0].missing_fields == ("Bonus",)
     assert read(f"{TWO}0050Lee       1  7\n", fields).files[0].missing_fields == ()
+
+
+def test_records_without_line_ends_fail_and_ebcdics_line_ends_count(read, tmp_path):
+    with pytest.raises(InputError, match="no line ends"):
+        read(TWO.replace("\n", ""))
+    (tmp_path / "e.dat").write_bytes(TWO.replace("\n", "\x85").encode("cp037"))
+    assert load(tmp_path / "e.dat", FIELDS, header=False, encoding="cp037").good == ROWS
+
+
+def test_a_header_record_is_rejected_and_a_form_feed_starts_a_page(read):
+    loaded = read(f"HDR 2026     01\n\f{TWO}")
+    assert (loaded.good, "first_row" in loaded.rejects[1]) == (ROWS, True)
+
+
+def test_bytes_are_counted_in_the_encoding_of_the_byte_order_mark(read):
+    content = "\ufeff" + TWO.replace("ë ", "ë")
+    assert read(content, positions="bytes", encoding="cp1252").good == ROWS

@@ -5,6 +5,7 @@ import pytest
 from airflow_dtu.definition.loading import parse_job
 from airflow_dtu.errors import JobError
 from airflow_dtu.sources.given import given_files, require_input_folder
+from tests.sources.loading import load
 
 
 @pytest.fixture
@@ -36,3 +37,9 @@ def test_path_must_lie_in_an_input_folder(admit, inside, outside):
     admit(inside)
     with pytest.raises(JobError, match="is not in a folder that the job reads"):
         admit(outside)
+
+
+def test_a_pattern_leaves_out_an_upload_that_is_under_way(tmp_path):
+    for name in ("p1.csv", "p2.csv.filepart"):
+        (tmp_path / name).write_text(f"a\n{name}\n")
+    assert load(tmp_path / "p*", "a").good == [("p1.csv",)]

@@ -134,3 +134,26 @@ def test_xml_with_entities_of_its_own_is_refused(read, tmp_path, doctype, record
 @pytest.mark.parametrize(("name", "content"), [("json", '{"staff": []}'), ("xml", "<Staff/>")])
 def test_a_document_without_records_has_no_rows(read, name, content):
     assert read(name, content).notices == ["has no rows"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "records", "said"),
+    [
+        ("json", RECORDS.replace("city", "town"), None, "address.town"),
+        ("json", '{"staff": {"code": 1}, "errors": []}', None, '"errors" is empty'),
+        ("json", f'[{{"data": {RECORDS}}}, {{"error": "rate limit"}}]', "data", "has an error"),
+        ("xml", f'<R><In>{STAFF}</In><Out><E code="9"/></Out></R>', None, "R/Out/E"),
+    ],
+)
+def test_records_or_columns_that_would_be_lost_fail_the_step(read, name, content, records, said):
+    with pytest.raises(InputError, match=said):
+        read(name, content, **({"records": records} if records else {}))
+
+
+def test_a_parent_that_is_always_empty_has_empty_members(read):
+    assert read("json", '[{"code": 8, "address": null}]').good == ROWS[1:]
+
+
+def test_shortened_and_endless_numbers_are_rejected(read):
+    assert "shortened" in read("xml", "<R><E><a>4.00638E+12</a></E></R>", "a").outcomes[0]
+    assert read("json", '[{"a": NaN}]', "a").outcomes[0].startswith("!is not a number")

@@ -85,3 +85,23 @@ def test_spreadsheetml_reads_as_a_workbook(read, name):
 
 def test_tab_text_with_one_column_is_not_split_at_commas(read):
     assert read("Name\nVey, Zoë\n".encode("utf-16"), "Name").good == [("Vey, Zoë",)]
+
+
+def page(tmp_path, rows, fields):
+    (tmp_path / "a.xls").write_text(f"<table><tr><th>a<th>b{rows}</table>", encoding="utf-8")
+    return load(tmp_path / "a.xls", fields)
+
+
+def test_a_page_gives_the_exact_number_behind_a_rounded_one(tmp_path):
+    rows = '<tr><td x:num="0.155">16%<td x:num="123456789">1.23E+08'
+    assert page(tmp_path, rows, {"a": "decimal(4,3)", "b": "integer"}).good == [
+        ("0.155", "123456789")
+    ]
+    with pytest.raises(InputError, match="mixed_currencies"):
+        page(tmp_path, '<tr><td x:num="1.5">$2<tr><td x:num="1.5">2 €', {"a": "float", "b": "text"})
+
+
+def test_hidden_text_and_a_tables_foot_do_not_load(tmp_path):
+    hidden = '<span style="display: none"><span>9</span>9</span>'
+    loaded = page(tmp_path, f"<tr><td>1<td>{hidden}x<tfoot><tr><td>All staff<td>1", "a b")
+    assert (loaded.good, len(loaded.rejects)) == ([("1", "x")], 1)

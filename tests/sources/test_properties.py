@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 from contextlib import suppress
 from functools import partial
 from unittest.mock import patch
@@ -26,7 +27,9 @@ from tests.sources.workbooks import write_workbook
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 chunk_sizes = st.sampled_from([4, 7, 30, 10_000])
 limits = st.sampled_from([Limits(), Limits(15, 3)])
-cell = st.text(" ,;\t|\"'\\\r\nxé😀\u2028\ufeff1", max_size=5)
+cell = st.text(" ,;\t|\"'\\\r\nxé😀\u2028\ufeff1", max_size=5).filter(
+    lambda text: not re.search("(^|[\r\n])\ufeff", text)  # there it is a byte-order mark
+)
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import pytest
 
 from airflow_dtu.errors import InputError
 from airflow_dtu.sources.footers import UNDECLARED
-from airflow_dtu.sources.table_body import LABELS, SUBTOTAL
+from airflow_dtu.sources.table_body import LABELS, SECOND_TABLE, SUBTOTAL
 from tests.sources.loading import load
 from tests.sources.workbooks import write_workbook
 
@@ -185,3 +185,71 @@ def test_a_number_that_excel_shortened_is_rejected_except_as_a_float(text):
     assert [reason[:45] for reason in loaded.rejects.values()] == [
         f"{field}: is a long number that Excel has shortened:" for field in "ab"
     ]
+
+
+@pytest.mark.parametrize(
+    ("content", "footer"),
+    [
+        ("TRK001,Van,1\nTRL001,Flatbed,7\n", 1),
+        ("Vey,Oslo,1\nSum,Turku,7\n", 1),
+        (TWO + "X0019,Ki", 1),
+        (TWO + "X0019", 1),
+        ("0017,Vey,\n", 1),
+        (TWO + "X9,,\nTotal,,1\n", 2),
+        (TWO + "T100,Tom,12\n", {"starts": "T"}),
+        (TWO + "TRAILER,2,\nA3,c,\n", {"starts": "TRAILER"}),
+        (TWO + "TRAILER,2,\n0050,X\n", {"starts": "TRAILER"}),
+        (f"----,----,---\n{TWO}{TOP}----,----,---\n", 1),
+    ],
+)
+def test_what_may_be_a_record_is_never_dropped_as_a_footer(text, content, footer):
+    with pytest.raises(InputError, match="cut short"):
+        text(TOP + content, footer=footer)
+
+
+def test_codes_that_start_like_a_trailer_load(text):
+    assert len(text(f"{TOP}TRK001,Van,1\nTRL001,Flatbed,7\n").good) == 2
+    assert text("a,b\n---,\n1,2\n", "a b", footer=0).good == [("---", None), ("1", "2")]
+
+
+@pytest.mark.parametrize(
+    "label", ["0042 Total", "Sales Total", "Summe Kostenstelle 10", "Ergebnis"]
+)
+def test_the_total_of_a_group_is_rejected(table, label):
+    good, rejects = table(f"{label},,200\n0050,Lee,1\n")
+    assert (good, rejects) == ([("0050", "Lee", "1.00")], {4: SUBTOTAL})
+
+
+def test_total_energies_loads_among_names_even_without_its_other_texts(text):
+    assert len(text(f"{TOP}Shell,Haag,1\nTotal Energies,,2\nEni,Rome,3\n").good) == 3
+
+
+def test_words_below_a_blank_row_are_a_note_where_records_have_codes(text):
+    loaded = text("a,b\n1,x\n\nPrinted by,admin\n", "a b")
+    assert (loaded.good, loaded.rejects) == ([("1", "x")], {4: UNDECLARED})
+
+
+def test_joined_files_each_bring_a_byte_order_mark(text):
+    loaded = text('\ufeff1,a\n\ufeff"2",b\n', "a b", header=False)
+    assert loaded.good == [("1", "a"), ("2", "b")]
+
+
+def test_a_percent_sign_that_is_only_written_in_the_format_counts(tmp_path):
+    path = write_workbook(tmp_path / "a.xlsx", Data=[["Rate"], [(80, '0"%"')], [(0.5, "0%")]])
+    loaded = load(path, {"Rate": {"type": "decimal(4,2)", "percent": "fraction"}})
+    assert loaded.good == [("0.80",), ("0.50",)]
+
+
+def test_a_record_that_starts_like_the_trailer_loads(text):
+    loaded = text(f"{TOP}{TWO}T100,Tom,\nT,3,\n", footer={"starts": "T", "count": 2})
+    assert loaded.good == [*ROWS, ("T100", "Tom", None)]
+
+
+def test_saps_stars_in_a_column_without_a_name_mark_a_total(text):
+    loaded = text("\tCode\tName\tPay\n\t1\ta\t1\n*\tK100\t\t1\n\t2\tb\t2\n")
+    assert (len(loaded.good), loaded.rejects) == (2, {3: SUBTOTAL})
+
+
+def test_the_header_of_a_second_table_is_rejected(text):
+    loaded = text("a,b\n1,x\n\nDept,Manager\nD1,Sue\n", "a b")
+    assert loaded.rejects == {4: SECOND_TABLE}

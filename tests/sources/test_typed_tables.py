@@ -10,6 +10,7 @@ import pytest
 
 from airflow_dtu.definition.source import Source
 from airflow_dtu.errors import InputError
+from airflow_dtu.sources.files import find_files
 from airflow_dtu.sources.frames import call_function
 from tests.sources.loading import finish, load, reader_of
 
@@ -20,7 +21,7 @@ from tests.sources.loading import finish, load, reader_of
         (pa.array(["007", None]).dictionary_encode(), "text", ["007", None]),
         (pa.array([2**63 - 1, None]), "text", ["9223372036854775807", None]),
         (pa.array([17.0, 123456789012345.0, 1e-7]), "text", ["17", "123456789012345", "0.0000001"]),
-        (pa.array([2.0**53, float("nan")]), "integer", ["!is a float too", "!not a number"]),
+        (pa.array([2.0**53, float("nan")]), "integer", ["!is a float too", "!is not a numbe"]),
         (pa.array([0.1, 16777218.0], pa.float32()), "decimal(12,2)", ["0.10", "!is a float too"]),
         (pa.array([Decimal("1.500"), Decimal("1E-9")]), "text", ["1.500000000", "0.000000001"]),
         (pa.array([datetime(2020, 1, 10)], pa.timestamp("ns")), "date", ["2020-01-10"]),
@@ -29,6 +30,7 @@ from tests.sources.loading import finish, load, reader_of
         (pa.array([date(1, 1, 1)]), "date", ["0001-01-01"]),
         (pa.array([True, None]), "boolean", ["1", None]),
         (pa.array([[1, 2]]), "text", ["[1, 2]"]),
+        (pa.array([1.5, float("nan"), 2.5]), "text", ["1.5", "!is not a numbe", "2.5"]),
         (pa.array([b"x"]), "text", ["!is binary data"]),
     ],
 )
@@ -99,3 +101,28 @@ def test_a_function_that_goes_wrong_fails_the_step(call, body, message):
 def test_a_misspelt_function_is_named(call):
     with pytest.raises(InputError, match=r'no function "row". Did you mean "rows"'):
         call("pass", function="row")
+
+
+def test_sparks_timestamps_reach_the_year_9999(tmp_path):
+    table = pa.table({"a": pa.array([datetime(9999, 12, 31)], pa.timestamp("us"))})
+    pq.write_table(table, tmp_path / "a.parquet", use_deprecated_int96_timestamps=True)
+    assert load(tmp_path / "a.parquet", {"a": "date"}).outcomes == ["9999-12-31"]
+
+
+@pytest.mark.parametrize(
+    "values", [pa.array([b"\xff"]).view(pa.string()), pa.array([2**62], pa.duration("s"))]
+)
+def test_a_parquet_value_that_cannot_be_read_fails_without_a_traceback(tmp_path, values):
+    pq.write_table(pa.table({"a": values}), tmp_path / "a.parquet")
+    with pytest.raises(InputError):
+        load(tmp_path / "a.parquet", "a")
+
+
+def test_a_long_text_that_many_rows_repeat_comes_in_small_batches(tmp_path):
+    values = pa.DictionaryArray.from_arrays([0] * 300, ["x" * 100_000])
+    pq.write_table(pa.table({"a": values}), tmp_path / "a.parquet", store_schema=False)
+    source = Source.model_validate({"file": "a.parquet", "fields": {"a": "text"}})
+    with reader_of(source) as reader:
+        (file,) = find_files(source, tmp_path, str, str)
+        sizes = [len(batch) for batch in reader.read_file(file)]
+    assert (sum(sizes), max(sizes) < 50) == (300, True)

@@ -5,12 +5,19 @@ already unpacked and decrypted.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib import import_module
 from typing import IO
 
+import pyarrow as pa
+
+from airflow_dtu.arrays import content, integers
 from airflow_dtu.definition.formats import format_named_by
+from airflow_dtu.definition.types import Kind
+from airflow_dtu.marks import Mark
 from airflow_dtu.sources.raw import RawBatch
 from airflow_dtu.sources.reading import Reading
+from airflow_dtu.workbooks.excel_text import SHORTENED, is_shortened
 from airflow_dtu.workbooks.opening import is_workbook
 
 
@@ -29,5 +36,20 @@ def format_of(stream: IO[bytes], reading: Reading) -> str:
 
 def read_file(stream: IO[bytes], reading: Reading) -> Iterator[RawBatch]:
     module = import_module(f"{__name__}.{format_of(stream, reading)}")
-    batches: Iterator[RawBatch] = module.read(stream, reading)
-    return batches
+    return (_with_shortened_marked(batch, reading) for batch in module.read(stream, reading))
+
+
+def _with_shortened_marked(batch: RawBatch, reading: Reading) -> RawBatch:
+    """A float is the only type in which 4.00638E+12 is all that there is to say."""
+    marks = list(batch.marks)
+    for place, (field, values) in enumerate(zip(reading.fields, batch.values, strict=True)):
+        if field.type.kind == Kind.FLOAT or SHORTENED.encode() not in content(values):
+            continue
+        given = [0] * len(batch) if marks[place].type == pa.null() else marks[place].to_pylist()
+        found = [
+            mark or (Mark.SHORTENED if is_shortened(value or "") else Mark.TEXT)
+            for mark, value in zip(given, values.to_pylist(), strict=True)
+        ]
+        if any(found):
+            marks[place] = integers(found)
+    return replace(batch, marks=marks)

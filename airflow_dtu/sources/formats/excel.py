@@ -189,6 +189,8 @@ def _as_meant(
         return number
     if format.mask and (currency := currency_of(format.mask.literal)):
         reading.note_currency(field, currency, line)
+    if format.mask and format.mask.literal == "%" and field.percent == "fraction":
+        return f"{Decimal(number).scaleb(-2):f}"
     if format.shows == "percent" and field.percent == "number":
         return f"{Decimal(number).scaleb(2):f}"
     return number

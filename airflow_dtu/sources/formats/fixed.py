@@ -1,6 +1,7 @@
 """Reads the rows of a text file in which each field has its own characters of the line."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from itertools import islice
 from typing import IO
@@ -20,6 +21,7 @@ from airflow_dtu.sources.reading import Reading
 from airflow_dtu.sources.table_body import read_body
 from airflow_dtu.sources.table_lines import Line, is_total
 from airflow_dtu.sources.text_lines import TextLines
+from airflow_dtu.streams.chunks import start_of
 from airflow_dtu.streams.limits import CELL_TOO_LARGE, is_too_large
 
 _SAMPLED_LINES = 200
@@ -30,12 +32,14 @@ _COUNTS_BYTES = "has the right length in bytes, but not in characters: set `posi
 
 
 def read(stream: IO[bytes], reading: Reading) -> Iterator[RawBatch]:
+    has_mark = start_of(stream, len(BOM_UTF8)) == BOM_UTF8
     lines = TextLines(stream, reading)
     heading = _heading(lines, reading)
     lines.skip_to(reading.format.first_row or 0)
     names = [field.column for field in reading.fields]
     header = Header(names, list(range(len(names))), is_in_file=heading is not None)
-    yield from read_body(_Layout(lines, reading).lines(heading), header, reading)
+    layout = _Layout(lines, reading, "utf-8" if has_mark else reading.format.encoding)
+    yield from read_body(layout.lines(heading), header, reading)
 
 
 def _heading(lines: TextLines, reading: Reading) -> str | None:
@@ -75,7 +79,7 @@ def _names(heading: str, column: str) -> bool:
 class _Layout:
     """Cuts lines into fields. The first lines show whether all have one length."""
 
-    def __init__(self, lines: TextLines, reading: Reading) -> None:
+    def __init__(self, lines: TextLines, reading: Reading, encoding: str) -> None:
         self._lines, self._reading = lines, reading
         self._slices = [characters(field.at or "") for field in reading.fields]
         self._end = max(each.stop for each in self._slices)
@@ -85,9 +89,14 @@ class _Layout:
         self._needed = max((each.stop for field, each in pairs if not field.optional), default=0)
         self._in_bytes = reading.format.positions == "bytes"
         # Some encodings would put a byte-order mark before every line.
-        self._encoding = re.sub("(?i)[-_]sig$", "", reading.format.encoding)
+        self._encoding = re.sub("(?i)[-_]sig$", "", encoding)
         top = list(islice(lines, _SAMPLED_LINES))
         lines.put_back(top)
+        if len(top) == 1 and len(top[0].strip()) >= 2 * self._end and top[0][-1] not in _ENDS:
+            raise reading.error(
+                f"it has no line ends, and room for several records of {self._end} characters. "
+                "Have it sent with one record on each line."
+            )
         texts = [text for line in top if (text := line.rstrip(_ENDS)).strip()]
         sample = [text for text in texts if not is_total(self._lead(text))]
         self._lengths = {len(text) for text in sample if text.isascii()} | {self._end}
@@ -101,7 +110,7 @@ class _Layout:
     def lines(self, heading: str | None) -> Iterator[Line]:
         unreached = set(self._optional)
         for line in self._lines:
-            text = line.rstrip(_ENDS)
+            text = line.rstrip(_ENDS).lstrip("\f")  # a new page
             if not text.strip():
                 continue
             if is_too_large(text):

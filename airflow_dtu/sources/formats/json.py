@@ -14,6 +14,7 @@ from airflow_dtu.sources.text_lines import text_of
 from airflow_dtu.streams.limits import MAX_COLUMNS, MAX_ROW, ROW_TOO_LARGE
 
 _SPACE = re.compile(r"[ \t\r\n]*")
+_ERRORS = {"error", "errors"}
 _AHEAD = 64
 """A value that ends this near the end of the buffer may go on, as a number can."""
 
@@ -44,6 +45,12 @@ def _only_list(stream: IO[bytes], reading: Reading) -> str:
     """The path of the records, where the job does not give it."""
     scanner = _Scanner(text_of(stream, reading))
     paths = list(_lists(scanner, "")) if scanner.peek() == "{" else []
+    wanted = {path_key(field.column).partition(".")[0] for field in reading.fields}
+    if paths and not scanner.has_records and not wanted.isdisjoint(map(path_key, scanner.names)):
+        raise reading.error(
+            f'its list "{paths[0]}" is empty, and columns of the job stand outside it. Name the '
+            "path of the records in `records`."
+        )
     if len(paths) > 1:
         raise reading.error(f"it has the lists {quoted(paths)}. Name the right one in `records`.")
     return paths[0] if paths else ""
@@ -56,6 +63,7 @@ def _lists(scanner: "_Scanner", path: str) -> Iterator[str]:
             yield from _lists(scanner, f"{path}.{name}" if path else name)
     elif scanner.peek() == "[":
         kinds = {type(scanner.value()) for _ in scanner.items()}
+        scanner.has_records |= dict in kinds
         if not kinds or dict in kinds:
             yield path
     else:
@@ -95,12 +103,17 @@ def _places(scanner: "_Scanner", path: str) -> Iterator[bool]:
         if is_empty:
             yield False
     elif scanner.peek() == "{":
+        line, keys = scanner.line(), set()
         for name in scanner.members():
             key = path_key(name)
             if path == key or path.startswith(f"{key}."):
+                keys.add(path)
                 yield from _places(scanner, path[len(key) + 1 :])
             else:
+                keys |= {key} & _ERRORS
                 list(_lists(scanner, name))
+        if keys and path not in keys:
+            raise FileError("this page has an error in place of records. Fetch it again.", line)
     else:
         scanner.value()
 
@@ -112,6 +125,9 @@ class _Scanner:
         self._pieces, self._text = pieces, ""
         self._place = self._counted = 0
         self._line = 1
+        self.names: set[str] = set()
+        """The first names that it has stepped through."""
+        self.has_records = False
 
     def line(self) -> int:
         """That of the next value."""
@@ -152,6 +168,8 @@ class _Scanner:
                 raise self._fault("expecting a name in double quotes", self._place)
             name = self.value()
             self._pass(":")
+            if len(self.names) < MAX_COLUMNS:
+                self.names.add(name)
             yield name
 
     def _within(self, opening: str, closing: str) -> Iterator[None]:

@@ -85,6 +85,9 @@ class _Flattener:
         self._root = _Node("", [], [], is_indexed=False)
         self._unknown: list[str] = []
         self._seen: set[int] = set()
+        self._empty_parents: dict[str, list[int]] = {}
+        self._filled_parents: set[str] = set()
+        """A field whose parent is empty in every record is not missing."""
         self._values: dict[int, tuple[str | None, int]] = {}
 
     def rows(self, records: Iterable[tuple[int, Any]]) -> Iterator[Row]:
@@ -95,7 +98,9 @@ class _Flattener:
             yield self._row(line, record)
         if count:
             # Only the whole file shows that a column is missing: records leave empty values out.
-            seen = [each.column for p, each in enumerate(self._reading.fields) if p in self._seen]
+            bare = self._empty_parents.keys() - self._filled_parents
+            places = self._seen.union(*(self._empty_parents[path] for path in bare))
+            seen = [each.column for p, each in enumerate(self._reading.fields) if p in places]
             header.by_name([*dict.fromkeys(seen), *self._unknown], self._reading, None)
 
     def _row(self, line: int, record: Any) -> Row:
@@ -106,7 +111,7 @@ class _Flattener:
             return Row(line, [None] * width, None, record.fault, record.text[:MAX_SHOWN])
         if isinstance(record, dict):
             self._walk(self._root, record.items())
-            self._seen.update(found)
+            self._seen.update(place for place, cell in found.items() if cell is not _ABSENT)
         elif isinstance(record, list) and self._reading.format.header is False:
             found.update(enumerate(map(_cell, record[:width])))
             fault = (
@@ -146,10 +151,13 @@ class _Flattener:
             self._values |= dict.fromkeys(node.below, (as_json(value), Mark.REPEATED))
         elif items and isinstance(items[0], dict):
             self._walk(node, items[0].items())
+            if items[0]:
+                self._filled_parents.add(node.path)
         elif items and items[0] not in (None, "") and not node.places:
             self._values |= dict.fromkeys(node.below, (as_json(value), Mark.NOT_NESTED))
         if not items or items[0] in (None, "", {}):
             self._values |= dict.fromkeys(node.below, _ABSENT)
+            self._empty_parents[node.path] = node.below
 
     def _child(self, parent: _Node, name: str) -> _Node:
         path = f"{parent.path}.{name}" if parent.path else name
@@ -179,7 +187,7 @@ _ABSENT = (None, Mark.TEXT)
 
 def _cell(value: Any) -> tuple[str | None, int]:
     if isinstance(value, Number):
-        return value, Mark.NATIVE
+        return value, Mark.NATIVE if value[-1].isdigit() else Mark.NOT_FINITE
     if value is None or isinstance(value, str):
         return value, Mark.TEXT
     if isinstance(value, Element):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import IO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from airflow_dtu.sources import header
@@ -13,20 +14,49 @@ from airflow_dtu.sources.reading import Reading
 from airflow_dtu.streams.limits import MB
 
 _MOST_ROWS = 4_096
-"""The file's sizes say nothing of a long value that many rows repeat."""
 
 
 def read(stream: IO[bytes], reading: Reading) -> Iterator[RawBatch]:
     header.require_no_lines(reading)
     try:
-        yield from joined(
-            _batches(pq.ParquetFile(stream, buffer_size=MB, pre_buffer=False), reading)
-        )
+        yield from joined(_batches(_opened(stream), reading))
     except (pa.ArrowException, OSError) as error:
         raise reading.error(
             f"this is not a whole Parquet file: {str(error).splitlines()[0].rstrip('.')}. "
             "Have it sent again."
         ) from None
+    except (OverflowError, ValueError) as error:
+        raise reading.error(f"it holds a value that cannot be read: {error}.") from None
+
+
+def _opened(stream: IO[bytes]) -> pq.ParquetFile:
+    """Small columns stay dictionaries: a few bytes can repeat a long text in many rows."""
+    metadata = pq.read_metadata(stream)
+    groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
+    small = [
+        column.path
+        for place, column in enumerate(metadata.schema)
+        if column.physical_type == "BYTE_ARRAY"
+        and column.path == column.name
+        and all(group.column(place).total_uncompressed_size < BATCH_BYTES for group in groups)
+    ]
+    return pq.ParquetFile(
+        stream,
+        read_dictionary=small,
+        coerce_int96_timestamp_unit="us",  # nanoseconds would wrap around after the year 2262
+        buffer_size=MB,
+        pre_buffer=False,
+    )
+
+
+def _sliced(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """In parts that stay small when their dictionaries are written out."""
+    for batch in batches:
+        batch.validate(full=True)
+        coded = [column for column in batch.columns if pa.types.is_dictionary(column.type)]
+        width = sum(pc.max(pc.binary_length(each.dictionary)).as_py() or 0 for each in coded)
+        rows = max(1, BATCH_BYTES // (width or 1))
+        yield from (batch.slice(start, rows) for start in range(0, len(batch), rows))
 
 
 def _batches(file: pq.ParquetFile, reading: Reading) -> Iterator[RawBatch]:
@@ -37,7 +67,7 @@ def _batches(file: pq.ParquetFile, reading: Reading) -> Iterator[RawBatch]:
     size = sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups))
     rows = max(1, min(_MOST_ROWS, BATCH_BYTES * total // (size or 1)))
     names = list(dict.fromkeys(path[0] for path in wanted if path))
-    for batch in file.iter_batches(rows, columns=names, use_threads=False):
+    for batch in _sliced(file.iter_batches(rows, columns=names, use_threads=False)):
         yield raw_batch(
             [_column(batch, path) if path else None for path in wanted], done, len(batch), reading
         )

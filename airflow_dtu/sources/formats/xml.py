@@ -81,15 +81,16 @@ class _Outline:
         self._open.pop()
 
     def fitting(self) -> list[str]:
-        """The paths that have the most columns of the job, or more than half as many."""
+        """The paths that have the most columns of the job, and those that may be meant too."""
         columns = [_key(field.column) for field in self._reading.fields]
         wanted = {*columns, *(column.partition(".")[0] for column in columns)}
         scores = {p: len(wanted & set(map(_key, names))) for p, names in self._names.items() if p}
         best = max(scores, key=lambda path: scores[path], default="")
+        name = best.rpartition("/")[2]
         return [
             path[1:]
             for path, score in scores.items()
-            if 2 * score > scores[best]
+            if (2 * score > scores[best] or (score and path.endswith(f"/{name}")))
             and not (score < scores[best] and path.startswith(f"{best}/"))
         ]
 
