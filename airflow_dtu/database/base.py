@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 BATCH_BYTES = 16_000_000
+_ROUTINES = ("TRIGGER", "PROCEDURE", "FUNCTION", "EVENT")
+_BEFORE_A_COLUMN = {*",=<>+-*/|", "SELECT", "SET", "OF", "WHERE", "WHEN", "AND", "OR", "BY"}
 
 Row = sa.Row[*tuple[Any, ...]]
 Rows = Sequence[Row]
@@ -292,6 +294,7 @@ class Database(ABC):
                 result = self.execute(statement, stream_results=True)
             if not result.returns_rows:
                 raise StepError("the query gives no rows and no columns. It must be a SELECT.")
+            self._check_result(result)
             yield list(result.keys()), self.clock.timed(Phase.READING, batches(result))
         finally:
             if result is not None:
@@ -299,6 +302,9 @@ class Database(ABC):
                     result.close()
             if heard and self.listener:
                 self.listener(self.show(statement), rows, time.monotonic() - started)
+
+    def _check_result(self, result: sa.CursorResult[Any]) -> None:  # noqa: B027
+        """Refuse a query whose values would change on their way here."""
 
     def time_zone(self) -> str:
         """The zone that this connection gives to a time without an offset."""
@@ -400,17 +406,18 @@ class Database(ABC):
     def _split(self, tokens: list[Token]) -> Iterator[list[Token]]:
         """Split at semicolons, but not inside the BEGIN ... END of a trigger or a routine."""
         statement: list[Token] = []
-        first, blocks, last = "", 0, ""
+        code: list[str] = []
+        blocks = 0
         for depth, token in lexer.with_depth(tokens):
             if token.text == ";" and not depth and blocks <= 0:
                 yield statement
-                statement, first, blocks, last = [], "", 0, ""
+                statement, code, blocks = [], [], 0
                 continue
             statement.append(token)
-            first = first or token.keyword
-            if first == "CREATE" and not depth and token.is_code:
-                blocks += _block_step(last, token.keyword)
-                last = token.keyword
+            if token.is_code and not depth:
+                if _has_body(code):
+                    blocks += _block_step(code[-1], token.keyword)
+                code.append(token.keyword or token.text)
         yield statement
 
     def _refuse_transaction_control(self, statement: Statement) -> None:
@@ -509,8 +516,16 @@ def _keywords(tokens: list[Token]) -> list[str]:
     return [token.keyword for token in tokens if token.keyword]
 
 
+def _has_body(code: list[str]) -> bool:
+    """Whether a statement that starts like this creates a trigger or a routine."""
+    kinds = (word for word in code[:12] if word in (*_ROUTINES, "TABLE", "VIEW", "INDEX"))
+    return code[:1] == ["CREATE"] and next(kinds, "") in _ROUTINES
+
+
 def _block_step(last: str, keyword: str) -> int:
     """How a keyword changes the number of open blocks. END IF and its like close none."""
     if last == "END":
         return int(keyword in ("IF", "LOOP", "WHILE", "REPEAT")) - (keyword == "END")
+    if last == "." or (keyword == "BEGIN" and last in _BEFORE_A_COLUMN):
+        return 0
     return int(keyword in ("BEGIN", "CASE")) - (keyword == "END")

@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from array import array
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time
@@ -14,8 +15,8 @@ from airflow_dtu import names
 from airflow_dtu.database.base import ENGINE_OPTIONS, Database
 from airflow_dtu.database.catalogue import Catalogue, ColumnInfo, Generated, TableInfo
 from airflow_dtu.database.survey import Survey
-from airflow_dtu.database.tables import Shape, Tables
-from airflow_dtu.database.transfer import Conversion
+from airflow_dtu.database.tables import Query, Shape, Tables
+from airflow_dtu.database.transfer import Conversion, UnfitError
 from airflow_dtu.database.user_sql import Fragment, Statement
 from airflow_dtu.database.values import Expression, Misfits, Values, number
 from airflow_dtu.definition.types import FieldType, Kind
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 MYSQL = ("mysql", "mariadb")
+_FLOAT_CODE, _ANY_PLACES = 4, 31
+"""How their protocol describes a FLOAT without a declared number of decimal places."""
 
 _KINDS: dict[type, Kind] = {
     bool: Kind.BOOLEAN,
@@ -76,11 +79,18 @@ class GenericCatalogue(Catalogue):
         with suppress(NotImplementedError, sa.exc.CompileError):
             spelling = type_.compile(self._database.engine.dialect)
             python_type = float if isinstance(type_, sa.Float) else type_.python_type
+        native = spelling.partition("(")[0].partition(" ")[0].lower()
+        if self._database.dialect in MYSQL and native in ("bit", "year"):
+            python_type = bool if native == "bit" and (type_.length or 1) == 1 else int
         kind = _KINDS.get(python_type or str, Kind.TEXT)
         field_type = FieldType(kind)
         if kind == Kind.DECIMAL and type_.precision:
             field_type = FieldType(kind, precision=type_.precision, scale=type_.scale or 0)
-        elif python_type is str:
+        elif (native, getattr(type_, "length", 0)) == ("bit", 64) or (
+            native == "bigint" and getattr(type_, "unsigned", False)
+        ):
+            field_type = FieldType(Kind.DECIMAL, precision=20, scale=0)
+        elif python_type is str and native != "set":  # a SET's length is that of one member
             field_type = FieldType(kind, length=getattr(type_, "length", None))
         is_identity = reflected.get("autoincrement") is True or reflected.get("identity")
         generated = Generated.IDENTITY if is_identity else Generated.NO
@@ -88,6 +98,7 @@ class GenericCatalogue(Catalogue):
             name=reflected["name"],
             type=field_type,
             sql_type=spelling,
+            native=native,
             nullable=reflected["nullable"],
             default=reflected.get("default"),
             generated=Generated.ALWAYS if reflected.get("computed") else generated,
@@ -130,6 +141,19 @@ class GenericValues(Values):
         return Fragment("CAST(", value, f" AS {spelling})")
 
 
+class _Single(sa.TypeDecorator[float]):
+    """A four-byte float that arrives as eight, with the fewest digits that tell it apart."""
+
+    impl = sa.types.NullType
+    cache_ok = True
+
+    def process_result_value(self, value: Any, dialect: sa.Dialect) -> float | None:
+        if value is None or (value == int(value) and abs(value) < 2**63):
+            return None if value is None else float(value)
+        shortened = (float(f"{value:.{digits}g}") for digits in range(6, 10))
+        return next(each for each in shortened if array("f", [each])[0] == value)
+
+
 class GenericTables(Tables):
     """Scratch tables are ordinary tables here, as temporary ones differ too much."""
 
@@ -156,6 +180,23 @@ class GenericTables(Tables):
         columns: list[sa.Column[Any]] = [sa.Column(column.name) for column in info.columns]
         schema = info.path[0] if len(info.path) > 1 else None
         return sa.Table(info.name, sa.MetaData(), *columns, schema=schema)
+
+    def exactly(self, info: TableInfo, columns: Sequence[str]) -> Query:
+        """MariaDB and MySQL send a FLOAT with six digits, and a BIT as bytes."""
+        query = super().exactly(info, columns)
+        if self._database.dialect not in MYSQL:
+            return query
+        selected = []
+        for value in query.selected_columns:
+            native = info.column(value.name).native
+            if native == "float" and "," not in info.column(value.name).sql_type:
+                selected.append(sa.type_coerce(value + number(0), _Single()).label(value.name))
+            else:
+                selected.append((value + number(0) if native == "bit" else value).label(value.name))
+        return query.with_only_columns(*selected)
+
+    def reading(self, info: TableInfo, columns: Sequence[str]) -> sa.Executable:
+        return self.exactly(info, columns)
 
     def scratch(self, table: sa.Table | Shape) -> sa.Table:
         table = table if isinstance(table, sa.Table) else self.describe_scratch(table)
@@ -195,11 +236,13 @@ class GenericTables(Tables):
         back = database.rows(sa.select(table).where(number >= columns[0][0]).order_by(number))
         _, *stored = zip(*back, strict=True)
         for column, sent, kept in zip(like, columns[1:], stored, strict=True):
-            for before, after in zip(sent, Conversion(database.values, column)(kept), strict=True):
+            pairs = zip(sent, Conversion(database.values, column)(kept), strict=True)
+            for place, (before, after) in enumerate(pairs):
                 if before != after:
-                    raise StepError(
+                    raise UnfitError(
                         f'{column.name}: the value "{before}" would become "{after}" in a column '
-                        f"of the type {column.sql_type}."
+                        f"of the type {column.sql_type}.",
+                        place,
                     )
 
     def update_from(
@@ -247,6 +290,16 @@ class Generic(Database):
                 limits = f"innodb_lock_wait_timeout = {seconds}, lock_wait_timeout = {seconds}"
                 self.execute(Statement(f"SET SESSION {limits}"))
             self.connection.rollback()
+
+    def _check_result(self, result: sa.CursorResult[Any]) -> None:
+        if self.dialect not in MYSQL:
+            return
+        for name, code, *_, places, _ in result.cursor.description:
+            if code == _FLOAT_CODE and (places or 0) >= _ANY_PLACES:
+                raise StepError(
+                    f"the server rounds the FLOAT column {name} to six digits. "
+                    f"In the query, write CAST({name} AS DOUBLE) AS {name}."
+                )
 
     def _cancel_statement(self, driver_connection: Any) -> None:
         if self.dialect not in MYSQL:

@@ -29,6 +29,10 @@ class Survey:
             numbers = [v for v in values if isinstance(v, Decimal) and v.is_finite()]
             self.digits = max([self.digits, *map(significant_digits, numbers)])
             self.places = max([self.places, *(-int(n.as_tuple().exponent) for n in numbers)])
+        if int in self.types:  # such as MariaDB's BIGINT UNSIGNED
+            large = [Decimal(v) for v in values if type(v) is int and v >= 2**63]
+            self.types |= {type(number) for number in large}
+            self.digits = max([self.digits, *map(significant_digits, large)])
         if datetime in self.types:
             self.has_zone |= any(getattr(value, "tzinfo", None) for value in values)
 

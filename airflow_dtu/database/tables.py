@@ -188,7 +188,7 @@ class Tables(ABC):
 
     # The user's tables
 
-    def reading(self, info: TableInfo, columns: Sequence[str]) -> Statement:
+    def reading(self, info: TableInfo, columns: Sequence[str]) -> sa.Executable:
         return Statement(self.exactly(info, columns))
 
     def exactly(self, info: TableInfo, columns: Sequence[str]) -> Query:

@@ -22,6 +22,14 @@ def _decimal(value: Any) -> Decimal:
         raise ValueError("is not a number") from None
 
 
+class UnfitError(StepError):
+    """A value does not fit its column. `place` is its index among those that were given."""
+
+    def __init__(self, message: str, place: int) -> None:
+        super().__init__(message)
+        self.place = place
+
+
 class Conversion:
     """For one column. Lengths and scales are left to the checks in SQL."""
 
@@ -43,12 +51,12 @@ class Conversion:
         if set(map(type, values)) <= self._plain:
             return values
         converted = []
-        for value in values:
+        for place, value in enumerate(values):
             try:
                 converted.append(None if value is None else self.one(value))
             except ValueError as error:
-                shown = str(value)[:60]
-                raise StepError(f'{self._column.name}: the value "{shown}" {error}.') from None
+                message = f'{self._column.name}: the value "{str(value)[:60]}" {error}.'
+                raise UnfitError(message, place) from None
         return converted
 
     def _to_text(self, value: Any) -> Any:

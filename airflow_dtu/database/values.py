@@ -18,6 +18,7 @@ Misfits = Iterator[tuple[Expression, str]]
 NUMBERS = (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT)
 MOMENTS = (Kind.DATE, Kind.DATETIME)
 INTEGER_BOUNDS = {bits: (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) for bits in (16, 32, 64)}
+LONGEST_OR = 50
 
 
 class SqlType(sa.types.UserDefinedType[Any]):
@@ -53,6 +54,10 @@ def flag(condition: Expression) -> Expression:
 
 
 def any_of(conditions: Sequence[Expression]) -> Expression:
+    """Long lists go in brackets: SQLite takes no expression that is over 1,000 operators deep."""
+    if len(conditions) > LONGEST_OR:
+        starts = range(0, len(conditions), LONGEST_OR)
+        return any_of([Fragment("(", any_of(conditions[s : s + LONGEST_OR]), ")") for s in starts])
     return sa.or_(*conditions) if conditions else number(1) == number(0)
 
 

@@ -90,6 +90,10 @@ class SnapshotSpec(StepSpec):
     """The table that takes the copy. It is created if absent."""
     from_: SnapshotOrigin = Field(alias="from")
     """What to copy."""
+    allow_empty: bool = False
+    """Let a source without rows replace a snapshot that has some."""
+    null_text: Texts = Field(default_factory=list)
+    """The texts that mean NULL, such as MariaDB's 0000-00-00."""
 
     def datasources(self) -> dict[str, str]:
         return super().datasources() | {"from": self.from_.datasource}

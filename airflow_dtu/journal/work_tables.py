@@ -1,6 +1,7 @@
 """Which work tables exist, in which shape, and which run filled them."""
 
 import json
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 
@@ -9,6 +10,11 @@ from airflow_dtu.definition.work_names import ROW
 from airflow_dtu.errors import StepError
 from airflow_dtu.journal.schema import WORK_TABLE
 from airflow_dtu.journal.store import Journal
+
+
+def _snapshot_entry(snapshot: str) -> str:
+    """No work table has a space in its name."""
+    return f"snapshot {snapshot}".casefold()[-250:]
 
 
 class WorkTableLog:
@@ -34,7 +40,7 @@ class WorkTableLog:
         elif self._shape(name) is None and not existing.find(ROW):
             raise StepError(
                 f"the table {existing.name} exists, and is not a work table of airflow-dtu. "
-                "Drop it, or give the source or staging table another name."
+                "Give the source or staging table another name."
             )
         else:
             self.empty(name, copies)
@@ -50,7 +56,7 @@ class WorkTableLog:
         if existing and old is None:
             raise StepError(
                 f"the table {existing.name} exists, and was not made from mappings. "
-                "Drop it, or give the target another name."
+                "Give the target another name."
             )
         key = key if tables.can_index(shape, key) else []
         keeps_key = existing and [c.casefold() for c in existing.primary_key] == [
@@ -72,6 +78,15 @@ class WorkTableLog:
         """None unless the target, in its present shape, has been loaded from this table."""
         row = self._journal.first(WORK_TABLE, Name=working_table.casefold())
         return row.RowsInTarget if row else None
+
+    def record_copied(self, snapshot: str, columns: Sequence[str]) -> None:
+        """Note the columns that a snapshot's source has."""
+        name = _snapshot_entry(snapshot)
+        self._journal.delete(WORK_TABLE, Name=name)
+        self._journal.insert(WORK_TABLE, Name=name, Shape=json.dumps(dict.fromkeys(columns, "")))
+
+    def copied(self, snapshot: str) -> list[str]:
+        return list(self._shape(_snapshot_entry(snapshot)) or {})
 
     def empty(self, name: str, copies: int) -> None:
         """Keep a copy first, and drop the copies of all but the last `copies` runs."""

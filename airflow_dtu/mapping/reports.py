@@ -6,7 +6,6 @@ from typing import Any
 import sqlalchemy as sa
 
 from airflow_dtu.database import lexer
-from airflow_dtu.database.user_sql import Statement
 from airflow_dtu.errors import StepError
 from airflow_dtu.journal.results import store_result
 from airflow_dtu.mapping.generating import GeneratedSpec
@@ -39,7 +38,7 @@ class RunReport(_Reporting):
         self._report = spec.report
         self.level = spec.report.level
 
-    def _query(self, run: Run) -> Statement:
+    def _query(self, run: Run) -> sa.Executable:
         database = run.open(self.reads_from)
         if self._report.query:
             return database.query(
@@ -74,7 +73,7 @@ class RunReport(_Reporting):
 
 
 class CheckTableReport(_Reporting):
-    def _allowed(self, run: Run) -> Statement:
+    def _allowed(self, run: Run) -> sa.Executable:
         spec = self.spec.target.fields[self.spec.field].check_table
         assert spec
         info = run.table(self.reads_from, spec.table)

@@ -18,7 +18,10 @@ class DeleteRule(Rule):
         return [sa.delete(join.table).where(sa.exists().where(join.on_key).correlate(join.table))]
 
     def _apply(self, run: Run, join: Join) -> int:
-        run.skipped(join.unmatched(), f"match no row of {join.match.table.name}")
+        table, unmatched = join.match.table.name, join.unmatched()
+        run.skipped(unmatched, f"match no row of {table}")
+        if 0 < unmatched == join.rows.count:
+            run.findings.warn(f"no key of {self._origin} is in {table}, such as {join.some_keys()}")
         deleted = join.database.change(self._statements(join)[0])
-        run.audit(join.match.table.name, "rule", deleted=deleted)
+        run.audit(table, "rule", deleted=deleted)
         return deleted

@@ -128,8 +128,7 @@ class InsertRule(Rule):
             return 0
         if self.spec.existing == "update":
             return join.database.change(join.updating(compared))
-        keys = sa.select(*map(join.rows.value, join.match.key))
-        if shown := examples(join.database, keys.where(join.on_key, join.differs(compared))):
+        if shown := join.some_keys(join.on_key, join.differs(compared)):
             raise StepError(
                 f"{join.match.table.name} already has other values for some keys, such as {shown}. "
                 "Set `existing: skip` or `existing: update` if that is expected."

@@ -17,7 +17,7 @@ from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.rules import RuleSpec
 from airflow_dtu.errors import StepError, nearest
 from airflow_dtu.rules.reading import read_rows
-from airflow_dtu.rules.rule_rows import RuleRows, Wanted
+from airflow_dtu.rules.rule_rows import RuleRows, Wanted, examples
 from airflow_dtu.steps.base import Step, names_in
 from airflow_dtu.steps.context import Run
 
@@ -30,6 +30,8 @@ class Match:
     key: list[str]
     wanted: Wanted
     warnings: Sequence[str] = ()
+    shown: Sequence[str] = ()
+    """Those of `wanted` that only repeat what the table holds."""
 
 
 class Join:
@@ -55,6 +57,11 @@ class Join:
         return self.database.count(
             self.rows.table, ~sa.exists().where(self.on_key).correlate(self.rows.table)
         )
+
+    def some_keys(self, *where: Expression) -> str:
+        """Examples of the rule's keys, for a message."""
+        keys = sa.select(*map(self.rows.value, self.match.key))
+        return examples(self.database, keys.where(*where))
 
     def differs(self, compared: Sequence[str]) -> Expression:
         differs, wanted = self.database.values.differs, self.match.wanted
@@ -135,14 +142,14 @@ class Rule(Step):
                 origin = source.tables.scratch_from(query)
         match = self._matched(table, origin.column_names) if origin else None
         if origin and match and is_local and _moves_in_sql(source, origin, match):
-            rows = RuleRows(affected, match.wanted)
+            rows = RuleRows(affected, match.wanted, match.key)
             rows.copy(origin)
         else:
-            query = source.tables.reading(origin, list(match.wanted)) if origin and match else query
-            assert query is not None
-            with read_rows(source, query, to_the_end=source is affected) as (columns, batches):
+            read = source.tables.reading(origin, list(match.wanted)) if origin and match else query
+            assert read is not None
+            with read_rows(source, read, to_the_end=source is affected) as (columns, batches):
                 match = match or self._matched(table, columns)
-                rows = RuleRows(affected, match.wanted)
+                rows = RuleRows(affected, match.wanted, match.key)
                 rows.receive(columns, batches)
         for warning in match.warnings:
             run.findings.warn(warning)

@@ -1,13 +1,15 @@
 """A rule's rows, computed once and held beside the affected table in its columns' types."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import sqlalchemy as sa
 
 from airflow_dtu.database.base import Database, Rows
 from airflow_dtu.database.catalogue import ColumnInfo, TableInfo
-from airflow_dtu.database.transfer import Conversion
+from airflow_dtu.database.transfer import Conversion, UnfitError
 from airflow_dtu.database.values import Expression, any_of, number
 from airflow_dtu.definition.types import FieldType
 from airflow_dtu.errors import StepError
@@ -19,7 +21,9 @@ Wanted = Mapping[str, ColumnInfo]
 
 
 class RuleRows:
-    def __init__(self, database: Database, wanted: Wanted) -> None:
+    def __init__(self, database: Database, wanted: Wanted, key: Sequence[str] = ()) -> None:
+        """Errors tell a row by `key`, or else by the first column."""
+        self._key = list(key or list(wanted)[:1])
         self._database = database
         self._values = database.values
         self._wanted = wanted
@@ -61,23 +65,62 @@ class RuleRows:
 
     def receive(self, columns: Sequence[str], batches: Iterable[Rows]) -> None:
         """The rows of another database."""
-        tables, targets = self._database.tables, list(self._wanted.values())
+        tables = self._database.tables
         carriers = {
             n: None if c.is_binary else self._values.reading_type(c)
             for n, c in self._wanted.items()
         }
         self.plan(carriers, tables.row_key)
         tables.scratch(self.table)
-        conversions = [
-            (columns.index(n), Conversion(self._values, c)) for n, c in self._wanted.items()
-        ]
         for batch in batches:
-            given = list(zip(*batch, strict=True))
-            numbers = range(self.count, self.count + len(batch))
-            converted = [convert(given[place]) for place, convert in conversions]
-            tables.load_values(self.table, [numbers, *converted], targets)
+            given = dict(zip(columns, zip(*batch, strict=True), strict=True))
+            try:
+                self._load([Conversion(self._values, c)(given[n]) for n, c in self._wanted.items()])
+            except UnfitError as error:
+                key = ", ".join(f"{name} {_shown(given[name][error.place])}" for name in self._key)
+                raise StepError(f"{error} It is in the row with {key}.") from None
             self.count += len(batch)
         self._check(malformed=False)
+
+    def _load(self, columns: list[Sequence[Any]]) -> None:
+        """If the database refuses the rows, halve them until the first refused one is left."""
+        start, end = 0, len(columns[0])
+        error = self._refusal(columns, start, end)
+        while error and end - start > 1:
+            middle = (start + end) // 2
+            if self._refusal(columns, start, middle):
+                end = middle
+            else:
+                start = middle
+        if error is None:
+            return
+        for culprit, column in enumerate(self._wanted.values()):
+            alone = [c if i == culprit else [None] * len(c) for i, c in enumerate(columns)]
+            if own := self._refusal(alone, start, end):
+                said = str(own).splitlines()[0].replace(self.table.name, "the table")
+                said = re.sub(rf"\S*\bc{culprit}\b\S*( at row \d+)?", column.name, said)
+                raise UnfitError(f"{column.name}: {said.rstrip('.')}.", start)
+            self._unload(start)
+        raise error
+
+    def _unload(self, start: int) -> None:
+        self._database.write(sa.delete(self.table).where(self.table.c.n >= self.count + start))
+
+    def _refusal(self, columns: list[Sequence[Any]], start: int, end: int) -> StepError | None:
+        """Load some rows of a batch. Gives the error if the database refuses them."""
+        database, numbers = self._database, range(self.count + start, self.count + end)
+        values = [numbers, *(column[start:end] for column in columns)]
+        try:
+            with database.savepoint() if database.rolls_back_fully else nullcontext():
+                database.tables.load_values(self.table, values, list(self._wanted.values()))
+        except UnfitError as error:
+            raise UnfitError(str(error), start + error.place) from None
+        except StepError as error:
+            if not database.has_transaction():
+                raise
+            self._unload(start)
+            return error
+        return None
 
     def _check(self, *, malformed: bool) -> None:
         tests = []
@@ -89,17 +132,21 @@ class RuleRows:
                 tests += [(condition, reason, name) for condition, reason in found]
         if tests and self._database.count(self.table, any_of([test[0] for test in tests])):
             for condition, reason, name in tests:
-                self._refuse(
-                    self.table, [(condition, reason)], name, self.table.c[self._names[name]]
-                )
+                if count := self._database.count(self.table, condition):
+                    shown = self._offenders(name, condition)
+                    raise StepError(f"{name} {reason}, in {count:,} row(s), such as {shown}.")
 
-    def _refuse(
-        self, rows: sa.Table, tests: Iterable[tuple[Expression, str]], name: str, value: Expression
-    ) -> None:
-        for condition, reason in tests:
-            if count := self._database.count(rows, condition):
-                shown = examples(self._database, sa.select(value).where(condition))
-                raise StepError(f"{name} {reason}, in {count:,} row(s), such as {shown}.")
+    def _offenders(self, name: str, condition: Expression) -> str:
+        """Some values of a column, each with the key of its row."""
+        key = [each for each in self._key if each != name]
+        columns = [self.table.c[self._names[each]] for each in (name, *key)]
+        found = []
+        for value, *parts in self._database.rows(
+            sa.select(*columns).where(condition).order_by(self.table.c.n).limit(EXAMPLES)
+        ):
+            row = ", ".join(f"{n} {_shown(part)}" for n, part in zip(key, parts, strict=True))
+            found.append(f"{_shown(value)} ({row})" if row else _shown(value))
+        return "; ".join(found)
 
     def prepare_join(self, key: Sequence[str]) -> None:
         columns = [self._names[name] for name in key]

@@ -1,21 +1,26 @@
 """Refresh a snapshot: a local copy of another datasource's table or query."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
+
+import sqlalchemy as sa
 
 from airflow_dtu import names
 from airflow_dtu.database import lexer
-from airflow_dtu.database.base import Database
+from airflow_dtu.database.base import Database, Rows
 from airflow_dtu.database.catalogue import ColumnInfo, Generated, TableInfo
 from airflow_dtu.database.survey import Survey
 from airflow_dtu.database.user_sql import Statement
 from airflow_dtu.definition.rules import SnapshotSpec
-from airflow_dtu.errors import StepError
+from airflow_dtu.errors import StepError, nearest
 from airflow_dtu.rules.insert import insert_rows
 from airflow_dtu.rules.rule import Join, Match
 from airflow_dtu.rules.rule_rows import RuleRows
 from airflow_dtu.spool import Spool
 from airflow_dtu.steps.base import Step, names_in, own_tables
 from airflow_dtu.steps.context import Run
+
+_FRACTIONS = ["", *(f".{'0' * digits}" for digits in range(1, 7))]
 
 
 class Snapshot(Step):
@@ -35,7 +40,7 @@ class Snapshot(Step):
     def _source_table(self, run: Run) -> TableInfo | None:
         return run.table(self.reads_from, self._origin.table) if self._origin.table else None
 
-    def _query(self, run: Run) -> Statement:
+    def _query(self, run: Run) -> sa.Executable:
         source = run.datasource(self.reads_from)
         if self._origin.query:
             return source.query(
@@ -43,6 +48,14 @@ class Snapshot(Step):
             )
         table = run.table(self.reads_from, self._origin.table or "")
         return source.tables.reading(table, table.column_names)
+
+    def source_columns(self, run: Run) -> Sequence[ColumnInfo]:
+        """As far as the source declares their types."""
+        if table := self._source_table(run):
+            return table.columns
+        query = self._query(run)
+        assert isinstance(query, Statement)
+        return run.open(self.reads_from).catalogue.describe(query)
 
     def run(self, run: Run) -> int:
         database, source = run.open(self.spec.datasource, writes=True), run.open(self.reads_from)
@@ -53,8 +66,10 @@ class Snapshot(Step):
                 if twice := names.repeated(columns):
                     raise StepError(f"the query has two columns named {twice}.")
                 surveys = {c: Survey() for c in columns if not (existing and existing.find(c))}
-                for batch in batches:
-                    spool.add(list(map(tuple, batch)))
+                if existing:
+                    self._refuse_lost_columns(run, existing, columns)
+                for batch in map(self._without_null_text, batches):
+                    spool.add(batch)
                     for name, survey in surveys.items():
                         place = columns.index(name)
                         survey.add([row[place] for row in batch])
@@ -62,16 +77,48 @@ class Snapshot(Step):
             wanted = {
                 c: table.column(c) for c in columns if table.column(c).generated != Generated.ALWAYS
             }
-            rows = RuleRows(database, wanted)
+            key = [name for name in wanted if names.find(name, table.primary_key)]
+            rows = RuleRows(database, wanted, key)
             rows.receive(columns, spool.read())
         for column in table.columns:
             if not names.find(column.name, columns) and column.generated == Generated.NO:
                 run.findings.warn(f"the source has no column {column.name} for {table.name}")
+        if not (rows.count or self.spec.allow_empty) and (
+            held := database.count(database.tables.of(table))
+        ):
+            raise StepError(
+                f"the source has no rows, and {table.name} has {held:,}. They stay. "
+                "Set `allow_empty: true` if the source may be empty."
+            )
         deleted = database.tables.truncate(table)
+        run.work_log.record_copied(self._place(run, table), columns)
         inserted = insert_rows(Join(database, Match(table, [], wanted), rows))
         database.tables.analyze(database.tables.of(table))
         run.audit(table.name, "snapshot", inserted=inserted, deleted=deleted)
         return inserted
+
+    def _without_null_text(self, batch: Rows) -> list[tuple[Any, ...]]:
+        if not (texts := self.spec.null_text):
+            return list(map(tuple, batch))
+        # MariaDB's zero date goes on with a time in a DATETIME column.
+        nulls = {*texts, *(f"{text} 00:00:00{part}" for text in texts for part in _FRACTIONS)}
+        return [
+            tuple(None if isinstance(value, str) and value in nulls else value for value in row)
+            for row in batch
+        ]
+
+    def _place(self, run: Run, table: TableInfo) -> str:
+        return f"{self.spec.datasource or run.job.own_datasource} {'.'.join(table.path)}"
+
+    def _refuse_lost_columns(self, run: Run, table: TableInfo, columns: Sequence[str]) -> None:
+        """A column that the source once had would now be empty in every row."""
+        for name in run.work_log.copied(self._place(run, table)):
+            if table.find(name) and not names.find(name, columns):
+                new = [column for column in columns if not table.find(column)]
+                raise StepError(
+                    f'the source no longer has the column "{name}".{nearest(name, new)} Correct '
+                    f"what reads it, and then remove that column from the snapshot {table.name}."
+                )
 
     def may_write_beyond(self, run: Run) -> bool:
         """Only a copy of the work tables depends on the input."""
@@ -86,7 +133,7 @@ class Snapshot(Step):
         if existing and not new:
             return existing
         origin = self._source_table(run)
-        declared = origin.columns if origin else source.catalogue.describe(self._query(run))
+        declared = self.source_columns(run)
         shape = {name: _spelling(database, source, declared, name, s) for name, s in new.items()}
         key = origin.primary_key if origin and not existing else ()
         database.tables.create_or_extend(existing.path if existing else path, shape, key)

@@ -8,6 +8,7 @@ from airflow_dtu import names
 from airflow_dtu.database.catalogue import TableInfo
 from airflow_dtu.errors import StepError, nearest
 from airflow_dtu.rules.rule import Join, Match, Rule
+from airflow_dtu.rules.rule_rows import Wanted
 from airflow_dtu.steps.context import Run
 
 SUFFIX = "_new"
@@ -32,21 +33,49 @@ class UpdateRule(Rule):
         if not new or (field and not names.find(f"{field}_New", new)):
             hint = nearest(f"{field}_New", columns) if field else ""
             raise StepError(f"{self._origin} has no column like {field or 'X'}_New to set.{hint}")
-        return Match(table, list(key), {**key, **new})
+        shown = self._shown(table, [c for c in columns if c not in key and c not in new], new)
+        return Match(table, list(key), {**key, **new, **shown}, shown=list(shown))
+
+    def _shown(self, table: TableInfo, others: Sequence[str], new: Wanted) -> Wanted:
+        """The further columns, but for the old values of those that the rule sets."""
+        old = [f"{column.name}{end}" for column in new.values() for end in ("", "_Old")]
+        shown = {}
+        for name in (name for name in others if not names.find(name, old)):
+            if not (column := table.find(name)):
+                hint = nearest(name, [f"{each}_New" for each in table.column_names])
+                raise StepError(
+                    f'the rule cannot use the column "{name}" of {self._origin}. Name it X_New to '
+                    f"set X, or take it out.{hint}"
+                )
+            shown[name] = column
+        return shown
 
     def _written(self, join: Join) -> list[str]:
-        return [name for name in join.match.wanted if name not in join.match.key]
+        match = join.match
+        return [name for name in match.wanted if name not in (*match.key, *match.shown)]
 
     def _statements(self, join: Join) -> list[sa.Executable]:
         return [join.updating(self._written(join))]
 
     def _apply(self, run: Run, join: Join) -> int:
         database, rows, written = join.database, join.rows, self._written(join)
+        table = join.match.table.name
+        self._refuse_unused_values(join)
         if torn := rows.collapse(join.match.key, written):
             raise StepError(f"{self._origin} gives different values for one key, such as {torn}.")
         unmatched = join.unmatched()
+        if 0 < unmatched == rows.count:
+            raise StepError(f"no key of {self._origin} is in {table}, such as {join.some_keys()}.")
         updated = database.change(join.updating(written))
-        run.audit(join.match.table.name, "rule", updated=updated)
+        run.audit(table, "rule", updated=updated)
         run.skipped(max(rows.count - unmatched - updated, 0), "had these values already")
-        run.skipped(unmatched, f"match no row of {join.match.table.name}")
+        run.skipped(unmatched, f"match no row of {table}")
         return updated
+
+    def _refuse_unused_values(self, join: Join) -> None:
+        for name in join.match.shown:
+            if keys := join.some_keys(join.on_key, join.differs([name])):
+                raise StepError(
+                    f"{self._origin} has other values in {name} than {join.match.table.name}, such "
+                    f"as for {keys}. Name the column {name}_New to set it, or take it out."
+                )

@@ -1,5 +1,6 @@
 """Rules and snapshots whose rows travel between two servers."""
 
+import re
 from decimal import Decimal
 
 import pytest
@@ -164,3 +165,74 @@ def test_million_rows_cross_in_under_500_mb(tmp_path, new_database, second_serve
     totals = "SELECT COUNT(name), SUM(amount), MAX(born) FROM"
     assert (status, far.rows(f"{totals} copy")) == (0, own.rows(f"{totals} origin"))
     assert megabytes < 500
+
+
+@pytest.mark.only_on("sqlite")
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [("amount", "0.00001"), ("name", f"'{'x' * 21}'"), ("born", "'2020-02-30'"), ("ratio", "'x'")],
+)
+def test_error_names_the_users_column_and_the_rows_key(project, database, other, column, value):
+    other.execute(TABLE.format("copy"))
+    rows = ", ".join(f"({n}, {value if n == 37 else 'NULL'})" for n in range(1, 60))
+    database.execute(f"CREATE TABLE origin (id, {column});\nINSERT INTO origin VALUES {rows}")
+    project.job("steps: [{insert_rule: origin, table: copy, affected_datasource: far}]", far=other)
+    error = project.run().error
+    assert error.startswith(f"insert_rule_origin: {column}"), error
+    assert "id 37" in error
+    assert not re.search(r"scratch|\bc\d", error)
+
+
+def test_source_without_rows_does_not_empty_a_snapshot_unasked(project, database, new_database):
+    legacy = new_database("sqlite")
+    legacy.execute("CREATE TABLE origin (id INT)")
+    assert snapshot(project, legacy).outcome == "clean"
+    legacy.execute("INSERT INTO origin VALUES (1)")
+    project.run()
+    legacy.execute("DELETE FROM origin")
+    assert "allow_empty" in project.run().error
+    assert database.column("SELECT id FROM SRC") == [1]
+    project.edit("SRC,", "SRC, allow_empty: true,")
+    assert (project.run().outcome, database.column("SELECT id FROM SRC")) == ("clean", [])
+
+
+def test_column_that_the_source_has_lost_fails_the_snapshot(project, database, new_database):
+    legacy = new_database("sqlite")
+    legacy.execute("CREATE TABLE origin (id INT, vat TEXT);\nINSERT INTO origin VALUES (1, 'DE1')")
+    snapshot(project, legacy)
+    database.execute("ALTER TABLE SRC ADD mine INT")
+    assert project.run().status == 0
+    legacy.execute("ALTER TABLE origin RENAME vat TO vat_id")
+    assert 'no longer has the column "vat". Did you mean "vat_id"?' in project.run().error
+    assert database.column("SELECT vat FROM SRC") == ["DE1"]
+    database.execute("ALTER TABLE SRC DROP COLUMN vat")
+    assert (project.run().status, database.column("SELECT vat_id FROM SRC")) == (0, ["DE1"])
+
+
+def test_snapshot_takes_mariadbs_own_types(project, database, new_database):
+    legacy = new_database("mariadb")
+    legacy.execute("""
+        SET sql_mode = '';
+        CREATE TABLE origin (id INT UNSIGNED PRIMARY KEY, f FLOAT, flag BIT, bits BIT(12),
+            tags SET('red', 'green'), big BIGINT UNSIGNED, small SMALLINT UNSIGNED, y YEAR,
+            d DATE, seen DATETIME);
+        INSERT INTO origin VALUES
+            (4294967295, 1234567, 1, 4095, 'red,green', 18446744073709551615, 65535, 1999,
+                '2020-01-31', '2020-01-31 08:00:00'),
+            (1, 0.1, 0, 0, '', 0, 0, NULL, '0000-00-00', '0000-00-00')
+    """)
+    error = snapshot(project, legacy).error
+    assert (
+        'd: the value "0000-00-00" is not a date in ISO form. It is in the row with id 1' in error
+    )
+    project.edit("SRC,", "SRC, null_text: '0000-00-00',")
+    assert project.run().outcome == "clean"
+    columns = "id, f, flag, bits, tags, CAST(big AS VARCHAR(20)), small, y, d, seen"
+    assert database.rows(f"SELECT {columns} FROM SRC ORDER BY id") == [
+        (1, Decimal("0.1"), 0, 0, "", "0", 0, None, None, None),
+        (
+            *(4294967295, 1234567, 1, 4095, "red,green", "18446744073709551615", 65535, 1999),
+            *("2020-01-31", "2020-01-31 08:00:00"),
+        ),
+    ]
+    assert "CAST(f AS DOUBLE)" in snapshot(project, legacy, "query: 'SELECT f FROM origin'").error

@@ -225,3 +225,78 @@ def test_text_that_a_cast_would_change_fails_the_rule(steps, database, column, t
     assert (
         f'the value "{text}"' in steps(UPDATE, view=f"SELECT 1 AS ID, '{text}' AS Extra_New").error
     )
+
+
+@pytest.mark.parametrize(
+    ("columns", "said"),
+    [
+        ("ID + 10 AS ID, 'x' AS Name_New", "no key of view v is in customer, such as 11"),
+        ("ID, 'x' AS Name_New, 'SE' AS Country_Neu", 'did you mean "country_new"?'),
+        ("ID, 'x' AS Name_New, 'SE' AS Country", "name the column country_new to set it"),
+    ],
+)
+def test_update_rule_that_would_do_less_than_it_says_fails(steps, database, columns, said):
+    result = steps("{update_rule: v, table: customer}", view=f"SELECT {columns} FROM customer")
+    assert said in result.error.lower()
+    assert database.column("SELECT Name FROM customer ORDER BY ID") == ["Ann", "Bo"]
+
+
+def test_update_rule_may_show_stored_values(steps, database):
+    view = "SELECT ID, Country, Name, Name AS Name_Old, 'x' AS Name_New FROM customer"
+    assert steps("{update_rule: v, table: customer}", view=view).outcome == "clean"
+    assert database.rows("SELECT * FROM customer ORDER BY ID") == [(1, "x", "NO"), (2, "x", "DE")]
+
+
+def test_delete_rule_none_of_whose_keys_exists_warns(steps):
+    result = steps("{delete_rule: v, table: customer}", given="(9, NULL, NULL)")
+    assert result.warnings[0][3] == "no key of view v is in customer, such as 9"
+
+
+def test_rules_of_350_columns(project, database):
+    names = [f"f{n}" for n in range(350)]
+    kinds = ["VARCHAR(5)", "DECIMAL(9,2)", "INTEGER", "DATE"]
+    columns = ", ".join(f"{name} {kinds[n % 4]}" for n, name in enumerate(names))
+    for table in ("origin", "copy"):
+        database.execute(f"CREATE TABLE {table} (id INTEGER PRIMARY KEY, {columns})")
+    database.execute("INSERT INTO origin (id, f348) VALUES (1, 'a'), (2, 'b')")
+    database.execute("INSERT INTO copy (id) VALUES (1)")
+    new = ", ".join(f"{name} AS {name}_New" for name in names)
+    project.job(f"""
+        steps:
+          - {{update_rule: u, table: copy, query: "SELECT id, {new} FROM origin"}}
+          - {{insert_rule: origin, table: copy}}
+          - {{insert_rule: origin, table: bare, name: keyless}}
+          - {{insert_rule: origin, table: bare, name: again}}
+    """)
+    database.execute(f"CREATE TABLE bare (id INTEGER, {columns})")
+    assert project.run().error is None
+    for table in ("copy", "bare"):
+        assert database.rows(f"SELECT id, f348 FROM {table} ORDER BY id") == [(1, "a"), (2, "b")]
+
+
+@pytest.mark.only_on("sqlite", "postgresql")
+def test_column_named_begin(project, database):
+    project.write(
+        "views.sql",
+        """
+        CREATE VIEW one AS SELECT id, begin FROM period;
+        CREATE VIEW two AS SELECT id, begin + 1 AS begin_New FROM one;
+        """,
+    )
+    project.write(
+        "make.sql",
+        """
+        CREATE TABLE period AS SELECT 1 AS id, 5 AS begin;
+        INSERT INTO period (id, begin) VALUES (2, 7);
+        """
+        + (database.dialect == "sqlite")
+        * """
+        CREATE TRIGGER t AFTER DELETE ON period BEGIN UPDATE period SET begin = OLD.begin; END;
+        """
+        + "UPDATE period SET begin = begin * 10",
+    )
+    project.job(
+        "views: views.sql\nsteps: [sql: make.sql, {update_rule: two, table: period, key: id}]"
+    )
+    assert project.run().error is None
+    assert database.column("SELECT begin FROM period ORDER BY id") == [51, 71]

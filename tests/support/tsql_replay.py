@@ -59,7 +59,6 @@ WHOLE = (
     (Flags, "record"),
     (RuleRows, "_check"),
     (InsertIntoTarget, "_hold_unfit"),
-    (RuleRows, "_refuse"),
     (WorkTableLog, "has_shape"),
 )
 NATIVE = {"text": "nvarchar", "integer": "int", "boolean": "bit", "datetime": "datetime"}
