@@ -56,6 +56,10 @@ class RefusedError(DtuError):
     """The journal forbids this run or step at this time."""
 
 
+class StoppedError(RefusedError):
+    """The rows of a dataset have errors, so no export and no later step may start."""
+
+
 class TransientError(DtuError):
     """A deadlock, a timeout or a lost connection: the same step may succeed on a retry."""
 

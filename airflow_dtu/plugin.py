@@ -1,4 +1,4 @@
-"""The Airflow plugin: a tab on each DAG run, and the routes behind it."""
+"""The Airflow plugin: a tab on each DAG run, the routes behind it, and current questions."""
 
 import logging
 from typing import Any
@@ -31,3 +31,12 @@ class DtuPlugin(AirflowPlugin):
             log.exception("The DTU report cannot be served")
             return []
         return [{"name": "DTU report", "app": app, "url_prefix": "/dtu"}]
+
+    @property
+    def fastapi_root_middlewares(self) -> list[Any]:  # type: ignore[override]
+        try:
+            from airflow_dtu.web.fresh_questions import FreshQuestions
+        except ImportError:
+            log.exception("The questions of DTU's tasks cannot be kept up to date")
+            return []
+        return [{"name": "DTU questions", "middleware": FreshQuestions}]

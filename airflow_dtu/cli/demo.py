@@ -2,9 +2,10 @@
 
 import fcntl
 import signal
+import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from airflow_dtu.cli import reporting
@@ -14,6 +15,7 @@ from airflow_dtu.errors import DtuError
 
 FOLDER = Path(".demo")
 PREFERRED_PORT = 8080
+_PORT_LOCK = "airflow-dtu-demo.lock"
 
 
 def demo(*, once: bool) -> int:
@@ -21,11 +23,12 @@ def demo(*, once: bool) -> int:
         signal.signal(number, signal.default_int_handler)
     folder, is_serving = FOLDER.absolute(), False
     try:
-        with _claimed(folder):
+        with _claimed(folder), _own_port() as port:
             install_samples(folder / "dags")
             _say(f"Starting Airflow in {FOLDER}/ ...")
-            port = free_port(PREFERRED_PORT)
-            with LocalAirflow(folder / "airflow", folder / "dags", port) as airflow:
+            with LocalAirflow(
+                folder / "airflow", folder / "dags", port, with_triggerer=not once
+            ) as airflow:
                 passed = _run_import(airflow)
                 if once:
                     return 0 if passed else 1
@@ -49,6 +52,19 @@ def _claimed(folder: Path) -> Iterator[None]:
         except BlockingIOError:
             raise DtuError(f"another demo is running in {folder}.") from None
         yield
+
+
+@contextmanager
+def _own_port() -> Iterator[int]:
+    """A port looks free until Airflow has started, so one demo at a time gets the usual one."""
+    with ExitStack() as stack:
+        try:
+            lock = stack.enter_context(Path(tempfile.gettempdir(), _PORT_LOCK).open("a"))
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            wanted = PREFERRED_PORT
+        except OSError:
+            wanted = 0
+        yield free_port(wanted)
 
 
 def _run_import(airflow: LocalAirflow) -> bool:

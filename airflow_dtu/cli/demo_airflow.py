@@ -44,9 +44,18 @@ class LocalAirflow:
     """Runs from entering to leaving. `settings` are further environment variables."""
 
     def __init__(
-        self, home: Path, dags: Path, port: int, settings: Mapping[str, str] | None = None
+        self,
+        home: Path,
+        dags: Path,
+        port: int,
+        settings: Mapping[str, str] | None = None,
+        *,
+        with_triggerer: bool = False,
     ) -> None:
+        """No job needs a triggerer, but Airflow's pages show its absence as unhealthy."""
         self.home = home
+        self._port = port
+        self._wanted = _SERVICES | ({"triggerer": ["--skip-serve-logs"]} if with_triggerer else {})
         self.url = f"http://127.0.0.1:{port}"
         self.password = secrets.token_urlsafe(12)
         self.api = Api(self.url, USER, self.password)
@@ -94,9 +103,18 @@ class LocalAirflow:
         if self._launch("db", "migrate").wait():
             raise self._failure("db")
         del self._services["db"]
-        for name, options in _SERVICES.items():
+        for name, options in self._wanted.items():
             self._launch(name, *options)
-        self.wait_for("Airflow to start", self.api.is_healthy)
+        self.wait_for("Airflow to start", lambda: self._is_listening() and self.api.is_healthy())
+
+    def _is_listening(self) -> bool:
+        """Whether the port is ours. Another program that has taken it must not get the login."""
+        for process in self.processes():
+            with suppress(psutil.Error):
+                listening = [c for c in process.net_connections() if c.status == psutil.CONN_LISTEN]
+                if any(connection.laddr[1:] == (self._port,) for connection in listening):
+                    return True
+        return False
 
     def _launch(self, name: str, *options: str) -> subprocess.Popen[bytes]:
         with (self.home / f"{name}.log").open("wb") as log:
@@ -114,7 +132,7 @@ class LocalAirflow:
     def _failure(self, name: str) -> DtuError:
         log = self.home / f"{name}.log"
         end = "\n".join(log.read_text(errors="replace").splitlines()[-15:])
-        return DtuError(f"`airflow {name}` has ended. The end of {log}:\n{end}")
+        return DtuError(f"`airflow {name}` has ended:\n{end}\nThe rest is in {log}.")
 
     def check_alive(self) -> None:
         for name, service in self._services.items():

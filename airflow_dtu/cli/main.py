@@ -13,7 +13,7 @@ from airflow_dtu.errors import DtuError, JobError
 app = typer.Typer(
     help="Load files and legacy tables into a live database, and run migration rule lists.",
     epilog="Exit status: 0 in order, 1 failed, 2 wrong call or job file, "
-    "3 more rejects than accepted, 4 paused.",
+    "3 more rejects than accepted or an error report with rows, 4 paused.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -102,7 +102,13 @@ def preview(
 def continue_(
     job: JobFile,
     milestone: RunMilestone = None,
-    skip: Annotated[bool, typer.Option("--skip", help="Skip the step that is paused.")] = False,
+    skip: Annotated[
+        bool, typer.Option("--skip", help="Skip the step or group that is paused.")
+    ] = False,
+    anyway: Annotated[
+        bool,
+        typer.Option("--anyway", help="Also if finished steps or approved counts are outdated."),
+    ] = False,
     from_: Annotated[
         str | None,
         typer.Option("--from", metavar="STEP", help="Run this step and all after it again."),
@@ -112,7 +118,9 @@ def continue_(
     """Go on with the last failed or paused run."""
     from airflow_dtu.cli import running
 
-    raise typer.Exit(running.continue_run(job, milestone, skip=skip, start=from_, as_json=as_json))
+    raise typer.Exit(
+        running.continue_run(job, milestone, skip=skip, anyway=anyway, start=from_, as_json=as_json)
+    )
 
 
 @app.command()
@@ -152,7 +160,7 @@ def report(
     rejects: Annotated[Path | None, _file("Write the rejected rows, to correct and load.")] = None,
     results: Annotated[Path | None, _file("Write the reconciliation and the reports.")] = None,
     missing: Annotated[
-        Path | None, _file("Write the value maps, with the values they lack.")
+        Path | None, _file("Add the values that the value maps lack to a workbook.")
     ] = None,
     as_json: Json = False,
 ) -> None:

@@ -17,11 +17,12 @@ from airflow_dtu.run.promotion import promoted
 
 def scaffold(path: Path) -> None:
     plan, written = plan_job(load_job(path, drafting=True)), list[Path]()
+    steps = [task.step for task in plan.tasks.values()]
     with closing(Inspector(plan, settings_for(plan.job), setting_up.environment())) as inspector:
         for task in plan.tasks.values():
             if isinstance(task.step, Prepare):
                 with inspector.looking_at(task.id) as run:
-                    written += scaffolding.scaffold(run, task.step.spec)
+                    written += scaffolding.scaffold(run, task.step.spec, steps)
     print("\n".join(f"Wrote {each}" for each in written) or "Nothing is missing.")
     if any(each.suffix == ".sql" for each in written) and "views" not in plan.job.model_fields_set:
         print("Add this line to the job:  views: [views/*.sql]")

@@ -34,7 +34,8 @@ def _job_file(job_id: str) -> Path:
     found, unreadable = [], []
     for path in sorted([*folder.rglob("*.yaml"), *folder.rglob("*.yml")]):
         try:
-            if str(read_yaml(path).get("id")) == job_id:
+            document = read_yaml(path)
+            if str(document.get("id")) == job_id and "locked" not in document:
                 found.append(path)
         except JobError as error:
             unreadable.append(f"\n{error}")

@@ -13,7 +13,8 @@ from airflow_dtu.errors import DtuError
 from airflow_dtu.journal.runs import Outcome, RunRow
 from airflow_dtu.journal.store import Journal
 from airflow_dtu.report.as_json import write_json
-from airflow_dtu.report.migration import write_missing, write_results
+from airflow_dtu.report.migration import write_results
+from airflow_dtu.report.missing_values import write_missing
 from airflow_dtu.report.reading import RunReport, read_problems, read_report
 from airflow_dtu.report.rejects import write_rejects
 from airflow_dtu.report.terminal import comparison, print_summary, summary_text
@@ -86,7 +87,7 @@ def report(
         if files.results:
             write_results(journal, found.run, found.reconciliation, files.results)
         if files.missing:
-            write_missing(journal, found.run, files.missing)
+            write_missing(journal, job, found.run, files.missing)
     if not (as_json or milestone or run_id):
         _compare_milestones(job)
     show(job, found, as_json=as_json, with_steps=True)

@@ -12,14 +12,15 @@ from typing import NamedTuple
 from airflow_dtu.cli import setting_up
 from airflow_dtu.cli.progress import ProgressBar
 from airflow_dtu.cli.reporting import EXIT_STATUS, log_summary, show
+from airflow_dtu.definition.job import DEFAULT_MILESTONE
 from airflow_dtu.errors import JobError, RefusedError
 from airflow_dtu.journal.runs import Outcome, Request, Runs, describe
 from airflow_dtu.journal.steps import State
 from airflow_dtu.plan.tree import BUILD, Plan, Task, tasks_of
-from airflow_dtu.report.reading import RunReport
+from airflow_dtu.report.reading import RunReport, StepResult
 from airflow_dtu.run.history import find_run, open_journal
 from airflow_dtu.run.loop import drive
-from airflow_dtu.run.pauses import Answer, Choice
+from airflow_dtu.run.pauses import Answer, Choice, step_to_repeat_from
 from airflow_dtu.run.runner import Runner
 from airflow_dtu.sources.given import given_files
 from airflow_dtu.staging.source_step import SourceStep
@@ -110,33 +111,42 @@ def _take_up_open_run(runner: Runner, request: Request, phases: Phases) -> None:
 
 
 def continue_run(
-    path: Path, milestone: str | None, *, skip: bool, start: str | None, as_json: bool
+    path: Path,
+    milestone: str | None,
+    *,
+    skip: bool,
+    anyway: bool,
+    start: str | None,
+    as_json: bool,
 ) -> int:
     last = find_run(setting_up.load_plan(path, milestone).job, milestone, setting_up.environment())
     plan = setting_up.load_plan(path, last.Milestone)
     restarted = tasks_of(plan.partition(start) or plan.find(start)) if start else []
     # To repeat an import is to read its partitions again.
     restarted += [plan.tasks[s] for t in restarted if not t.part_of for s in t.step.needs]
-    if last.Outcome not in (None, Outcome.FAILED) and not start:
-        raise RefusedError(f"{describe(last)} has finished: there is nothing to continue.")
     with open_runner(plan, last.Milestone) as (runner, bar):
+        earlier = runner.report(last.RunID)
+        if not (start or _can_go_on(earlier)):
+            raise RefusedError(f"{describe(last)} has finished: there is nothing to continue.")
         # Only a question that has been put is answered, and none while earlier steps repeat.
-        steps = [] if start else runner.report(last.RunID).steps
-        asked = [step.id for step in steps if step.state == State.PAUSED]
+        asked = {s.id: s.note or "" for s in earlier.steps if s.state == State.PAUSED and not start}
+        is_in_doubt = BUILD in asked or len(plan.job.milestone_names) > 1
+        if runner.settings.approval and not milestone and is_in_doubt:
+            raise RefusedError(
+                f"the last run is {describe(last)}, in {last.Milestone}, which needs approval. "
+                "Name the milestone that you mean with --milestone."
+            )
         if skip and not asked:
             raise RefusedError("no step is paused. To skip a failed step, set `active: false`.")
-        if (
-            start
-            and plan.partition(start)
-            and start not in (s.id for s in runner.report(last.RunID).steps)
-        ):
+        if start and plan.partition(start) and start not in (s.id for s in earlier.steps):
             raise JobError(f"{describe(last)} has no partition {start}.")
         runner.resume(last.RunID)
         for task in restarted:
             runner.restart_from(task.id)
-        answers = dict.fromkeys(
-            asked, Answer(Choice.SKIP if skip else Choice.CONTINUE, setting_up.user())
-        )
+        if anyway:
+            runner.accept_stale_work(setting_up.user())
+        choice = Choice.SKIP if skip else Choice.ANYWAY if anyway else Choice.CONTINUE
+        answers = {s: Answer(choice, setting_up.user(), text) for s, text in asked.items()}
         # An approval covers the phases that were asked for.
         phases = (
             Phases(*runner.request.phases)
@@ -148,22 +158,37 @@ def continue_run(
     return _close(path, plan, report, as_json=as_json)
 
 
+def _can_go_on(report: RunReport) -> bool:
+    is_stopped = any(step.state == State.STOPPED for step in report.steps)
+    return report.ended is None or report.outcome == Outcome.FAILED or is_stopped
+
+
+def _advice(path: Path, report: RunReport, paused: StepResult | None) -> str | None:
+    job = shlex.quote(str(path))
+    if report.milestone != DEFAULT_MILESTONE:
+        job += f" --milestone {report.milestone}"
+    if paused and (start := step_to_repeat_from(paused.note or "")):
+        return (
+            f"Repeat with: dtu continue {job} --from {start}\n"
+            f"Go on all the same with: dtu continue {job} --anyway"
+        )
+    if paused and paused.id == BUILD:
+        return f"Approve with: dtu continue {job}\nGive up with: dtu abandon {job}"
+    if paused:
+        verb = "Run it again" if paused.in_doubt else "Go on"
+        return f"{verb} with: dtu continue {job}\nSkip it with: dtu continue {job} --skip"
+    if report.ended and _can_go_on(report):
+        return f"Once the cause is mended, go on with: dtu continue {job}"
+    return None
+
+
 def _close(path: Path, plan: Plan, report: RunReport, *, as_json: bool) -> int:
     log_summary(plan.job, report)
     show(plan.job, report, as_json=as_json, with_steps=not report.tables)
     if plan.job.notify and report.ended and not as_json:
         setting_up.console().print("No mail is sent: `notify` is for runs in Airflow.")
-    job = shlex.quote(str(path))
     paused = next((step for step in report.steps if step.state == State.PAUSED), None)
-    advice = None
-    if paused and paused.id == BUILD:
-        advice = f"Approve with: dtu continue {job}\nGive up with: dtu abandon {job}"
-    elif paused:
-        verb = "Run it again" if paused.in_doubt else "Go on"
-        advice = f"{verb} with: dtu continue {job}\nSkip the step with: dtu continue {job} --skip"
-    elif report.outcome == Outcome.FAILED:
-        advice = f"Once the cause is mended, go on with: dtu continue {job}"
-    if advice and not as_json:
+    if not as_json and (advice := _advice(path, report, paused)):
         setting_up.console().print(advice, soft_wrap=True)
     if report.outcome == Outcome.PAUSED and not paused:
         return 0  # the phases that were asked for are done

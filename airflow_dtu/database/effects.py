@@ -40,6 +40,25 @@ def writes_beyond(statements: Collection[list[Token]], spared: Collection[str]) 
     return False
 
 
+def tables_written(statements: Collection[list[Token]]) -> set[str]:
+    """The names that a script writes, in folded case, with "" for what its text does not tell."""
+    written = set()
+    for tokens in statements:
+        code = [token for token in tokens if token.is_code]
+        written |= {_aliased(code, name) or name for name, _ in _targets(code)} or (
+            {""} if writes_beyond([tokens], ()) else set()
+        )
+    return written
+
+
+def table_emptied(tokens: list[Token]) -> str:
+    """The table that a statement drops, or empties without a condition, if there is one."""
+    code = [token for token in tokens if token.is_code]
+    words = [token.keyword for token in code]
+    is_whole = words[0] in ("DELETE", "TRUNCATE") and {"WHERE", "JOIN", "USING"}.isdisjoint(words)
+    return _name(code[1:]) if is_whole or words[:2] == ["DROP", "TABLE"] else ""
+
+
 def count_writes(tokens: list[Token]) -> int:
     """How many writes one statement holds, as a WITH may add to its own."""
     return len(list(_targets([token for token in tokens if token.is_code])))

@@ -115,3 +115,28 @@ def without_qualifiers(tokens: list[Token]) -> list[Token]:
         else:
             kept.append(token)
     return kept
+
+
+def tables(sql: str) -> set[str]:
+    """The names after FROM and JOIN that are in the default schema, in folded case."""
+    code = [unquote(token).casefold() for token in tokens(sql) if token.is_code]
+    found = set()
+    for place in (place for place, word in enumerate(code) if word in ("from", "join")):
+        name = [word for word in code[place + 1 : place + 9] if word != "("]
+        if name[1:2] == ["."] and name[0] in ("dbo", "public", "main"):
+            name = name[2:]
+        if name and name[1:2] != ["."]:
+            found.add(name[0])
+    return found
+
+
+def outside_subqueries(statement: list[Token]) -> Iterator[Token]:
+    """The code of an expression that is in no SELECT of its own."""
+    inner: int | None = None
+    for depth, token in with_depth(statement):
+        if inner is None and token.keyword in ("SELECT", "WITH"):
+            inner = depth
+        elif inner is not None and depth < inner:
+            inner = None
+        if inner is None and token.is_code:
+            yield token

@@ -47,6 +47,7 @@ class SqliteTables(Tables):
     identity = "INTEGER PRIMARY KEY"
     row_key = "INTEGER PRIMARY KEY"
     has_truncate = False
+    enforces_types = False
 
     def reshape(self, table: sa.Table, old: Shape, key: Sequence[str] = ()) -> None:
         self.drop(table.name)  # views stay all the same

@@ -34,6 +34,8 @@ class Tables(ABC):
     analyze_whole: ClassVar[str] = "ANALYZE"
     has_truncate: ClassVar[bool] = True
     """Whether it has a TRUNCATE that a rollback takes back."""
+    enforces_types: ClassVar[bool] = True
+    """Whether a column refuses a value that is too long for it, or of another type."""
     converts_in_sql: ClassVar[bool] = True
     """Whether we know its types well enough to move rows inside it."""
 

@@ -1,5 +1,6 @@
 """A job as one document that needs no SQL file and no mapping workbook."""
 
+import hashlib
 from collections.abc import Iterator
 from datetime import timedelta
 from decimal import Decimal
@@ -16,6 +17,11 @@ from airflow_dtu.definition.steps import KINDS, SqlSpec
 
 def locked_path(job_file: Path, milestone: str) -> Path:
     return job_file.with_name(f"{job_file.stem}.{milestone}") / job_file.name
+
+
+def checksum(text: str) -> str:
+    """A short digest, to which spacing and line ends make no difference."""
+    return hashlib.sha256(" ".join(text.split()).encode()).hexdigest()[:16]
 
 
 def document_of(value: Any) -> Any:

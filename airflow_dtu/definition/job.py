@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr
 
-from airflow_dtu.definition.mappings import Dataset, Locked, ValueMap
+from airflow_dtu.definition.mappings import Dataset, Locked, Target, ValueMap
 from airflow_dtu.definition.model import Duration, Model, Name, Text, Texts, TimeZone, Value
 from airflow_dtu.definition.notify import Notify
 from airflow_dtu.definition.organisation import HANDLED, Renames
@@ -151,6 +151,10 @@ class Job(Model):
     @property
     def milestone_names(self) -> list[str]:
         return list(self.milestones) or [DEFAULT_MILESTONE]
+
+    @property
+    def targets(self) -> dict[str, Target]:
+        return {name: t for each in self.datasets.values() for name, t in each.targets.items()}
 
     def all_steps(self) -> Iterator[StepSpec]:
         targets = [target for each in self.datasets.values() for target in each.targets.values()]

@@ -184,7 +184,7 @@ class Report(Model):
     phase: Literal["readiness", "post_load"] = "readiness"
     """Before the export, or after the load."""
     level: Literal["error", "information"] = "error"
-    """An error report that has rows turns the run red."""
+    """An error report that has rows ends the run before any export or later step."""
     datasource: str | None = None
     """Where it runs. By default the job's own datasource."""
 
@@ -212,7 +212,7 @@ class Target(Model):
     fields: Annotated[dict[Name, TargetField], Field(min_length=1)]
     """The target's fields, in the order of the load file."""
     sources: Annotated[dict[Name, TargetSource], Field(min_length=1)]
-    """The legacy sources. Of two that yield one key, the one loaded first keeps it."""
+    """The legacy sources. Of two that yield one key, the one listed first keeps it."""
     rules: Steps = Field(default_factory=list)
     """Manual rules on the target table, after all its sources."""
     reports: dict[Name, Report] = Field(default_factory=dict)

@@ -1,16 +1,19 @@
 """The runs of a job, and the lease that lets one of them work at a time."""
 
 import json
+import shlex
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta
 from decimal import Decimal
 from enum import StrEnum
 from typing import Any
 
+import sqlalchemy as sa
+
 from airflow_dtu.database.base import Row
-from airflow_dtu.definition.job import Job
+from airflow_dtu.definition.job import DEFAULT_MILESTONE, Job
 from airflow_dtu.definition.model import Scalar
 from airflow_dtu.definition.work_names import generated_tables, work_tables
 from airflow_dtu.errors import RefusedError
@@ -65,6 +68,15 @@ class Request:
 def describe(run: RunRow) -> str:
     started = f"{moment(run.Started):%Y-%m-%d %H:%M} UTC"
     return f"run {run.RunID} of job {run.Job} ({run.Origin}, started {started})"
+
+
+def command(verb: str, job: Job, run: RunRow) -> str:
+    """The shell command that does something to a run, which may be another job's."""
+    path = f"<the file of job {run.Job}>"
+    if job.read_from and run.Job == job.job:
+        path = shlex.quote(str(job.folder / job.read_from.name))  # a frozen copy's is the job's
+    milestone = "" if run.Milestone == DEFAULT_MILESTONE else f" --milestone {run.Milestone}"
+    return f"dtu {verb} {path}{milestone}"
 
 
 def presence_name(job: str) -> str:
@@ -184,8 +196,30 @@ class Runs:
         for run in self._unfinished():
             if not self.why_lapsed(run):
                 raise RefusedError(
-                    f"{describe(run)} has not finished. Wait for it, or give it up (`dtu abandon`)."
+                    f"{describe(run)} has not finished. Wait for it, or give it up with "
+                    f"`{command('abandon', self._job, run)}`."
                 )
+
+    def end_deserted(self, why_over: Callable[[RunRow], str | None]) -> None:
+        """End the runs in our way for which no process works, and none will come."""
+        for run in self._unfinished():
+            if (reason := why_over(run)) and not self._is_present(run):
+                self._journal.update(
+                    STEP, {"State": State.FAILED.value}, RunID=run.RunID, State=State.PAUSED.value
+                )
+                self.end(run.RunID, Outcome.FAILED, f"the run did not finish: {reason}")
+
+    def last_done(self) -> dict[str, Row]:
+        """By step: the run in which it last took effect, with RunID, Milestone and Started."""
+        runs, steps = self._journal.table(LOG).c, self._journal.table(STEP).c
+        columns = (steps.StepID, runs.RunID, runs.Milestone, steps.Started)
+        query = sa.select(*(column.label(column.key) for column in columns)).where(
+            runs.RunID == steps.RunID, runs.Job == self._job.job, steps.Fingerprint.is_not(None)
+        )
+        rows = self._journal.database.rows(query)
+        return {
+            row.StepID: row for row in sorted(rows, key=lambda row: moment(row.Started) or now())
+        }
 
     def refuse_if_working(self, but: int) -> None:
         for run in self._unfinished():
@@ -215,8 +249,8 @@ class Runs:
             if not (reason := self.why_lapsed(holder)):
                 state = "is paused, and holds" if self.is_paused(holder) else "holds"
                 raise RefusedError(
-                    f"{describe(holder)} {state} {what}. Wait for it, go on with it "
-                    "(`dtu continue`), or give it up (`dtu abandon`)."
+                    f"{describe(holder)} {state} {what}. Wait for it, go on with it, "
+                    f"or give it up with `{command('abandon', self._job, holder)}`."
                 )
             self.end(holder_id, Outcome.FAILED, f"the run did not finish: {reason}")
         self._journal.update(LOG, {"TakenOverBy": run_id}, RunID=holder_id, TakenOverBy=None)

@@ -62,6 +62,7 @@ STEP = TableSpec(
         "AttemptInDoubt": INTEGER,  # its counts are on record, but its commit may have failed
         "Acknowledged": INTEGER,  # 1 once Airflow is known to have seen it succeed
         "Fingerprint": NAME,
+        "MadeFrom": TEXT,  # JSON: a digest of each thing that its result depends on
         "Started": MOMENT,
         "Seconds": SECONDS,
         "ReadSeconds": SECONDS,  # these three can overlap
@@ -191,7 +192,14 @@ CHANGE_SET = TableSpec(
 
 VIEW = TableSpec(
     "tzDTUView",
-    {"RunID": INTEGER, "Datasource": NAME, "Name": NAME, "Fingerprint": NAME, "Definition": TEXT},
+    {
+        "RunID": INTEGER,
+        "Datasource": NAME,
+        "Name": NAME,
+        "Fingerprint": NAME,
+        "Definition": TEXT,
+        "Stored": NAME,  # a digest of the definition as the database gives it back
+    },
     index=("RunID", "Name"),
 )
 

@@ -23,6 +23,7 @@ class State(StrEnum):
     COMPLETE = "complete"
     SKIPPED = "skipped"
     FAILED = "failed"
+    STOPPED = "stopped"  # it may not start, as the rows of a dataset have errors
     OUTDATED = "outdated"  # an earlier step has run again since
 
 
@@ -70,6 +71,12 @@ class StepLog:
         column, remaining = self._journal.table(STEP).c.StepID, iter(step_ids)
         while chunk := list(islice(remaining, IDS_PER_STATEMENT)):
             self._journal.update(STEP, values, column.in_(chunk), RunID=self._run_id)
+
+    def renumber(self, places: Mapping[str, int]) -> None:
+        """Give the steps the places that they have in the job now."""
+        for step_id, row in self.read().items():
+            if places.get(step_id, row.Place) != row.Place:
+                self.set(step_id, Place=places[step_id])
 
     def claim(self, seen: StepRow) -> int:
         """Start an attempt. An earlier one that still works can then no longer commit."""

@@ -1,5 +1,6 @@
 """Count a run's rejected rows, and hold them against what the job bears."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -8,8 +9,11 @@ from airflow_dtu.database.values import any_of
 from airflow_dtu.definition.rejects import Rejects, Threshold
 from airflow_dtu.definition.work_names import ROWS_PER_SOURCE
 from airflow_dtu.journal.findings import ERROR
+from airflow_dtu.journal.results import Result, read_results
 from airflow_dtu.journal.schema import PROBLEM, SOURCE_AUDIT, STAGING_AUDIT
 from airflow_dtu.journal.store import Journal
+
+ERROR_REPORT = "the error report"
 
 
 @dataclass(frozen=True)
@@ -80,3 +84,15 @@ def reason_to_stop(shares: list[Share], rejects: Rejects) -> str | None:
 
 def reason_not_to_accept(shares: list[Share], rejects: Rejects) -> str | None:
     return _excess(shares, rejects.accept, "accept")
+
+
+def failed_report(results: Iterable[Result]) -> str | None:
+    found = next((each for each in results if each.level == ERROR and each.rows), None)
+    return f"{ERROR_REPORT} {found.name} has {found.rows:,} row(s)." if found else None
+
+
+def reason_against(journal: Journal, run_id: int, rejects: Rejects) -> str | None:
+    """Why a run's data is not in order: too many rejects, or an error report with rows."""
+    excess = reason_not_to_accept(rejected_rows(journal, run_id), rejects)
+    report = failed_report(read_results(journal, run_id))
+    return f"{excess} Also, {report}" if excess and report else excess or report

@@ -72,7 +72,22 @@ class WorkTableLog:
         self._journal.insert(WORK_TABLE, Name=name.casefold(), Shape=json.dumps(shape))
 
     def record_in_target(self, working_table: str, rows: int | None) -> None:
-        self._journal.update(WORK_TABLE, {"RowsInTarget": rows}, Name=working_table.casefold())
+        """None says that this run has taken the table's rows out of the target."""
+        noted = {"RowsInTarget": rows, "RunID": self._run_id}
+        self._journal.update(WORK_TABLE, noted, Name=working_table.casefold())
+
+    def is_withdrawn(self, working_table: str) -> bool:
+        """Whether this run has taken its rows out of the target, and not yet put any back."""
+        own = {"Name": working_table.casefold(), "RunID": self._run_id, "RowsInTarget": None}
+        return bool(self._journal.first(WORK_TABLE, **own))
+
+    def record_taken_out(self, target: str, rows: int) -> None:
+        """Note the rows that a target has lost since its sources loaded it, as they were unfit."""
+        self._journal.update(WORK_TABLE, {"RowsHeld": rows}, Name=target.casefold())
+
+    def taken_out(self, target: str) -> int:
+        row = self._journal.first(WORK_TABLE, Name=target.casefold())
+        return int(row.RowsHeld or 0) if row else 0
 
     def rows_in_target(self, working_table: str) -> int | None:
         """None unless the target, in its present shape, has been loaded from this table."""

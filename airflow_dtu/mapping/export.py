@@ -1,20 +1,30 @@
 """Write a target's load file."""
 
 import csv
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+import sqlalchemy as sa
+
 from airflow_dtu.database.transfer import Conversion
+from airflow_dtu.database.values import Expression, any_of
+from airflow_dtu.definition.freezing import document_of
+from airflow_dtu.definition.job import Job
+from airflow_dtu.definition.mappings import Export as ExportSpec
 from airflow_dtu.definition.types import FieldType
 from airflow_dtu.errors import StepError
 from airflow_dtu.journal.schema import FLOW
 from airflow_dtu.mapping.generating import GeneratedSpec
+from airflow_dtu.mapping.recheck import ADDED, unfit_rows
 from airflow_dtu.mapping.tables import SOURCE, TargetTable
 from airflow_dtu.report.workbook import Workbook, replacing
-from airflow_dtu.steps.base import Step
+from airflow_dtu.rules.rule_rows import examples
+from airflow_dtu.sources.files import portable
+from airflow_dtu.steps.base import Forecast, Step
 from airflow_dtu.steps.context import Run
 
 
@@ -35,6 +45,27 @@ def _as_text(values: Sequence[Any]) -> Sequence[Any]:
     )
 
 
+def _is_current(run: Run, target: TargetTable, source: Expression) -> Expression:
+    """Whether a row is not that of a source which has left the job since."""
+    found = run.database.rows(sa.select(target.table.c[SOURCE]).distinct())
+    gone = [
+        run.database.values.parameter(name)
+        for (name,) in found
+        if name not in target.spec.sources and run.work_log.rows_in_target(f"{target.name}_{name}")
+    ]
+    return sa.or_(source.is_(None), ~any_of([source == name for name in gone]))
+
+
+def _inputs(job: Job) -> list[str]:
+    """The paths and patterns of the files that the job reads."""
+    sources = [source for target in job.targets.values() for source in target.sources.values()]
+    supplied = [m.construct_ for source in sources for m in source.mappings.values()]
+    paths = [each.file for each in (*job.value_maps.values(), *supplied) if each]
+    paths += [entry.path for source in job.sources.values() for entry in source.file]
+    paths += [source.given("mappings") for source in sources]
+    return [path for path in paths if isinstance(path, str)]
+
+
 class Export(Step):
     spec: GeneratedSpec
     can_roll_back = False
@@ -46,49 +77,105 @@ class Export(Step):
         self._export = spec.target.export
         self.label = f"EXPORT {spec.target_name} to {self._export.file}"
 
+    def _path(self, run: Run, export: ExportSpec) -> Path:
+        return Path(os.path.normpath(run.job.folder / portable(run.expand(export.file))))
+
+    def _sharers(self, run: Run) -> list[str]:
+        """The targets whose load file this is."""
+        path = str(self._path(run, self._export)).casefold()
+        return [
+            name
+            for name, target in run.job.targets.items()
+            if target.export and str(self._path(run, target.export)).casefold() == path
+        ]
+
+    def check(self, run: Run) -> Iterator[str]:
+        path, sharers = self._path(run, self._export), self._sharers(run)
+        if len(sharers) > 1 and path.suffix.lower() != ".xlsx":
+            raise self._export.error(
+                f"{' and '.join(sharers)} are exported to one file, {self._export.file}. Give "
+                "each its own, or export them as the sheets of an .xlsx file."
+            )
+        for pattern in _inputs(run.job):
+            own = os.path.normpath(run.job.folder / portable(run.expand(pattern)))
+            if str(path) == own or path.match(own):
+                raise self._export.error(
+                    f"the export would overwrite {self._export.file}, which the job reads."
+                )
+        yield from ()
+
     def _batches(
         self, run: Run, target: TargetTable, counts: Counter[str]
     ) -> Iterator[list[Sequence[Any]]]:
-        """Column by column, in the order of the key. Rows of sources that are gone stay out."""
+        """Column by column, in the order of the key. Without one, all the fields decide."""
         database = run.database
         info = database.catalogue.table([target.table.name])
         selected = database.tables.exactly(info, [info.column(name).name for name in target.shape])
         by_name = dict(zip(target.shape, selected.selected_columns, strict=True))
-        known = by_name[SOURCE].in_(
-            [database.values.parameter(name) for name in target.spec.sources]
-        )
-        order = [by_name[field] for field in target.key]
+        order = [by_name[field] for field in (target.key if target.has_keys else target.columns)]
+        rows = selected.where(_is_current(run, target, by_name[SOURCE])).order_by(*order)
         conversions = [Conversion(database.values, column) for column in target.columns.values()]
-        with database.stream(selected.where(known).order_by(*order), heard=True) as (_, batches):
+        with database.stream(rows, heard=True) as (_, batches):
             for batch in batches:
                 *columns, sources = zip(*batch, strict=True)
-                counts.update(sources)
+                counts.update(each if each in target.spec.sources else ADDED for each in sources)
                 typed = zip(conversions, columns, target.columns.values(), strict=True)
                 yield [_at_scale(convert(values), column.type) for convert, values, column in typed]
 
-    def run(self, run: Run) -> int:
-        target, counts = TargetTable(run, self.spec.target_name, self.spec.target), Counter[str]()
+    def _whole(self, run: Run, name: str) -> TargetTable:
+        """A target that has the rows of all its sources, and none that is unfit."""
+        target = TargetTable(run, name, run.job.targets[name])
         target.require(list(target.spec.sources))
-        path = run.job.folder / run.expand(self._export.file).replace("\\", "/")
-        batches, fields = self._batches(run, target, counts), list(target.columns)
-        with replacing(path) as draft:
-            if path.suffix.lower() == ".xlsx":
-                book = Workbook()
-                book.add(
-                    target.name,
-                    fields,
-                    (row for columns in batches for row in zip(*columns, strict=True)),
-                )
-                book.save(draft)
-            else:
-                self._write_text(
-                    draft, "\t" if path.suffix.lower() == ".tsv" else ",", fields, batches
-                )
-        for source in target.spec.sources:
-            own = {"Target": target.name, "Source": source, "Stage": "exported"}
-            run.journal.insert(FLOW, RowsCounted=counts[source], **own, **run.findings.owner)
+        self._refuse_unfit(run, target)
+        return target
+
+    def _refuse_unfit(self, run: Run, target: TargetTable) -> None:
+        for hold in unfit_rows(run, target)[:1]:
+            keys = sa.select(*(target.table.c[field] for field in target.key)).where(hold.condition)
+            raise StepError(
+                f"{target.name}: {hold.field} {hold.reason}, such as for "
+                f"{examples(run.database, keys)}. "
+                "A step has changed it after its checks. Move that step under its `rules`."
+            )
+
+    def run(self, run: Run) -> int:
+        list(self.check(run))
+        path, sharers = self._path(run, self._export), self._sharers(run)
+        if last := [name for name in sharers if run.is_to_come(f"{name}_export")]:
+            run.notes.append(f"its sheet is written with that of {last[-1]}")
+            return 0
+        counts = {self._whole(run, name): Counter[str]() for name in sharers}
+        if path.suffix.lower() == ".xlsx":
+            book = Workbook()
+            for target, own in counts.items():
+                batches = self._batches(run, target, own)
+                rows = (row for columns in batches for row in zip(*columns, strict=True))
+                book.add(target.name, list(target.columns), rows)
+            book.save(path)
+        else:
+            ((target, own),) = counts.items()
+            delimiter = "\t" if path.suffix.lower() == ".tsv" else ","
+            with replacing(path) as draft:
+                batches = self._batches(run, target, own)
+                self._write_text(draft, delimiter, list(target.columns), batches)
+        for target, own in counts.items():
+            for source in dict.fromkeys([*target.spec.sources, *own]):
+                place = {"Target": target.name, "Source": source, "Stage": "exported"}
+                run.journal.insert(FLOW, RowsCounted=own[source], **place, **run.findings.owner)
         run.notes.append(f"wrote {path}")
-        return counts.total()
+        return sum(own.total() for own in counts.values())
+
+    def forecast(self, run: Run) -> Forecast:
+        list(self.check(run))
+        target = self._whole(run, self.spec.target_name)
+        rows = run.database.count(target.table, _is_current(run, target, target.table.c[SOURCE]))
+        return Forecast(None, f"{run.expand(self._export.file)}, from {target.name}", rows)
+
+    def names_used(self, run: Run) -> set[str]:
+        return {name.casefold() for name in self._sharers(run)}
+
+    def ingredients(self, run: Run) -> dict[str, Any]:
+        return {f"the export of {self.spec.target_name}": document_of(self._export)}
 
     def _write_text(
         self, path: Path, delimiter: str, fields: list[str], batches: Iterator[list[Sequence[Any]]]

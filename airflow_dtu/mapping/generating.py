@@ -1,7 +1,7 @@
 """Expand a job's datasets into groups and ordinary steps, and place the manual rules."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, TypeGuard
 
 from airflow_dtu import names
 from airflow_dtu.definition.job import Job, descend
@@ -9,6 +9,7 @@ from airflow_dtu.definition.mappings import DatasetSpec, FieldMapping, Report, T
 from airflow_dtu.definition.rules import ProcedureSpec, RuleSpec, UpdateRuleSpec
 from airflow_dtu.definition.steps import GroupSpec, StepSpec, TransactionSpec
 from airflow_dtu.errors import nearest
+from airflow_dtu.mapping.rule_order import in_needed_order
 
 
 class GeneratedSpec(StepSpec):
@@ -32,6 +33,10 @@ class GeneratedSpec(StepSpec):
 GeneratedSpec.kind = "generated"
 
 
+class GeneratedGroup(GroupSpec):
+    role: Literal["dataset", "target", "source"]
+
+
 def view_name(working_table: str, field: str, mapping: FieldMapping) -> str:
     return f"{working_table}_Upd_{field}_SEL" if mapping.view == "true" else mapping.view or ""
 
@@ -41,12 +46,21 @@ def rule_column(field: str, mapping: FieldMapping) -> str:
     return f"ZPRE_{field}" if mapping.xref else field
 
 
+def rule_order(
+    job: Job, working_table: str, mappings: Mapping[str, FieldMapping], source: TargetSource
+) -> list[str]:
+    """The fields that have rules, in the order in which these run."""
+    rules = {field: mapping for field, mapping in mappings.items() if mapping.has_rule}
+    views = {field: view_name(working_table, field, mapping) for field, mapping in rules.items()}
+    return in_needed_order(job, source, rules, views)
+
+
 def _group(
-    name: str, subject: str, steps: Sequence[StepSpec], like: StepSpec | None = None
+    role: str, name: str, subject: str, steps: Sequence[StepSpec], like: StepSpec | None = None
 ) -> GroupSpec:
     settings: dict[str, Any] = {n: getattr(like, n) for n in StepSpec.model_fields} if like else {}
-    settings |= {"name": name, "group": subject, "steps": list(steps)}
-    group = GroupSpec.model_construct(**settings)
+    settings |= {"name": name, "group": subject, "steps": list(steps), "role": role}
+    group = GeneratedGroup.model_construct(**settings)
     group._raw = like._raw if like else None
     return group
 
@@ -90,7 +104,7 @@ class _Source:
             )
         return own
 
-    def steps(self) -> list[StepSpec]:
+    def steps(self, job: Job) -> list[StepSpec]:
         mapped = [
             (names.find(f, self._target.fields) or f, m) for f, m in self._source.mappings.items()
         ]
@@ -99,7 +113,8 @@ class _Source:
             if mapping.from_ or mapping.construct_:
                 action = "xref" if mapping.from_ else "construct"
                 by_field.append((field, self._step(action, field, active=mapping.active)))
-        for field, mapping in (pair for pair in mapped if pair[1].has_rule):
+        for field in rule_order(job, self._working, dict(mapped), self._source):
+            mapping = dict(mapped)[field]
             by_field.append((field, self._rule(field, mapping)))
             if mapping.xref:
                 by_field.append((field, self._step("xref", field, active=mapping.active)))
@@ -120,7 +135,7 @@ class _Source:
         return steps
 
 
-def _target_steps(name: str, target: Target, phase: str | None) -> Iterator[StepSpec]:
+def _target_steps(job: Job, name: str, target: Target, phase: str | None) -> Iterator[StepSpec]:
     def step(action: str, subject: str = "", **more: Any) -> GeneratedSpec:
         id_ = "_".join(part for part in (name, action, subject) if part)
         return GeneratedSpec.model_construct(
@@ -129,8 +144,11 @@ def _target_steps(name: str, target: Target, phase: str | None) -> Iterator[Step
 
     if phase in (None, "transform"):
         for source in target.sources:
-            yield _group(f"{name}_{source}", source, _Source(name, target, source).steps())
+            steps = _Source(name, target, source).steps(job)
+            yield _group("source", f"{name}_{source}", source, steps)
         yield from (_on_table(rule, name) for rule in target.rules)
+        if target.rules:
+            yield step("recheck")
     if phase in (None, "export"):
         for field, spec in target.fields.items():
             if spec.check_table:
@@ -149,14 +167,28 @@ def _expanded(job: Job, step: StepSpec) -> StepSpec:
     if not isinstance(step, DatasetSpec):
         return step
     suffix = f"_{step.phase}_phase" if step.phase in ("export", "post_load") else ""
-    groups = [
-        _group(name + suffix, name, steps)
+    by_target = {
+        name: steps
         for name, target in job.datasets[step.dataset].targets.items()
-        if (steps := list(_target_steps(name, target, step.phase)))
-    ]
-    if not groups:
+        if (steps := list(_target_steps(job, name, target, step.phase)))
+    }
+    if not by_target:
         raise step.error(f"dataset {step.dataset} has nothing to do in the phase {step.phase}.")
-    return _group(step.name or step.id + suffix, step.dataset, groups, step)
+    # No load file is written until every target of the dataset has passed its checks.
+    working = [name for name, steps in by_target.items() if not is_export(steps[0])]
+    groups: list[StepSpec] = []
+    exports: list[StepSpec] = []
+    for name, steps in by_target.items():
+        if name in working[:-1] and is_export(steps[-1]):
+            exports.append(steps.pop())
+        (groups if name in working else exports).append(
+            _group("target", name + suffix, name, steps)
+        )
+    return _group("dataset", step.name or step.id + suffix, step.dataset, [*groups, *exports], step)
+
+
+def is_export(spec: StepSpec | None) -> TypeGuard[GeneratedSpec]:
+    return isinstance(spec, GeneratedSpec) and spec.action == "export"
 
 
 def _placed(steps: Sequence[StepSpec], moving: list[StepSpec]) -> list[StepSpec]:

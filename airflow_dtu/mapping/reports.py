@@ -6,7 +6,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from airflow_dtu.database import lexer
+from airflow_dtu.definition.freezing import document_of
 from airflow_dtu.errors import StepError
+from airflow_dtu.journal.findings import ERROR
 from airflow_dtu.journal.results import store_result
 from airflow_dtu.mapping.generating import GeneratedSpec
 from airflow_dtu.mapping.supplied import as_key
@@ -16,7 +18,7 @@ from airflow_dtu.steps.base import Step, names_in
 from airflow_dtu.steps.context import Run
 
 
-class _Reporting(Step):
+class Reporting(Step):
     spec: GeneratedSpec
     level = "error"
 
@@ -27,11 +29,20 @@ class _Reporting(Step):
         self.name = f"{spec.target_name} {spec.field}"
         self.label = f"REPORT {self.name}"
 
+    @property
+    def guards_the_load(self) -> bool:
+        report = self.spec.report
+        return self.level == ERROR and not (report and report.phase == "post_load")
+
+    def ingredients(self, run: Run) -> dict[str, Any]:
+        spec = self.spec.report or self.spec.target.fields[self.spec.field].check_table
+        return {f"the report {self.name}": document_of(spec)}
+
     def _store(self, run: Run, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> int:
         return store_result(run.journal, run.findings, self.name, self.level, columns, rows)
 
 
-class RunReport(_Reporting):
+class RunReport(Reporting):
     def __init__(self, spec: GeneratedSpec) -> None:
         super().__init__(spec)
         assert spec.report
@@ -72,7 +83,7 @@ class RunReport(_Reporting):
         )
 
 
-class CheckTableReport(_Reporting):
+class CheckTableReport(Reporting):
     def _allowed(self, run: Run) -> sa.Executable:
         spec = self.spec.target.fields[self.spec.field].check_table
         assert spec

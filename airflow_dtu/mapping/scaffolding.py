@@ -1,14 +1,21 @@
 """Drafts for people to complete: a source's mapping workbook, and the views of its rules."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
+from airflow_dtu.database import lexer
+from airflow_dtu.database.catalogue import ColumnInfo, TableInfo
 from airflow_dtu.definition.mapping_workbook import HEADER
+from airflow_dtu.definition.types import TEXT
+from airflow_dtu.definition.work_names import typed_table
 from airflow_dtu.mapping.generating import GeneratedSpec, rule_column, view_name
 from airflow_dtu.mapping.tables import Working
 from airflow_dtu.report.workbook import Workbook, replacing
+from airflow_dtu.rules.snapshot import Snapshot
 from airflow_dtu.rules.update import UNFINISHED
 from airflow_dtu.rules.views import JobViews
+from airflow_dtu.steps.base import Step
 from airflow_dtu.steps.context import Run
 
 _SHELL = """\
@@ -25,9 +32,23 @@ def _loose(name: str) -> str:
     return name.replace("_", "").replace(" ", "").casefold()
 
 
-def scaffold(run: Run, spec: GeneratedSpec) -> Iterator[Path]:
-    """Yields what it writes. It never overwrites."""
-    working = Working(run, spec)
+def _legacy_table(run: Run, steps: Sequence[Step], name: str) -> TableInfo:
+    """Before the first run, a snapshot or a typed table is known by what will fill it."""
+    own = lexer.name_parts(name)[-1]
+    if not run.database.catalogue.find(name):
+        for step in steps:
+            if isinstance(step, Snapshot) and own.casefold() in step.creates(run):
+                return TableInfo((own,), tuple(step.expected_columns(run)))
+        for source_name, source in run.job.sources.items():
+            if typed_table(source_name).casefold() == own.casefold():
+                types = {field: spec.type or TEXT for field, spec in source.fields.items()}
+                return TableInfo((own,), tuple(ColumnInfo(n, t, str(t)) for n, t in types.items()))
+    return run.table(None, name)
+
+
+def scaffold(run: Run, spec: GeneratedSpec, steps: Sequence[Step]) -> Iterator[Path]:
+    """Yields what it writes. It never overwrites. `steps` are all of the job."""
+    working = Working(run, spec, partial(_legacy_table, run, steps))
     named = working.source.given("mappings")
     if isinstance(named, str) and not (path := run.job.folder / named).exists():
         _draft_workbook(working, path)
@@ -43,7 +64,7 @@ def scaffold(run: Run, spec: GeneratedSpec) -> Iterator[Path]:
             and not path.exists()
         ):
             key = ", ".join(
-                name if name.isidentifier() else run.database.quote(working.table.c[name].name)
+                name if name.isidentifier() else run.database.quote(run.database.tables.fold(name))
                 for name in working.key
             )
             column = rule_column(field, mapping)
@@ -70,5 +91,4 @@ def _draft_workbook(working: Working, path: Path) -> None:
         ["Legacy column", "Type"],
         [(c.name, c.sql_type) for c in working.origin.columns],
     )
-    with replacing(path) as draft:
-        book.save(draft)
+    book.save(path)

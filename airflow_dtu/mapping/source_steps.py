@@ -5,20 +5,24 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from airflow_dtu.database import lexer
+from airflow_dtu import names
+from airflow_dtu.database import lexer, user_sql
 from airflow_dtu.database.transfer import Conversion
 from airflow_dtu.database.values import Expression, number
+from airflow_dtu.definition.freezing import document_of
+from airflow_dtu.definition.mappings import FieldMapping
 from airflow_dtu.definition.types import TEXT, FieldType, Kind
 from airflow_dtu.errors import InputError, StepError
 from airflow_dtu.journal.results import MISSING, store_result
 from airflow_dtu.journal.schema import FLOW
+from airflow_dtu.mapping.early_reads import EarlyReads
 from airflow_dtu.mapping.generating import GeneratedSpec, rule_column
-from airflow_dtu.mapping.supplied import EMPTY, as_key, read_supplied, read_value_map
+from airflow_dtu.mapping.supplied import EMPTY, as_key, checksums, read_supplied, read_value_map
 from airflow_dtu.mapping.tables import SOURCE, Working
 from airflow_dtu.mapping.translating import translate
-from airflow_dtu.rules.rule_rows import examples
+from airflow_dtu.rules.rule_rows import EXAMPLES, examples
 from airflow_dtu.sources.literals import parse_literal
-from airflow_dtu.steps.base import Step, names_in
+from airflow_dtu.steps.base import Step, Tables, names_in
 from airflow_dtu.steps.context import Run
 
 
@@ -60,7 +64,31 @@ class SourceStep(Step):
         used = lexer.words(
             " ".join([self.source.table, *(j.table for j in self.source.joins.values())])
         )
-        return used | names_in(run, self.source.where)
+        conditions = [self.source.where, *(joined.on for joined in self.source.joins.values())]
+        return used.union(*(names_in(run, sql) for sql in conditions))
+
+    @property
+    def mapping(self) -> FieldMapping:
+        return self.source.mappings[names.find(self.spec.field, self.source.mappings) or ""]
+
+    def changes(self, run: Run) -> Tables:
+        return {(None, self.table.casefold())}
+
+    def ingredients(self, run: Run) -> dict[str, Any]:
+        return {f"the mapping of {self.spec.field}": _essence(self.mapping)}
+
+    def withdraw(self, run: Run, working: Working) -> int:
+        """Take the source's rows out of the target, with those of the sources that are to come."""
+        target, own = working.target, self.spec.source_name
+        later = [
+            s for s in target.spec.sources if run.is_to_come(f"{target.name}_{s}_insert_target")
+        ]
+        return target.withdraw([own, *later])
+
+
+def _essence(mapping: FieldMapping) -> dict[str, Any]:
+    document: dict[str, Any] = document_of(mapping)
+    return {key: document[key] for key in document.keys() - {"status", "description"}}
 
 
 class Prepare(SourceStep):
@@ -69,9 +97,18 @@ class Prepare(SourceStep):
     def run(self, run: Run) -> int:
         working = Working(run, self.spec)
         working.ensure()
+        self.withdraw(run, working)  # or a rule would see the rows of an earlier run there
         rows = run.database.count(working.table)
         run.database.tables.empty(working.table)
         return rows
+
+    def resets(self, run: Run) -> Tables:
+        return {(None, self.table.casefold()), (None, self.spec.target_name.casefold())}
+
+    def ingredients(self, run: Run) -> dict[str, Any]:
+        target = self.spec.target
+        types = {name: str(field.type) for name, field in target.fields.items()}
+        return {f"the list of {self.spec.target_name}'s fields": [target.key, types]}
 
     def creates(self, run: Run) -> set[str]:
         return {self.table.casefold(), self.spec.target_name.casefold()}
@@ -153,6 +190,7 @@ class InsertLegacy(SourceStep):
         database = run.database
         if database.count(working.table):
             raise StepError(f"{self.table} has rows. Run again from {self.table}_truncate.")
+        EarlyReads(run, working).refuse()
         statement, origin, key = self._statement(run, working)
         if (
             self.source.joins
@@ -179,8 +217,19 @@ class InsertLegacy(SourceStep):
             )
 
     def check(self, run: Run) -> Iterator[str]:
-        self.explain(run)
+        if working := self.working_if_known(run):
+            self._statement(run, working)
+            EarlyReads(run, working).refuse()
         yield from ()
+
+    def ingredients(self, run: Run) -> dict[str, Any]:
+        source = self.source
+        rows = document_of([source.table, source.key, source.where, source.joins])
+        return {f"source {self.spec.source_name}": rows} | {
+            f"the mapping of {field}": _essence(mapping)
+            for field, mapping in source.mappings.items()
+            if mapping.copy_ or mapping.default is not None
+        }
 
     def explain(self, run: Run) -> list[str]:
         working = self.working_if_known(run)
@@ -200,10 +249,24 @@ class ApplyExpression(SourceStep):
     def _statement(self, run: Run, working: Working) -> sa.Update:
         mapping, database = working.mappings[self.spec.field], run.database
         assert mapping.rule
-        value = database.condition(
-            mapping.rule.for_dialect(database.dialect), run.resolver(database)
+        field, sql = self.spec.field, mapping.rule.for_dialect(database.dialect)
+        if field.casefold() in lexer.words(sql) and working.origin.find(field):
+            sql = self._on_legacy_column(run, sql, working.legacy(field).name)
+        value = database.condition(sql, run.resolver(database))
+        return sa.update(working.table).values({rule_column(field, mapping): value})
+
+    def _on_legacy_column(self, run: Run, sql: str, legacy: str) -> str:
+        """Let the field's own name stand for the legacy column, wherever SQL's scopes say so."""
+        database, tokens = run.database, user_sql.trimmed(run.database.tokens(sql))
+        table, field, column = (
+            database.quote(database.tables.fold(name))
+            for name in (self.table, self.spec.field, legacy)
         )
-        return sa.update(working.table).values({rule_column(self.spec.field, mapping): value})
+        qualified = [self.table.casefold(), ".", self.spec.field.casefold()]
+        for place in range(2, len(tokens)):
+            if [lexer.unquote(t).casefold() for t in tokens[place - 2 : place + 1]] == qualified:
+                tokens[place] = lexer.Token("quoted", column)
+        return f"SELECT {lexer.join(tokens)} FROM (SELECT {table}.{column} AS {field}) dtu_own"
 
     def work(self, run: Run, working: Working) -> int:
         return run.database.change(self._statement(run, working))
@@ -213,12 +276,7 @@ class ApplyExpression(SourceStep):
         return [run.database.show(self._statement(run, working))] if working else []
 
     def names_used(self, run: Run) -> set[str]:
-        rules = [
-            m.rule
-            for f, m in self.source.mappings.items()
-            if f.casefold() == self.spec.field.casefold()
-        ]
-        return names_in(run, rules[0]) | {self.table.casefold()}
+        return names_in(run, self.mapping.rule) | {self.table.casefold()}
 
 
 class ApplyValueMap(SourceStep):
@@ -261,6 +319,15 @@ class ApplyValueMap(SourceStep):
                 read_value_map(run, name)
         yield from ()
 
+    def names_used(self, run: Run) -> set[str]:
+        return lexer.words(run.job.value_maps[self.mapping.xref or ""].table or "")
+
+    def ingredients(self, run: Run) -> dict[str, Any]:
+        name = self.mapping.xref or ""
+        spec = run.job.value_maps.get(name)
+        made_of = [document_of(spec), spec and checksums(run, spec)]
+        return super().ingredients(run) | {f"value map {name}": made_of}
+
 
 class Construct(SourceStep):
     verb = "UPDATE {table}: {field} with the values that people supply"
@@ -297,9 +364,23 @@ class Construct(SourceStep):
             for each, name in zip(key, shape, strict=True)
         ]
         rows = database.change(sa.update(working.table).values({field: known.c.v}).where(*same))
+        if not rows and database.count(working.table):
+            shown = "; ".join(", ".join(key) for key in list(supplied)[:EXAMPLES])
+            raise StepError(
+                f"no key of the values for {field} is in {self.table}, such as {shown}."
+            )
         if rows < len(supplied):
             run.findings.warn(
                 f"{len(supplied) - rows:,} supplied value(s) have a key that {self.table} lacks",
                 field=field,
             )
         return rows
+
+    def names_used(self, run: Run) -> set[str]:
+        spec = self.mapping.construct_
+        return lexer.words(spec.table or "") if spec else set()
+
+    def ingredients(self, run: Run) -> dict[str, Any]:
+        spec = self.mapping.construct_
+        files = {f"the file {spec.file}": checksums(run, spec)} if spec and spec.file else {}
+        return super().ingredients(run) | files

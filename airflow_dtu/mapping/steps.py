@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from airflow_dtu import names
 from airflow_dtu.mapping.export import Export
 from airflow_dtu.mapping.generating import GeneratedSpec
+from airflow_dtu.mapping.recheck import Recheck
 from airflow_dtu.mapping.reports import CheckTableReport, RunReport
 from airflow_dtu.mapping.source_steps import (
     ApplyExpression,
@@ -26,6 +27,7 @@ _ACTIONS: dict[str, Callable[[GeneratedSpec], Step]] = {
     "rule": ApplyExpression,
     "delete_target": DeleteFromTarget,
     "insert_target": InsertIntoTarget,
+    "recheck": Recheck,
     "check": CheckTableReport,
     "report": RunReport,
     "export": Export,

@@ -1,6 +1,8 @@
 """Read what people supply: value maps, and constructed values."""
 
+import hashlib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +14,7 @@ from airflow_dtu.sources.files import find_files
 from airflow_dtu.sources.literals import canonical
 from airflow_dtu.sources.records import ROWS_PER_FILE, Limits
 from airflow_dtu.steps.context import Run
+from airflow_dtu.streams.limits import MB
 
 EMPTY = "<empty>"
 
@@ -57,6 +60,22 @@ def read_supplied(
                 raise InputError(f'{place}: "{problem["Value"]}": {problem["Message"]}.')
             for row in batch.rows.to_pylist():
                 yield place_of(row["DTURow"]), [row[field] for field in fields]
+
+
+def checksums(run: Run, spec: Supplied) -> list[str]:
+    """The SHA-256 of each file that it reads now."""
+    if not spec.file:
+        return []
+    source = Source.model_validate({"file": spec.file, "fields": {"any": "text"}})
+    found = []
+    with suppress(InputError, OSError):  # reading them will say what is wrong
+        for file in find_files(source, run.job.folder, run.expand, run.environment.open_remote):
+            with file.path.open("rb") as stream:
+                digest = hashlib.sha256()
+                while chunk := stream.read(MB):
+                    digest.update(chunk)
+            found.append(digest.hexdigest())
+    return found
 
 
 def as_key(value: Any) -> str:

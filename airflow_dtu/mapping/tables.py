@@ -1,7 +1,8 @@
 """The working table and the target table of one source, as the mappings shape them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import sqlalchemy as sa
 
@@ -9,7 +10,7 @@ from airflow_dtu import names
 from airflow_dtu.database import lexer
 from airflow_dtu.database.catalogue import ColumnInfo, TableInfo
 from airflow_dtu.database.tables import Shape
-from airflow_dtu.database.values import INTEGER_BOUNDS
+from airflow_dtu.database.values import INTEGER_BOUNDS, Expression
 from airflow_dtu.definition.mappings import FieldMapping, Target
 from airflow_dtu.definition.types import TEXT, Kind
 from airflow_dtu.errors import StepError, nearest
@@ -72,6 +73,58 @@ class TargetTable:
             for source in self.spec.sources:
                 self._run.work_log.record_in_target(f"{self.name}_{source}", None)
 
+    def is_needed(self, field: str, source: str | None = None) -> bool:
+        """Whether a row must have a value there: a row of this source, or of any."""
+        sources = [self.spec.sources[source]] if source else self.spec.sources.values()
+        mappings = [s.mappings.get(names.find(field, s.mappings) or "") for s in sources]
+        is_demanded = self.spec.fields[field].required or (field in self.key and self.has_keys)
+        return is_demanded and not any(mapping and mapping.internal for mapping in mappings)
+
+    def working_table(self, source: str) -> sa.Table:
+        """A source's working table, without its legacy columns."""
+        values = self._run.database.values
+        shape = {field: values.spell(values.widened(c.type)) for field, c in self.columns.items()}
+        return self._run.database.tables.describe(
+            f"{self.name}_{source}", shape | {HELD: values.spell(TEXT), ROW: "bigint"}
+        )
+
+    def stored(self, table: sa.Table, field: str) -> Expression:
+        """A field of a working table, as the target would hold it."""
+        values, column = self._run.database.values, self.columns[field]
+        return values.stored(table.c[field], values.widened(column.type), column)
+
+    def inserting(self, source: str) -> sa.Insert:
+        """The statement that loads a source's rows, but for those that it has held back."""
+        table, name = self.working_table(source), self._run.database.values.constant(source, TEXT)
+        rows = sa.select(*(self.stored(table, field) for field in self.columns), name)
+        return sa.insert(self.table).from_select(
+            [*self.columns, SOURCE], rows.where(table.c[ROW].is_(None))
+        )
+
+    def withdraw(self, sources: list[str]) -> int:
+        """Take out the rows of these sources, and give their number.
+
+        The other sources' rows are loaded again, so that no trace stays of the target's rules.
+        """
+        database, work_log = self._run.database, self._run.work_log
+        first, *others = (f"{self.name}_{source}" for source in sources)
+        if work_log.is_withdrawn(first) and not any(map(work_log.rows_in_target, others)):
+            return 0
+        rows = database.change(sa.delete(self.table))
+        work_log.record_taken_out(self.name, 0)
+        for source in self.spec.sources:
+            name, table = f"{self.name}_{source}", self.working_table(source)
+            loaded = None if source in sources else work_log.rows_in_target(name)
+            is_there = loaded is not None and database.catalogue.find([table.name])
+            if is_there and loaded == database.count(table, table.c[ROW].is_(None)):
+                rechecked = sa.and_(table.c[ROW].is_(None), table.c[HELD].is_not(None))
+                database.write(sa.update(table).values({HELD: None}).where(rechecked))
+                rows -= database.change(self.inserting(source))
+            else:
+                work_log.record_in_target(name, None)
+        self._run.audit(self.name, "mapping", deleted=max(rows, 0))
+        return max(rows, 0)
+
     def require(self, sources: list[str]) -> None:
         is_current = self._run.work_log.has_shape(self.name, self.shape)
         for source in sources:
@@ -91,7 +144,11 @@ class Legacy:
 
 
 class Working:
-    def __init__(self, run: Run, spec: GeneratedSpec) -> None:
+    def __init__(
+        self, run: Run, spec: GeneratedSpec, find: Callable[[str], TableInfo] | None = None
+    ) -> None:
+        """`find` gives a legacy table by its name, where it need not exist yet."""
+        find = find or partial(run.table, None)
         self._run = run
         self.target = TargetTable(run, spec.target_name, spec.target)
         self.source_name = spec.source_name
@@ -101,10 +158,8 @@ class Working:
         self.mappings: dict[str, FieldMapping] = {
             names.find(f, fields) or f: m for f, m in self.source.mappings.items()
         }
-        self.origin = run.table(None, self.source.table)
-        self.joined: dict[str, TableInfo] = {
-            a: run.table(None, j.table) for a, j in self.source.joins.items()
-        }
+        self.origin = find(self.source.table)
+        self.joined: dict[str, TableInfo] = {a: find(j.table) for a, j in self.source.joins.items()}
         self._taken = [*fields, SOURCE, ROW, HELD]
         self.key = [self.legacy(name).name for name in self.source.key]
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -11,8 +13,11 @@ from airflow_dtu.errors import StepError
 from airflow_dtu.journal.findings import ERROR
 from airflow_dtu.journal.schema import FLOW, STAGING_AUDIT
 from airflow_dtu.mapping.source_steps import SourceStep
-from airflow_dtu.mapping.tables import HELD, ROW, SOURCE, Working, why_column
+from airflow_dtu.mapping.tables import HELD, ROW, SOURCE, TargetTable, Working, why_column
+from airflow_dtu.steps.base import Tables
 from airflow_dtu.steps.context import Run
+
+EMPTY = "is required but empty"
 
 
 @dataclass(frozen=True)
@@ -29,24 +34,20 @@ class DeleteFromTarget(SourceStep):
     verb = "DELETE the rows of {source} from {target}"
 
     def work(self, run: Run, working: Working) -> int:
-        target = working.target.table
-        deleted = run.database.change(
-            sa.delete(target).where(target.c[SOURCE] == self.spec.source_name)
-        )
-        run.work_log.record_in_target(self.table, None)
-        run.audit(self.spec.target_name, "mapping", deleted=deleted)
-        return deleted
+        return self.withdraw(run, working)
+
+    def changes(self, run: Run) -> Tables:
+        return set()
+
+    def resets(self, run: Run) -> Tables:
+        return {(None, self.spec.target_name.casefold())}
+
+    def ingredients(self, run: Run) -> dict[str, Any]:
+        return {}
 
 
 class InsertIntoTarget(SourceStep):
     verb = "INSERT the good rows of {table} into {target}"
-
-    def _stored(
-        self, run: Run, working: Working, field: str, rows: sa.FromClause | None = None
-    ) -> Expression:
-        values, column = run.database.values, working.target.columns[field]
-        value = (working.table if rows is None else rows).c[field]
-        return values.stored(value, values.widened(column.type), column)
 
     def _unfit(self, run: Run, working: Working) -> Iterator[Hold]:
         values, target, table = run.database.values, working.target, working.table
@@ -68,15 +69,14 @@ class InsertIntoTarget(SourceStep):
                 *values.misfits(value, carrier, column),
             ):
                 yield Hold(condition, field, values.as_text(value, carrier), reason)
-            is_needed = target.spec.fields[field].required or (
-                field in target.key and target.has_keys
-            )
-            if is_needed and not (mapping and mapping.internal):
-                yield Hold(is_empty, field, None, "is required but empty")
+            # The target's rules may still fill it. Its recheck then has the last word.
+            is_rechecked = target.spec.rules and target.has_keys and field not in target.key
+            if target.is_needed(field, self.spec.source_name) and not is_rechecked:
+                yield Hold(is_empty, field, None, EMPTY)
 
     def _clashing(self, run: Run, working: Working) -> Iterator[Hold]:
         values, target, table = run.database.values, working.target, working.table
-        key = [self._stored(run, working, field) for field in target.key]
+        key = [target.stored(table, field) for field in target.key]
         texts = [
             values.as_text(table.c[f], values.widened(target.columns[f].type)) for f in target.key
         ]
@@ -85,6 +85,7 @@ class InsertIntoTarget(SourceStep):
             ", ".join(target.key),
             [target.table.c[f] == k for f, k in zip(target.key, key, strict=True)],
         )
+        taken.append(target.table.c[SOURCE].not_in(self._later_sources(run)))
         owner = (
             sa.select(sa.func.min(target.table.c[SOURCE]))
             .where(*taken)
@@ -171,13 +172,25 @@ class InsertIntoTarget(SourceStep):
         same = [part == rows.c[f"k{i}"] for i, part in enumerate(key)]
         run.database.write(sa.update(table).values({ROW: rows.c.place}).where(*same))
 
-    def _statement(self, run: Run, working: Working) -> sa.Insert:
-        fields, table = list(working.target.columns), working.table
-        source = run.database.values.constant(self.spec.source_name, TEXT)
-        rows = sa.select(*(self._stored(run, working, field) for field in fields), source)
-        return sa.insert(working.target.table).from_select(
-            [*fields, SOURCE], rows.where(table.c[HELD].is_(None))
-        )
+    def _later_sources(self, run: Run) -> list[Expression]:
+        sources = list(self.spec.target.sources)
+        return [
+            *map(run.database.values.parameter, sources[sources.index(self.spec.source_name) :])
+        ]
+
+    def _displace(self, run: Run, working: Working) -> None:
+        """A source that is listed later gives way, if it has been loaded with one of our keys."""
+        target, table = working.target, working.table
+        same = [target.table.c[field] == target.stored(table, field) for field in target.key]
+        ours = sa.exists().where(*same, table.c[HELD].is_(None)).correlate(target.table)
+        owner = target.table.c[SOURCE]
+        owners = sa.select(owner).where(owner.in_(self._later_sources(run)), ours).distinct()
+        for (source,) in run.database.rows(owners):
+            target.withdraw([source])
+            run.findings.warn(
+                f"{source} has keys that {self.spec.source_name} now has too, so its rows have "
+                f"left {target.name}. Run {target.name}_{source} again"
+            )
 
     def work(self, run: Run, working: Working) -> int:
         database, table, target = run.database, working.table, working.target
@@ -189,7 +202,9 @@ class InsertIntoTarget(SourceStep):
         for hold in self._clashing(run, working) if target.has_keys else ():
             if database.count(table, table.c[HELD].is_(None), hold.condition):
                 self._hold(run, working, [hold])
-        loaded = database.change(self._statement(run, working))
+        if target.has_keys:
+            self._displace(run, working)
+        loaded = database.change(target.inserting(self.spec.source_name))
         held = staged - loaded
         database.tables.analyze(target.table, [*target.key, SOURCE])
         run.work_log.record_in_target(self.table, loaded)
@@ -216,8 +231,25 @@ class InsertIntoTarget(SourceStep):
         return loaded
 
     def explain(self, run: Run) -> list[str]:
-        working = self.working_if_known(run)
-        return [run.database.show(self._statement(run, working))] if working else []
+        target = TargetTable(run, self.spec.target_name, self.spec.target)
+        return [run.database.show(target.inserting(self.spec.source_name))]
+
+    def changes(self, run: Run) -> Tables:
+        return {(None, self.spec.target_name.casefold())}
+
+    def ingredients(self, run: Run) -> dict[str, Any]:
+        name, target = (
+            self.spec.target_name,
+            TargetTable(run, self.spec.target_name, self.spec.target),
+        )
+        needed = [
+            field for field in target.columns if target.is_needed(field, self.spec.source_name)
+        ]
+        earlier = takewhile(self.spec.source_name.__ne__, target.spec.sources)
+        return {
+            f"what {name} requires": [needed, bool(target.spec.rules)],
+            f"the order of {name}'s sources": list(earlier),
+        }
 
     def writes(self) -> list[tuple[str | None, str]]:
         return [(None, self.spec.target_name)]

@@ -88,7 +88,7 @@ class RuleOperator(StepOperator):
                 runner.resume(earlier.run)
             else:
                 variables = {k: as_scalar(value) for k, value in (self.variables or {}).items()}
-                runner.start(Request(variables), self.origin(context))
+                self.start(context, runner, Request(variables))
             remember(context, "run", {"run": runner.run_id, "mark": mark})
             report = self._run(context, runner, answer)
         self.log.info("Summary:\n%s", summary_text(report))

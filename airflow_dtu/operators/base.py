@@ -16,18 +16,19 @@ from airflow.sdk.exceptions import (
     DownstreamTasksSkipped,
 )
 
-from airflow_dtu.errors import DtuError, TransientError
+from airflow_dtu.errors import DtuError, RefusedError, TransientError
 from airflow_dtu.hooks.connections import connection_url
 from airflow_dtu.hooks.keys import private_key
 from airflow_dtu.hooks.storage import open_remote
+from airflow_dtu.journal.runs import Request, RunRow
 from airflow_dtu.operators.assets import assets_written
 from airflow_dtu.operators.link import ReportLink
 from airflow_dtu.operators.questions import SPARE_RETRIES, ask, take_answer
 from airflow_dtu.plan.tree import BUILD, Plan, Task
 from airflow_dtu.report.terminal import describe
-from airflow_dtu.report.whereabouts import Whereabouts, origin_of
+from airflow_dtu.report.whereabouts import Whereabouts, dag_run_of, origin_of
+from airflow_dtu.run.approval import counts_to_approve
 from airflow_dtu.run.pauses import Answer, NotYet, Pause
-from airflow_dtu.run.preview import add_counts
 from airflow_dtu.run.runner import Runner
 from airflow_dtu.steps.environment import Environment
 
@@ -109,6 +110,8 @@ class DtuOperator(BaseOperator):
             message = str(error)
         except Exception as error:
             raise AirflowFailException(f"{type(error).__name__}: {error}") from error
+        # The pages show only the start of a line, where a long path would hide the cause.
+        message = message.replace(f"{self.plan.job.folder}/", "")
         self.log.error("%s", message)
         self.log.info("::group::Traceback")  # Airflow adds one; the log page folds it away
         # Raised out here, so that the log shows no chain of causes.
@@ -125,14 +128,16 @@ class DtuOperator(BaseOperator):
         assert self.planned
         milestone = runner.settings.milestone
         try:
-            state = runner.perform(self.planned.id, answer)
+            counts = counts_to_approve(runner, self.planned.id, answer)
+            state = runner.perform(self.planned.id, answer, counts)
         except Pause as pause:
-            add_counts(runner, pause)
-            ask(context, pause, self.planned, milestone)
+            ask(context, pause, self.planned, milestone, was_answered=answer is not None)
         except NotYet as waiting:
             self.log.info("%s", waiting)
+            if waiting.asker:
+                self._require_asking(context, waiting.asker)
             # Often enough to keep the lease, and a tenth of a short wait.
-            delay = min(max(waiting.seconds_left / 10, 1), LONGEST_LOOK_SECONDS)
+            delay = min(max(waiting.seconds / 10, 1), LONGEST_LOOK_SECONDS)
             raise AirflowRescheduleException(datetime.now(UTC) + timedelta(seconds=delay)) from None
         except DtuError:
             self._log_problems(runner)
@@ -141,6 +146,38 @@ class DtuOperator(BaseOperator):
         others = [a for assets in self._assets.values() for a in assets]
         self.outlets = [a for a in self.outlets if a in self._assets[milestone] or a not in others]
         return state
+
+    def _require_asking(self, context: Context, step_id: str) -> None:
+        """Fail with the task that holds the breakpoint of this one's group."""
+        ti, run_id = context["ti"], context["run_id"]
+        ids = [
+            task.task_id
+            for task in self.dag.tasks
+            if isinstance(task, DtuOperator) and task.plan is self.plan
+            if task.planned and task.planned.id == step_id
+        ]
+        states = ti.get_task_states(dag_id=ti.dag_id, task_ids=ids, run_ids=[run_id]).get(
+            run_id, {}
+        )
+        if any(
+            states.get(task_id) in ("failed", "upstream_failed", "success", "skipped")
+            for task_id in ids
+        ):
+            raise RefusedError(f"its group was not let through at {step_id}. Clear both tasks.")
+
+    def start(self, context: Context, runner: Runner, request: Request) -> int:
+        """Open a run. One whose DAG run was marked as over no longer holds the job."""
+
+        def why_over(run: RunRow) -> str | None:
+            with suppress(AirflowRuntimeError):  # it may be another Airflow's
+                if dag_run := dag_run_of(run.Origin):
+                    state = context["ti"].get_dagrun_state(*dag_run)
+                    if state in ("failed", "success"):
+                        return f"its DAG run was marked as {getattr(state, 'value', state)}."
+            return None
+
+        runner.end_deserted(why_over)
+        return runner.start(request, self.origin(context))
 
     def _log_problems(self, runner: Runner) -> None:
         with suppress(DtuError):

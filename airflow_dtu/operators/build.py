@@ -66,7 +66,7 @@ class BuildOperator(DtuOperator):
             request = self._request(context["params"], milestone)
             if context["params"].get("preview"):
                 self._preview(context, runner, request)
-            run_id = runner.start(request, self.origin(context))
+            run_id = self.start(context, runner, request)
             RunHandle(run_id, milestone).publish(context)
             self.log.info("Run %s of job %s, milestone %s", run_id, self.plan.job.job, milestone)
             self.perform(context, runner, answer)

@@ -2,19 +2,20 @@
 
 import atexit
 import logging
-import textwrap
+import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import groupby
 from typing import Any, NoReturn
 
 from airflow.sdk import Context
 from airflow.sdk.exceptions import TaskAwaitingInput
-from airflow.sdk.execution_time.hitl import upsert_hitl_detail
+from airflow.sdk.execution_time.comms import CreateHITLDetailPayload
 
 from airflow_dtu.errors import RefusedError
 from airflow_dtu.operators.memory import clearing_mark, recall, remember
 from airflow_dtu.plan.tree import Task
-from airflow_dtu.run.pauses import UNKNOWN_OUTCOME, Answer, Choice, Pause
+from airflow_dtu.run.pauses import UNKNOWN_OUTCOME, Answer, Choice, Pause, step_to_repeat_from
 
 log = logging.getLogger(__name__)
 
@@ -24,50 +25,67 @@ SPARE_RETRIES = 2
 So a quick answer can cost one try before the answer has reached the step, and one after.
 """
 HANDOVER_SECONDS = 10
+QUESTION_MARK = "[//]: # (airflow-dtu)"
+"""Starts the body of our questions. Markdown shows nothing for it."""
 
 _MEANINGS = {
     Choice.CONTINUE: "runs it",
     Choice.SKIP: "leaves it out, and goes on",
+    Choice.ANYWAY: "runs it, whatever has changed",
     Choice.ABORT: "fails the run; clear this task to be asked again",
 }
 
 
-def ask(context: Context, pause: Pause, task: Task, milestone: str) -> NoReturn:
-    asked = recall(context, "question")
-    asking = {"text": pause.question, "mark": clearing_mark(context)}
-    if asked == asking:
+def ask(
+    context: Context, pause: Pause, task: Task, milestone: str, *, was_answered: bool
+) -> NoReturn:
+    """`was_answered` says that this try came with an answer, which no longer holds."""
+    asking = {"text": pause.text, "mark": clearing_mark(context)}
+    if recall(context, "question") == asking and not was_answered:
         # The last try lost its answer. Airflow still has it, and resumes the task at once;
         # by staying, this process lets the answer reach the journal before it can be lost again.
         atexit.register(time.sleep, HANDOVER_SECONDS)
-    elif asked and asked["text"] != pause.question:
-        remember(context, "question", {"text": pause.question})
-        raise RefusedError(
-            f"{pause.question}\nClear this task to answer. Airflow will show the task's first "
-            "question again, but your answer counts for this one."
-        )
     else:
-        options = [choice.value for choice in pause.choices]
-        body = _body(pause, task, milestone)
-        upsert_hitl_detail(context["ti"].id, options, subject=pause.question, body=body, params={})
+        _show(context, pause, _body(pause, task, milestone))
         remember(context, "question", asking)
-    log.info("%s Answer under Required Action.", pause.question)
+    log.info("%s\nAnswer under Required Action.", pause.text)
     raise TaskAwaitingInput(method_name="execute_complete")
+
+
+def _show(context: Context, pause: Pause, body: str) -> None:
+    """Airflow keeps a task's first question. Our plugin replaces it, which a second reply shows."""
+    from airflow.sdk.execution_time.task_runner import SUPERVISOR_COMMS
+
+    subject, options = pause.notice + pause.question, [choice.value for choice in pause.choices]
+    request = CreateHITLDetailPayload(
+        ti_id=context["ti"].id, options=options, subject=subject, body=body, params={}
+    )
+    replies: Iterator[Any] = (SUPERVISOR_COMMS.send(request) for _ in range(2))
+    if not any((r.subject, r.body, r.options) == (subject, body, options) for r in replies):
+        raise RefusedError(
+            f"{pause.text}\nAirflow would show this task's earlier question in place of this one. "
+            "Install airflow-dtu on the API server and clear the task, or trigger a new run."
+        )
 
 
 def _body(pause: Pause, task: Task, milestone: str) -> str:
     spec = task.gate_of.spec if task.gate_of else task.step.spec
-    about = [f"Milestone: `{milestone}`", spec and spec.description]
-    about.append(textwrap.indent(pause.details, "    "))  # as code, so that it stays text
-    meanings = "\n".join(f"- **{choice}** {_MEANINGS[choice]}." for choice in pause.choices)
-    return "\n\n".join(part for part in (*about, meanings) if part)
+    parts = [QUESTION_MARK, f"Milestone: `{milestone}`", spec.description if spec else None]
+    for is_item, lines in groupby(pause.details.splitlines(), lambda line: line.startswith("- ")):
+        texts = [re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", line.removeprefix("- ")) for line in lines]
+        parts.append("\n".join(f"- {text}" if is_item else f"**{text}**" for text in texts))
+    if start := step_to_repeat_from(pause.text):
+        parts.append(f"To repeat the work, clear the task `{start}` with its downstream tasks.")
+    parts.append(" ".join(f"**{choice}** {_MEANINGS[choice]}." for choice in pause.choices))
+    return "\n\n".join(filter(None, parts))
 
 
 def take_answer(context: Context, event: Mapping[str, Any], step_id: str) -> Answer:
     user = event.get("responded_by_user") or {}
-    answer = Answer(Choice(event["chosen_options"][0]), user.get("name") or "Airflow")
+    text = (recall(context, "question") or {}).get("text", "")
+    answer = Answer(Choice(event["chosen_options"][0]), user.get("name") or "Airflow", text)
     unknown = UNKNOWN_OUTCOME.format(step=step_id)
-    asked = recall(context, "question")
-    if answer.choice == Choice.CONTINUE and asked and asked["text"] == unknown:
+    if answer.choice == Choice.CONTINUE and text == unknown:
         # Leave to repeat a step holds for one attempt, whose outcome may be unknown in its turn.
         remember(context, "question", {"text": unknown})
     log.info("%s, answered by %s.", answer.choice, answer.by)

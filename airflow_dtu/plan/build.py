@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from airflow_dtu.definition.steps import ApplySpec, GroupSpec
 from airflow_dtu.mapping.steps import unfinished_mappings
 from airflow_dtu.plan.partial_input import refuse_unprepared
-from airflow_dtu.plan.tree import BUILD, Plan, Task, tasks_of
+from airflow_dtu.plan.tree import BUILD, Plan, Task
+from airflow_dtu.rules.procedure import refuse_changed_procedures
 from airflow_dtu.rules.views import JobViews
 from airflow_dtu.staging.capture import start_run
 from airflow_dtu.staging.capture_limits import refuse_sql_on_changes, refuse_writes_before_apply
@@ -33,11 +34,20 @@ class Build(Step):
         start_run(run)
         return 0
 
+    def _refuse_changed_procedures(self, run: Run) -> None:
+        """Before anything is written. One that a step creates is looked at when it is called."""
+        created: set[str] = set()
+        for task in self._selected(run) if run.job.locked else ():
+            refuse_changed_procedures(run, task.step, but=created)
+            created |= task.step.creates(run)
+
     def question(self, run: Run) -> str | None:
         return unfinished_mappings(task.step for task in self._selected(run))
 
     def _selected(self, run: Run) -> list[Task]:
-        tasks = tasks_of(self.plan.find(run.only)) if run.only else self.plan.tasks.values()
+        tasks = (
+            self.plan.members(self.plan.find(run.only)) if run.only else self.plan.tasks.values()
+        )
         return [task for task in tasks if task.applies(run.settings.milestone)]
 
     def check(self, run: Run) -> Iterator[str]:
@@ -59,6 +69,7 @@ class Build(Step):
             refuse_sql_on_changes(run, task.step)
             parts += task.step.active(run) if isinstance(task.step, Transaction) else [task.step]
         refuse_writes_before_apply(run, parts)
+        self._refuse_changed_procedures(run)
         for name in layout.mappings:
             if name not in applied:
                 yield f"no step applies staging {name}"

@@ -9,6 +9,7 @@ from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.steps import StepSpec
 from airflow_dtu.errors import JobError, nearest
 from airflow_dtu.journal.steps import partition_of
+from airflow_dtu.mapping.generating import GeneratedGroup, is_export
 from airflow_dtu.staging.importing import Import
 from airflow_dtu.staging.partitions import Partition
 from airflow_dtu.staging.source_step import SourceStep
@@ -37,6 +38,16 @@ class Task:
 
     def applies(self, milestone: str) -> bool:
         return any(all(spec.applies(milestone) for spec in specs) for specs in self.conditions)
+
+    def within(self, role: str) -> str | None:
+        """The name of the dataset, target or source in whose group it stands."""
+        groups = (spec for spec in self.settings if isinstance(spec, GeneratedGroup))
+        return next((group.subject for group in groups if group.role == role), None)
+
+    @property
+    def follows_checks(self) -> bool:
+        """Whether it is an export, or no part of a dataset."""
+        return is_export(self.step.spec) or not self.within("dataset")
 
     def setting(self, name: str) -> object:
         given = (getattr(spec, name) for spec in reversed(self.settings))
@@ -104,6 +115,16 @@ class Plan:
             return named[0]
         candidates = [node.id or "" for node in named] or self.nodes
         raise JobError(f'the job has no step "{name}".{nearest(name, candidates)}')
+
+    def members(self, node: Task | Group) -> list[Task]:
+        """Its tasks. A target's export counts, although it may stand after the other targets."""
+        tasks, spec = tasks_of(node), node.spec if isinstance(node, Group) else None
+        if isinstance(spec, GeneratedGroup) and spec.role == "target":
+            for other in self._parents[node].children:
+                own = other.step.spec if isinstance(other, Task) else None
+                if isinstance(other, Task) and is_export(own) and own.target_name == spec.subject:
+                    tasks.append(other)
+        return tasks
 
     def _beside(self, task: Task, *, earlier: bool) -> list[Task]:
         found: list[Task] = []

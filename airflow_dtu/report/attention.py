@@ -34,6 +34,8 @@ def _errors(report: RunReport, errors: int) -> Iterator[Concern]:
             yield Concern(ERROR, f"It is unknown whether the step {step.id} took effect.", "steps")
         elif step.state == State.FAILED:
             yield Concern(ERROR, f"The step {step.id} failed.", "steps")
+        elif step.state == State.STOPPED:
+            yield Concern(ERROR, f"The run has stopped before the step {step.id}.", "steps")
     rejected = {name: counts for name, counts in report.tables.items() if counts.rejected}
     for name, counts in rejected.items():
         text = f"{name}: {counts.rejected:,} of {counted(counts.read, 'row')} rejected."

@@ -35,8 +35,8 @@ class Ending:
     @property
     def verdict(self) -> str:
         outcome = self.report.outcome if self.report else None
-        if outcome == Outcome.REJECTS:
-            return "more rejects than accepted"
+        if self.report and outcome == Outcome.REJECTS:
+            return self.report.objection
         if not self.is_green:
             return "failed"
         if self.rejected:

@@ -1,13 +1,12 @@
 """A migration's reconciliation, reports and missing values."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from airflow_dtu.journal.results import MISSING, read_results, result_rows
 from airflow_dtu.journal.schema import FLOW, TABLE_AUDIT
 from airflow_dtu.journal.store import Journal
-from airflow_dtu.report.workbook import Workbook, replacing
+from airflow_dtu.report.workbook import Workbook
 
 
 @dataclass
@@ -44,7 +43,13 @@ def reconcile(journal: Journal, run_id: int, order: list[str]) -> list[Reconcili
         own = found.setdefault(
             f"{row.Target}_{row.Source}".casefold(), Reconciliation(row.Target, row.Source)
         )
-        setattr(own, row.Stage, row.RowsCounted)
+        if row.Stage == "by_rules" and row.RowsCounted:
+            change = own.added if row.RowsCounted > 0 else own.removed
+            change[f"the rules of {row.Target}"] = abs(row.RowsCounted)
+        elif row.Stage == "rechecked" and row.RowsCounted:
+            own.held_back = (own.held_back or 0) + row.RowsCounted
+        elif hasattr(own, row.Stage):
+            setattr(own, row.Stage, row.RowsCounted)
     audits = (
         [row for row in journal.select(TABLE_AUDIT, RunID=run_id) if row.Cause != "mapping"]
         if found
@@ -59,32 +64,6 @@ def reconcile(journal: Journal, run_id: int, order: list[str]) -> list[Reconcili
     return list(found.values())
 
 
-def _add_missing(book: Workbook, journal: Journal, run_id: int) -> int:
-    """One sheet for each value map: the values that it lacks, then its entries."""
-    results = [result for result in read_results(journal, run_id) if result.level == MISSING]
-    for name in dict.fromkeys(result.name for result in results):
-        entries, lacking = {}, Counter[str]()
-        for result in (result for result in results if result.name == name):
-            for legacy, target, rows in result_rows(journal, run_id, result):
-                entries[legacy] = target
-                lacking[legacy] += rows or 0
-        listed = sorted(entries, key=lambda legacy: (-lacking[legacy], legacy))
-        book.add(
-            name,
-            ["Legacy", "Target", "Rows"],
-            ([v, entries[v], lacking[v] or None] for v in listed),
-        )
-    return len(results)
-
-
-def write_missing(journal: Journal, run_id: int, path: Path) -> None:
-    book = Workbook()
-    if not _add_missing(book, journal, run_id):
-        book.add("Nothing is missing", ["Legacy", "Target", "Rows"], [])
-    with replacing(path) as draft:
-        book.save(draft)
-
-
 def write_results(journal: Journal, run_id: int, sources: list[Reconciliation], path: Path) -> None:
     book = Workbook()
     lines = [(each.target, each.source, *line) for each in sources for line in each.lines()]
@@ -93,5 +72,4 @@ def write_results(journal: Journal, run_id: int, sources: list[Reconciliation], 
     book.add("Reports", ["Report", "Level", "Rows"], [(r.name, r.level, r.rows) for r in reports])
     for result in reports:
         book.add(result.name, result.columns, result_rows(journal, run_id, result))
-    with replacing(path) as draft:
-        book.save(draft)
+    book.save(path)

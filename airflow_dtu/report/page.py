@@ -53,8 +53,13 @@ def served_page(
 def write_page(journal: Journal, job: Job, run: RunRow, path: Path) -> None:
     content = _content(journal, job, run, Asked(), ROWS_IN_FILE)
     text = render("report.html", served=False, jobs={}, workbook=False, **content)
-    with replacing(path) as draft:
+    with replacing(path, is_ours=_is_report) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def _is_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"<title>Run " in file.read(2000)
 
 
 def notice_page(

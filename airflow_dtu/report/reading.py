@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from airflow_dtu import names
 from airflow_dtu.clock import Phase
 from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.work_names import ROWS_PER_FILE
@@ -16,6 +17,7 @@ from airflow_dtu.journal.results import MISSING, Result, read_results
 from airflow_dtu.journal.runs import Outcome, RunRow, Runs
 from airflow_dtu.journal.steps import State, StepLog
 from airflow_dtu.journal.store import Condition, Journal, moment
+from airflow_dtu.journal.tally import ERROR_REPORT
 from airflow_dtu.report.migration import Reconciliation, reconcile
 
 FIRST_PROBLEMS = 10
@@ -144,6 +146,12 @@ class RunReport:
         return ["inserted", "updated", "unchanged", *found, "rejected"]
 
     @property
+    def objection(self) -> str:
+        """What is wrong with the data of a run whose outcome is `rejects`."""
+        is_report = (self.error or "").startswith(ERROR_REPORT)
+        return "an error report has rows" if is_report else "more rejects than accepted"
+
+    @property
     def passed(self) -> bool:
         return self.outcome in (Outcome.CLEAN, Outcome.WARNINGS)
 
@@ -239,7 +247,9 @@ def _staging_counts(journal: Journal, run_id: int, order: list[str]) -> dict[str
 def _table_counts(journal: Journal, run_id: int) -> dict[str, TableCounts]:
     counts: dict[str, TableCounts] = {}
     for row in sorted(journal.select(schema.TABLE_AUDIT, RunID=run_id), key=lambda r: r.TableName):
-        total = counts.setdefault(row.TableName, TableCounts())
+        # A mapping has the job's spelling of its target, and a rule the database's.
+        mapped = (name for name, each in counts.items() if "mapping" in each.causes)
+        total = counts.setdefault(names.find(row.TableName, mapped) or row.TableName, TableCounts())
         total.inserted += row.Inserted
         total.updated += row.Updated
         total.deleted += row.Deleted

@@ -20,7 +20,7 @@ from airflow_dtu.definition.job import Job
 from airflow_dtu.journal.findings import ERROR
 from airflow_dtu.journal.schema import FILE, PROBLEM, REJECTED_ROW
 from airflow_dtu.journal.store import Journal
-from airflow_dtu.report.workbook import EXACT_DIGITS, LONGEST_TEXT, Marked, Workbook, replacing
+from airflow_dtu.report.workbook import EXACT_DIGITS, LONGEST_TEXT, Marked, Workbook
 from airflow_dtu.sources import corrections
 from airflow_dtu.sources.corrections import Spelling
 from airflow_dtu.spool import Spool
@@ -102,8 +102,7 @@ def _save(sheets: list[_Sheet], others: Spool, path: Path) -> int:
         count += book.add(title, OTHERS_HEADER, others.read(), widths=WIDTHS)
     if notes:
         book.add(corrections.NOTES_SHEET, corrections.NOTES_HEADER, notes, hidden=True)
-    with replacing(path) as draft:
-        book.save(draft)
+    book.save(path)
     return count
 
 

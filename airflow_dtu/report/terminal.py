@@ -18,7 +18,7 @@ LONGEST_VALUE = 60
 _VERDICTS = {
     Outcome.CLEAN: ("in order", "green"),
     Outcome.WARNINGS: ("in order, with problems to look at", "yellow"),
-    Outcome.REJECTS: ("more rejects than accepted", "red"),
+    Outcome.REJECTS: ("", "red"),
     Outcome.FAILED: ("failed", "red"),
     Outcome.PAUSED: ("paused", "cyan"),
     Outcome.RUNNING: ("running", "cyan"),
@@ -77,7 +77,8 @@ def _blocks(report: RunReport, *, with_steps: bool) -> Iterator[RenderableType]:
         yield Text(
             "\n".join(printable(f"{f.source}: {f.rows:,} rows from {f.path}") for f in report.files)
         )
-    if len(report.tables) > len(report.reconciliation):
+    mapped = {name for r in report.reconciliation for name in (r.target, f"{r.target}_{r.source}")}
+    if report.tables.keys() - mapped:
         yield from _staging(report)
     if any(counts.causes != ["apply"] for counts in report.base_tables.values()):
         table = _table("Table", "Inserted", "Updated", "Deleted")
@@ -142,7 +143,9 @@ def _verdict(report: RunReport) -> Text:
     verdict, colour = _VERDICTS[report.outcome]
     milestone = "" if report.milestone == "default" else f" ({report.milestone})"
     name = "Preview" if report.run == PREVIEW else f"Run {report.run}"
-    text = Text(f"{name} of {report.job}{milestone}: {verdict}.", style=f"bold {colour}")
+    text = Text(
+        f"{name} of {report.job}{milestone}: {verdict or report.objection}.", style=f"bold {colour}"
+    )
     if report.error:
         text.append("\n" + "\n".join(map(printable, report.error.splitlines())), style="not bold")
     return text

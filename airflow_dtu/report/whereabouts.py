@@ -1,6 +1,7 @@
 """What leads from a DAG run to its run in the journal."""
 
 import json
+import re
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -21,6 +22,12 @@ def origin_of(dag_id: str, run_id: str, task_id: str, map_index: int | None = No
     """How the journal names the task that opened a run."""
     mapped = f"[{map_index}]" if map_index is not None and map_index >= 0 else ""
     return f"Airflow {dag_id} {run_id} {task_id}{mapped}"
+
+
+def dag_run_of(origin: str) -> tuple[str, str] | None:
+    """The DAG id and the run id, if a task has opened the run."""
+    match = re.fullmatch(r"Airflow (\S+) (.+) \S+", origin)
+    return (match[1], match[2]) if match else None
 
 
 @dataclass(frozen=True)

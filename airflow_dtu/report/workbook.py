@@ -1,25 +1,31 @@
 """Write workbooks in which every value stays what it is. Text is never taken for a formula."""
 
+import itertools
+import logging
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 from airflow_dtu.errors import StepError
 from airflow_dtu.temporary import no_room
+from airflow_dtu.workbooks.xlsx_parts import escaped
+
+log = logging.getLogger(__name__)
 
 MOST_ROWS = 1_048_576
 LONGEST_TEXT = 32_767
 EXACT_DIGITS = 15
 FIRST_SAFE_DAY = date(1900, 3, 1)  # Excel counts a 29 February 1900
-
-# XML cannot hold these, and would turn a carriage return into a line feed.
-_NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_SEAL = b"airflow-dtu"
+"""The comment of the zip archive, which every program drops when it saves the workbook."""
 
 
 @dataclass(frozen=True)
@@ -30,14 +36,23 @@ class Marked:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A place to write to. The file appears whole, or the old one stays."""
+def replacing(path: Path, is_ours: Callable[[Path], bool] | None = None) -> Iterator[Path]:
+    """A place to write to. The file appears whole, or the old one stays.
+
+    An old file that `is_ours` does not recognise is kept, with .bak after its name.
+    """
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield draft
         with draft.open("rb") as written:
             os.fsync(written.fileno())
+        if is_ours and path.is_file() and path.stat().st_size and not is_ours(path):
+            names = (
+                path.with_name(f"{path.name}.bak{number or ''}") for number in itertools.count()
+            )
+            copy = shutil.copy2(path, next(name for name in names if not name.exists()))
+            log.warning("%s was not as dtu writes it. It is kept as %s.", path.name, copy)
         draft.replace(path)
     except OSError as error:
         raise StepError(f"{path} cannot be written: {error.strerror}.") from None
@@ -125,9 +140,19 @@ class Workbook:
                 f'"{text[:30]}..." is longer than the {LONGEST_TEXT:,} characters of a cell.'
             )
         cell = WriteOnlyCell(sheet)
-        cell._value = _NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)  # type: ignore[attr-defined]
+        cell._value = escaped(text)  # type: ignore[attr-defined]
         cell.data_type, cell.number_format = "s", "@"
         return cell
 
-    def save(self, target: Any) -> None:
-        self._book.save(target)
+    def save(self, path: Path) -> None:
+        """A file there stays as a copy, unless it is a workbook of ours that nobody has saved."""
+        with replacing(path, is_ours=_is_untouched) as draft:
+            self._book.save(draft)
+            with ZipFile(draft, "a") as archive:
+                archive.comment = _SEAL
+
+
+def _is_untouched(path: Path) -> bool:
+    with suppress(BadZipFile), ZipFile(path) as archive:
+        return archive.comment == _SEAL
+    return False

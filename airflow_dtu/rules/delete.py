@@ -1,6 +1,7 @@
 """A delete rule: the view has the keys of the rows to delete."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -16,6 +17,9 @@ class DeleteRule(Rule):
 
     def _statements(self, join: Join) -> list[sa.Executable]:
         return [sa.delete(join.table).where(sa.exists().where(join.on_key).correlate(join.table))]
+
+    def _count(self, join: Join) -> dict[str, Any]:
+        return {"deleted": join.matched()}
 
     def _apply(self, run: Run, join: Join) -> int:
         table, unmatched = join.match.table.name, join.unmatched()

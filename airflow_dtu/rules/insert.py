@@ -1,6 +1,7 @@
 """An insert rule: the view's columns match the table's by name."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -94,6 +95,17 @@ class InsertRule(Rule):
     def _statements(self, join: Join) -> list[sa.Executable]:
         updates = [join.updating(self._compared(join))] if self.spec.existing == "update" else []
         return [*updates, _inserting(join, *self._is_new(join))]
+
+    def _count(self, join: Join) -> dict[str, Any]:
+        differing = 0
+        if join.match.key:
+            self._check_keys(join)
+            if self.spec.existing != "skip":
+                differing = join.matched(join.differs(self._compared(join)))
+        else:
+            self._drop_present(join)
+        counts = {"inserted": join.database.count(join.rows.table, *self._is_new(join))}
+        return counts | {"updated" if self.spec.existing == "update" else "conflicts": differing}
 
     def _apply(self, run: Run, join: Join) -> int:
         database, rows, table = join.database, join.rows, join.match.table

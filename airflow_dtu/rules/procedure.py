@@ -1,6 +1,6 @@
 """Run a stored procedure with named parameters."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from airflow_dtu import names
@@ -8,13 +8,14 @@ from airflow_dtu.database import lexer
 from airflow_dtu.database.catalogue import Parameter, Procedure
 from airflow_dtu.database.start_time import StartTime
 from airflow_dtu.database.user_sql import Statement
+from airflow_dtu.definition.freezing import checksum
 from airflow_dtu.definition.model import Scalar
 from airflow_dtu.definition.rules import ProcedureSpec
 from airflow_dtu.definition.sql import PLACEHOLDER
 from airflow_dtu.definition.types import Kind
 from airflow_dtu.errors import StepError, nearest
 from airflow_dtu.sources.literals import parse_literal
-from airflow_dtu.steps.base import Step
+from airflow_dtu.steps.base import Step, Tables
 from airflow_dtu.steps.context import Run
 
 
@@ -73,8 +74,30 @@ class ProcedureCall(Step):
     def explain(self, run: Run) -> list[str]:
         return [run.datasource(self.spec.datasource).show(self._call(run))]
 
+    def changes(self, run: Run) -> Tables:
+        reached = run.open(self.reads_from).catalogue.reach(self.names_used(run))
+        return {(self.reads_from, name) for name in ("", *reached)}
+
     def names_used(self, run: Run) -> set[str]:
         return lexer.words(self.spec.procedure)
+
+
+def refuse_changed_procedures(run: Run, step: Step, but: Collection[str] = ()) -> None:
+    """A frozen milestone runs only the procedures that it was promoted with."""
+    lock, datasource = run.job.locked, step.reads_from or run.job.own_datasource
+    if not (lock and lock.procedures) or step.only_copies:
+        return
+    catalogue = run.open(datasource).catalogue
+    for name in sorted(catalogue.reach(step.names_used(run)) - {*but, *step.creates(run)}):
+        promoted, text = (
+            lock.procedures.get(f"{datasource}.{name}"),
+            catalogue.definitions().get(name),
+        )
+        if promoted and text is not None and checksum(text) != promoted:
+            raise StepError(
+                f"procedure {name} in {lock.milestone} is not as it was promoted. Make it the same "
+                f"as in {lock.promoted_from}; if that has changed too, promote the job again."
+            )
 
 
 def _fitting(parameter: Parameter, value: Any) -> Any:

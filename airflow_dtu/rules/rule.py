@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -18,7 +19,7 @@ from airflow_dtu.definition.rules import RuleSpec
 from airflow_dtu.errors import StepError, nearest
 from airflow_dtu.rules.reading import read_rows
 from airflow_dtu.rules.rule_rows import RuleRows, Wanted, examples
-from airflow_dtu.steps.base import Step, names_in
+from airflow_dtu.steps.base import Forecast, Step, names_in
 from airflow_dtu.steps.context import Run
 
 
@@ -57,6 +58,11 @@ class Join:
         return self.database.count(
             self.rows.table, ~sa.exists().where(self.on_key).correlate(self.rows.table)
         )
+
+    def matched(self, *where: Expression) -> int:
+        """How many rows of the affected table the rule has a row for."""
+        found = sa.exists().where(self.on_key, *where).correlate(self.table)
+        return self.database.count(self.table, found)
 
     def some_keys(self, *where: Expression) -> str:
         """Examples of the rule's keys, for a message."""
@@ -99,6 +105,10 @@ class Rule(Step):
     def _apply(self, run: Run, join: Join) -> int: ...
 
     @abstractmethod
+    def _count(self, join: Join) -> dict[str, Any]:
+        """What `_apply` would change, under the names that `Forecast` has."""
+
+    @abstractmethod
     def _statements(self, join: Join) -> list[sa.Executable]: ...
 
     def _key(self, table: TableInfo, columns: Sequence[str]) -> Wanted:
@@ -133,7 +143,17 @@ class Rule(Step):
         return self._match(table, columns)
 
     def run(self, run: Run) -> int:
-        affected, source = run.open(self.affected, writes=True), run.open(self.reads_from)
+        run.open(self.affected, writes=True)
+        return self._apply(run, self._joined(run))
+
+    def forecast(self, run: Run) -> Forecast:
+        join = self._joined(run)
+        counts: dict[str, Any] = self._count(join) | {"verb": self.spec.kind.removesuffix("_rule")}
+        return Forecast(self.affected, join.match.table.name, join.rows.count, **counts)
+
+    def _joined(self, run: Run) -> Join:
+        """Compute the view, and put its rows into a scratch table beside the affected one."""
+        affected, source = run.open(self.affected), run.open(self.reads_from)
         table, query = run.table(self.affected, self.spec.table), self._query(run)
         is_local = source is affected and source.tables.converts_in_sql
         origin = self._view(run) if query is None else None
@@ -155,7 +175,7 @@ class Rule(Step):
             run.findings.warn(warning)
         if match.key:
             rows.prepare_join(match.key)
-        return self._apply(run, Join(affected, match, rows))
+        return Join(affected, match, rows)
 
     def check(self, run: Run) -> Iterator[str]:
         query = self._query(run)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from airflow_dtu.database import lexer
 from airflow_dtu.database.base import Database
-from airflow_dtu.database.effects import count_writes
+from airflow_dtu.database.effects import count_writes, table_emptied, tables_written
 from airflow_dtu.database.user_sql import Statement
 from airflow_dtu.definition.steps import SqlSpec
-from airflow_dtu.steps.base import Step, names_in, writes_beyond
+from airflow_dtu.steps.base import Step, Tables, names_in, writes_beyond
 from airflow_dtu.steps.context import Run
 
 _COUNTED_AS = {"INSERT": "inserted", "DELETE": "deleted"}
@@ -61,6 +61,16 @@ class Script(Step):
         used = self.names_used(run)
         selects_into = "into" in used and "insert" not in used
         return used if selects_into or not used.isdisjoint({"create", "alter"}) else set()
+
+    def changes(self, run: Run) -> Tables:
+        written = tables_written([statement.tokens for statement in self._statements(run)])
+        if "" in written:  # it calls something
+            written |= run.open(self.reads_from).catalogue.reach(self.names_used(run))
+        return {(self.reads_from, name) for name in written} | super().changes(run)
+
+    def resets(self, run: Run) -> Tables:
+        emptied = map(table_emptied, (statement.tokens for statement in self._statements(run)))
+        return {(self.reads_from, name) for name in emptied if name}
 
     def writes(self) -> list[tuple[str | None, str]]:
         return [(self.spec.datasource, self.spec.audit)] if self.spec.audit else []

@@ -17,7 +17,7 @@ from airflow_dtu.rules.insert import insert_rows
 from airflow_dtu.rules.rule import Join, Match
 from airflow_dtu.rules.rule_rows import RuleRows
 from airflow_dtu.spool import Spool
-from airflow_dtu.steps.base import Step, names_in, own_tables
+from airflow_dtu.steps.base import Forecast, Step, Tables, names_in, own_tables
 from airflow_dtu.steps.context import Run
 
 _FRACTIONS = ["", *(f".{'0' * digits}" for digits in range(1, 7))]
@@ -49,13 +49,20 @@ class Snapshot(Step):
         table = run.table(self.reads_from, self._origin.table or "")
         return source.tables.reading(table, table.column_names)
 
-    def source_columns(self, run: Run) -> Sequence[ColumnInfo]:
+    def _declared_columns(self, run: Run) -> Sequence[ColumnInfo]:
         """As far as the source declares their types."""
         if table := self._source_table(run):
             return table.columns
         query = self._query(run)
         assert isinstance(query, Statement)
         return run.open(self.reads_from).catalogue.describe(query)
+
+    def expected_columns(self, run: Run) -> Sequence[ColumnInfo]:
+        """Those that the first refresh will create."""
+        if declared := self._declared_columns(run):
+            return declared
+        with run.open(self.reads_from).stream(self._query(run)) as (columns, _):
+            return [Survey().column(name) for name in columns]
 
     def run(self, run: Run) -> int:
         database, source = run.open(self.spec.datasource, writes=True), run.open(self.reads_from)
@@ -133,7 +140,7 @@ class Snapshot(Step):
         if existing and not new:
             return existing
         origin = self._source_table(run)
-        declared = self.source_columns(run)
+        declared = self._declared_columns(run)
         shape = {name: _spelling(database, source, declared, name, s) for name, s in new.items()}
         key = origin.primary_key if origin and not existing else ()
         database.tables.create_or_extend(existing.path if existing else path, shape, key)
@@ -151,6 +158,17 @@ class Snapshot(Step):
         return names_in(run, self._origin.query, self.reads_from) or lexer.words(
             self._origin.table or ""
         )
+
+    def resets(self, run: Run) -> Tables:
+        return self.changes(run)
+
+    def forecast(self, run: Run) -> Forecast:
+        database = run.open(self.spec.datasource)
+        old = database.catalogue.find(self.spec.subject)
+        deleted = database.count(database.tables.of(old)) if old else 0
+        with run.open(self.reads_from).stream(self._query(run)) as (_, batches):
+            rows = sum(map(len, batches))
+        return Forecast(self.spec.datasource, self.spec.subject, rows, rows, deleted=deleted)
 
     def creates(self, run: Run) -> set[str]:
         return {lexer.name_parts(self.spec.subject)[-1].casefold()}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from airflow_dtu.database import lexer
 from airflow_dtu.definition.rules import TruncateSpec
-from airflow_dtu.steps.base import Step
+from airflow_dtu.steps.base import Forecast, Step, Tables
 from airflow_dtu.steps.context import Run
 
 
@@ -30,6 +30,14 @@ class Truncate(Step):
     def check(self, run: Run) -> Iterator[str]:
         run.table_if_there(self.spec.datasource, self.spec.truncate)
         yield from ()
+
+    def resets(self, run: Run) -> Tables:
+        return self.changes(run)
+
+    def forecast(self, run: Run) -> Forecast:
+        table, database = run.table(self.reads_from, self.spec.truncate), run.open(self.reads_from)
+        rows = database.count(database.tables.of(table))
+        return Forecast(self.reads_from, table.name, deleted=rows, verb="truncate")
 
     def names_used(self, run: Run) -> set[str]:
         return lexer.words(self.spec.truncate)

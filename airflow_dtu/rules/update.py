@@ -1,6 +1,7 @@
 """An update rule: the view has the key, and X_New for each column X to set."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -56,6 +57,9 @@ class UpdateRule(Rule):
 
     def _statements(self, join: Join) -> list[sa.Executable]:
         return [join.updating(self._written(join))]
+
+    def _count(self, join: Join) -> dict[str, Any]:
+        return {"updated": join.matched(join.differs(self._written(join)))}
 
     def _apply(self, run: Run, join: Join) -> int:
         database, rows, written = join.database, join.rows, self._written(join)

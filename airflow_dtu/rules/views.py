@@ -10,12 +10,15 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
+import sqlalchemy as sa
+
 from airflow_dtu.database import lexer, user_sql
-from airflow_dtu.database.base import Database
+from airflow_dtu.database.base import Database, Row
 from airflow_dtu.database.lexer import Token
+from airflow_dtu.definition.freezing import checksum
 from airflow_dtu.definition.rules import ViewSpec
 from airflow_dtu.errors import JobError, StepError
-from airflow_dtu.journal.schema import VIEW
+from airflow_dtu.journal.schema import LOG, VIEW
 from airflow_dtu.steps.context import Run
 
 log = logging.getLogger(__name__)
@@ -65,10 +68,21 @@ def _name_and_rest(spec: ViewSpec, tokens: list[Token], origin: str) -> tuple[st
 
 
 def _read(run: Run, spec: ViewSpec) -> Iterator[View]:
-    database, origin = run.datasource(spec.datasource), str(spec.sql.file or spec.name or "views")
-    for tokens in database.split(spec.sql.for_dialect(database.dialect)):
-        if [token.keyword for token in tokens if token.is_code][:2] in _IGNORED:
-            continue
+    database, origin = run.datasource(spec.datasource), spec.name or "views"
+    if file := spec.sql.file:
+        origin = str(
+            file.relative_to(run.job.folder) if file.is_relative_to(run.job.folder) else file
+        )
+    statements = [
+        tokens
+        for tokens in database.split(spec.sql.for_dialect(database.dialect))
+        if [token.keyword for token in tokens if token.is_code][:2] not in _IGNORED
+    ]
+    if not statements:
+        raise JobError(
+            f"{origin} holds no view. To switch a rule off, give its step `active: false`."
+        )
+    for tokens in statements:
         name, rest = _name_and_rest(spec, tokens, origin)
         try:
             text = "".join(
@@ -78,6 +92,11 @@ def _read(run: Run, spec: ViewSpec) -> Iterator[View]:
             raise JobError(f"{origin}: {error}") from None
         datasource = spec.datasource or run.job.own_datasource
         yield View(database, datasource, name, text, origin, lexer.words(text))
+
+
+def _digests(database: Database) -> dict[str, str]:
+    with database.transaction(writes=False):
+        return {name: checksum(sql) for name, sql in database.catalogue.definitions().items()}
 
 
 class JobViews:
@@ -124,23 +143,49 @@ class JobViews:
 
     def create(self, run: Run, views: Collection[View]) -> list[str]:
         """Gives the errors of those that cannot be created now."""
-        errors = []
+        errors, created = [], []
         for view in views:
             try:
                 self._replace(view)
+                created.append(view)
             except StepError as error:
                 errors.append(
                     f"view {view.name} ({view.origin}): {view.database.advised(error, view.words)}"
                 )
-                continue
+        stored = {database: _digests(database) for database in {v.database for v in created}}
+        for view in created:
             with run.database.transaction():
                 named = {"RunID": run.id, "Datasource": view.datasource, "Name": view.name}
+                texts = {"Definition": view.rest, "Stored": stored[view.database].get(view.word)}
                 run.journal.delete(VIEW, **named)
-                run.journal.insert(
-                    VIEW, **named, Fingerprint=view.fingerprint, Definition=view.rest
-                )
+                run.journal.insert(VIEW, **named, Fingerprint=view.fingerprint, **texts)
             log.debug("View %s is created.", view.name)
         return errors
+
+    def left_behind(self, run: Run, database: Database) -> dict[str, Row]:
+        """By name, the last records of the views that this job's files once held there."""
+        views, runs = run.journal.table(VIEW).c, run.journal.table(LOG).c
+        newest = sa.select(views.Datasource, views.Name, sa.func.max(views.RunID).label("id"))
+        last = newest.group_by(views.Datasource, views.Name).subquery()
+        columns = (views.RunID, views.Datasource, views.Name, views.Stored, runs.Job)
+        query = sa.select(*(column.label(column.key) for column in columns)).where(
+            views.Datasource == last.c.Datasource,
+            views.Name == last.c.Name,
+            views.RunID == last.c.id,
+            runs.RunID == views.RunID,
+        )
+        rows = sorted(run.database.rows(query), key=lambda row: row.RunID)
+        own = {view.word for view in self.views if view.database is database}
+        return {
+            word: row
+            for word, row in {
+                lexer.name_parts(row.Name)[-1].casefold(): row for row in rows
+            }.items()
+            if word not in own
+            and row.Job == run.job.job
+            and row.Datasource in run.settings.datasources
+            if run.datasource(row.Datasource) is database
+        }
 
     def _replace(self, view: View) -> None:
         database = view.database

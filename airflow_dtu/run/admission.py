@@ -1,15 +1,18 @@
 """Decide whether a step runs now, and note that in the journal. One short transaction."""
 
-from airflow_dtu.errors import CannotPreviewError, RefusedError, StepError
+from airflow_dtu.errors import CannotPreviewError, RefusedError, StoppedError
 from airflow_dtu.journal.runs import Request
 from airflow_dtu.journal.steps import DONE, State, StepLog, StepRow
+from airflow_dtu.journal.store import now
 from airflow_dtu.plan.partial_input import refuse_unprepared
-from airflow_dtu.plan.tree import BUILD, Plan, Task, tasks_of
-from airflow_dtu.run.pauses import UNKNOWN_OUTCOME, Answer, Choice, NotYet, Pause
-from airflow_dtu.staging.access import tables_read
+from airflow_dtu.plan.selection import Selection
+from airflow_dtu.plan.tree import BUILD, Plan, Task
+from airflow_dtu.run.load_guard import LoadGuard
+from airflow_dtu.run.pauses import Answer, NotYet
+from airflow_dtu.run.questions import Questions
+from airflow_dtu.run.stale_work import StaleWork
 from airflow_dtu.staging.flags import Flags
 from airflow_dtu.staging.layout import layout_of
-from airflow_dtu.staging.partitions import Split
 from airflow_dtu.steps.context import Run
 
 
@@ -19,13 +22,18 @@ class Admission:
         self._run = run
         self._request = request
         self._task = task
-        run.only = request.only
+        self._selection = Selection(plan, run)
         self._log = StepLog(run.journal, run.id)
         self._rows = self._log.read()
         self.row: StepRow
 
-    def decide(self, answer: Answer | None, *, in_airflow: bool) -> State | Exception:
-        """RUNNING if the step is to run. Errors are returned, as the transaction must commit."""
+    def decide(
+        self, answer: Answer | None, details: str, *, in_airflow: bool, may_be_stale: bool
+    ) -> State | Exception:
+        """RUNNING if the step is to run. Errors are returned, as the transaction must commit.
+
+        `may_be_stale` says that the job may have been edited since the earlier steps ran.
+        """
         task = self._task
         self._require_predecessors(in_airflow=in_airflow)
         if task.id not in self._rows and task.part_of:
@@ -41,22 +49,44 @@ class Admission:
         if row.State in DONE or any(each and each.State == State.COMPLETE for each in later):
             self.outdate()
         self.row = self._rows[task.id]
-        if reason := self._reason_to_skip():
-            self._log.set(task.id, State.SKIPPED, Note=reason)
+        if reason := self._selection.reason_to_skip(task):
+            self._log.set(task.id, State.SKIPPED, Note=reason, MadeFrom=None)
             return State.SKIPPED
         self._require_current_inputs()
         refuse_unprepared(self._run, [task])  # the job may have been edited since build
+        before = self._plan.before(task)
+        stale = StaleWork(self._plan, self._run, before) if may_be_stale and before else None
+        stale = stale if stale and stale.is_there else None  # repeating may mend the errors too
+        if not stale and (stopped := self._guard()):
+            return stopped
         if self._run.database.rehearses:  # a preview asks nothing, and waits for nothing
             if not task.step.can_roll_back:
                 raise CannotPreviewError("no rollback takes back the file that it writes.")
             return State.RUNNING
-        decision = self._answered(pause, answer) if (pause := self._question()) else State.RUNNING
-        if decision is State.RUNNING and task not in self._plan.closing:
+        questions = Questions(self._plan, self._run, self._request, task, self._rows)
+        decision = questions.settle(answer, stale, details)
+        return self._start(was_stale=bool(stale)) if decision is State.RUNNING else decision
+
+    def _guard(self) -> StoppedError | None:
+        guard = LoadGuard(self._plan, self._run, self._task, self._rows)
+        guard.refuse_other_milestones_rows()
+        if reason := guard.errors():
+            error = StoppedError(f"{reason} The run stops before {self._task.id}.")
+            self._log.set(self._task.id, State.STOPPED, Note=str(error))
+            return error
+        return None
+
+    def _start(self, *, was_stale: bool) -> State | Exception:
+        task = self._task
+        if was_stale and (stopped := self._guard()):
+            return stopped
+        if task not in self._plan.closing:
             self._log.set_all([each.id for each in self._plan.closing], State.PENDING)
-        if decision is State.RUNNING and (deadline := task.step.waits_until(self._run)):
-            self._log.set(task.id, State.PENDING, Note=str(waiting := NotYet(task.id, deadline)))
-            return waiting
-        return decision
+        if deadline := task.step.waits_until(self._run):
+            message = f"{task.id}: waiting for its file until {deadline:%Y-%m-%d %H:%M:%S} UTC."
+            self._log.set(task.id, State.PENDING, Note=message)
+            return NotYet(message, (deadline - now()).total_seconds())
+        return State.RUNNING
 
     def _require_predecessors(self, *, in_airflow: bool) -> None:
         before = self._plan.before(self._task)
@@ -82,12 +112,7 @@ class Admission:
                     f"left the job. If they are one step, give it `name: {step_id}`, so that it "
                     "does not run twice. If not, start a new run."
                 )
-        self._log.add({self._task.id: 0})
-        for step_id, place in self._plan.places.items():
-            if step_id == self._task.id or (
-                step_id in self._rows and self._rows[step_id].Place != place
-            ):
-                self._log.set(step_id, Place=place)
+        self._log.add({self._task.id: self._plan.places[self._task.id]})
         self._rows = self._log.read()
         self.outdate()
 
@@ -95,10 +120,17 @@ class Admission:
         """This step is to run again, so whatever followed it no longer holds."""
         tasks = [self._task, *self._plan.after(self._task)]
         rows = [self._rows[task.id] for task in tasks if task.id in self._rows]
-        stale = [row.StepID for row in rows if row.State in DONE or row.Progress]
+        place = self._plan.places.get(self._task.id, len(self._plan.places))
+        rows += [r for s, r in self._rows.items() if r.Place >= place and not self._plan.knows(s)]
+        stale = [
+            row.StepID
+            for row in rows
+            if row.State in (*DONE, State.PAUSED, State.STOPPED) or row.Progress or row.Answer
+        ]
         self._log.set_all(
             stale, State.OUTDATED, Acknowledged=0, Answer=None, AnsweredBy=None, Progress=None
         )
+        self._log.renumber(self._plan.places)
         filled = [
             work
             for work in (layout_of(self._run).flagged if stale else [])
@@ -111,46 +143,11 @@ class Admission:
                 Flags(self._run, work).lift(step_id)
         self._rows = self._log.read()
 
-    def _reason_to_skip(self) -> str | None:
-        task, milestone = self._task, self._run.settings.milestone
-        if not task.applies(milestone):
-            inactive = not any(task.applies(name) for name in self._plan.job.milestone_names)
-            return "not active" if inactive else f"not for milestone {milestone}"
-        if self._run.files and task.setting("on_partial") == "skip":
-            return "the input is partial"
-        is_optional = task.id != BUILD and task not in self._plan.closing and not task.part_of
-        if self._request.only and is_optional and task not in self._selected():
-            return f"only {self._request.only} runs"
-        return None
-
-    def _selected(self) -> list[Task]:
-        """What `only` names, with the imports, fills and validations that it needs."""
-        selected = tasks_of(self._plan.find(self._request.only or ""))
-        step = self._task.step
-        if self._task in selected or not (
-            step.fills or step.only_judges or isinstance(step, Split)
-        ):
-            return selected
-        for task in selected:  # grows as it goes
-            if task.applies(self._run.settings.milestone):
-                fillers = self._fillers(task)
-                judges = [
-                    t
-                    for t in self._plan.before(task)
-                    if t.step.only_judges and set(fillers) & set(self._fillers(t))
-                ]
-                selected += [each for each in (*fillers, *judges) if each not in selected]
-        return selected
-
-    def _fillers(self, task: Task) -> list[Task]:
-        fillers = {*task.step.needs, *(work.filler for work in tables_read(self._run, task.step))}
-        return [each for step_id, each in self._plan.tasks.items() if step_id in fillers]
-
     def _require_current_inputs(self) -> None:
         """An edit that outdates a work table that this step reads, directly or not."""
-        needed = self._fillers(self._task)
+        needed = self._selection.fillers(self._task)
         for task in needed:  # grows as it goes
-            needed += [each for each in self._fillers(task) if each not in needed]
+            needed += [each for each in self._selection.fillers(task) if each not in needed]
         for task in self._plan.tasks.values():
             row = self._rows.get(task.id)
             if task in needed and row and row.State == State.COMPLETE:
@@ -161,55 +158,3 @@ class Admission:
                         f"the job has changed since {task.id} ran. "
                         f"Run again from {BUILD if reshaped else task.id}."
                     )
-
-    def _question(self) -> Pause | None:
-        task, row = self._task, self.row
-        if row.InDoubt and not task.step.is_repeatable(self._run):
-            return Pause(task.id, UNKNOWN_OUTCOME.format(step=task.id))
-        if row.Answer == Choice.CONTINUE:
-            return None
-        own = task.step.question(self._run)
-        if task.id == BUILD and self._run.settings.approval:
-            milestone = self._run.settings.milestone
-            own = (
-                f"Milestone {milestone} needs approval before the first write. {own or ''}".strip()
-            )
-        if own:
-            return Pause(
-                task.id, own, (Choice.CONTINUE, Choice.ABORT) if task.id == BUILD else (*Choice,)
-            )
-        asked = [tasks_of(self._plan.find(name)) for name in self._breakpoints()]
-        milestone = self._run.settings.milestone
-        firsts = [
-            next((each for each in tasks if each.applies(milestone)), None) for tasks in asked
-        ]
-        if task.breakpoint or task in firsts:
-            return Pause(
-                task.id, f"Breakpoint before {task.gate_of.id if task.gate_of else task.id}."
-            )
-        return None
-
-    def _breakpoints(self) -> list[str]:
-        return [name for name in self._request.breakpoints if name in self._plan.nodes]
-
-    def _answered(self, pause: Pause, answer: Answer | None) -> State | Pause | StepError:
-        task = self._task
-        if answer is None:
-            self._log.set(task.id, State.PAUSED, Note=pause.question)
-            return pause
-        if answer.choice not in pause.choices:
-            raise RefusedError(f"{task.id} cannot be skipped. {pause.question}")
-        self._log.set(task.id, Answer=answer.choice.value, AnsweredBy=answer.by)
-        if answer.choice == Choice.ABORT:
-            error = StepError(f"aborted by {answer.by}.")
-            self._log.set(task.id, State.FAILED, Note=str(error))
-            return error
-        self._log.set(task.id, InDoubt=0)
-        if answer.choice == Choice.SKIP:
-            # A fill serves steps outside its group too, and changes no base table.
-            group = (
-                [t for t in tasks_of(task.gate_of) if not t.step.fills] if task.gate_of else [task]
-            )
-            self._log.set_all([t.id for t in group], State.SKIPPED, Note=f"skipped by {answer.by}")
-            return State.SKIPPED
-        return State.RUNNING

@@ -1,5 +1,6 @@
 """Run an admitted step, and commit its completion with its data."""
 
+import json
 import logging
 import time
 from collections.abc import Callable, Sequence
@@ -23,6 +24,8 @@ from airflow_dtu.journal.runs import Runs
 from airflow_dtu.journal.schema import STEP, TABLE_AUDIT
 from airflow_dtu.journal.steps import State, StepLog, StepRow
 from airflow_dtu.plan.tree import Task
+from airflow_dtu.rules.procedure import refuse_changed_procedures
+from airflow_dtu.run.ingredients import Digests, Ingredients, excuse_own_changes
 from airflow_dtu.staging.access import run_user_sql, tables_read, verify
 from airflow_dtu.staging.stopping import stop_at_rejects
 from airflow_dtu.steps.base import own_tables
@@ -45,6 +48,7 @@ class Attempt:
         self._started = time.monotonic()
         self._repeats = bool(before.InDoubt) and task.step.is_repeatable(run)
         self.rows = 0
+        self._made_from: Digests = {}
         run.progress = before.Progress
         run.commit_so_far = None if run.database.rehearses else self._commit_so_far
 
@@ -107,7 +111,8 @@ class Attempt:
             with run.time_limit(timeout if isinstance(timeout, timedelta) else None):
                 for work in tables_read(run, step):
                     verify(run, work)
-                self.rows = run_user_sql(run, step)
+                refuse_changed_procedures(run, step)
+                self.rows = self._run_noting_ingredients()
                 if run.job.sources or run.job.staging:
                     stop_at_rejects(run)
                 if run.database.rehearses:  # it has no commit to do that
@@ -120,6 +125,16 @@ class Attempt:
                 self._log.conclude(
                     step.id, self._number, State.COMPLETE, InDoubt=0, AttemptInDoubt=None
                 )
+
+    def _run_noting_ingredients(self) -> int:
+        run, step = self._run, self._task.step
+        self._made_from = Ingredients(run).of(step)
+        may_replace_views = step.spec and step.spec.kind in ("sql", "procedure", "transaction")
+        before = run.database.catalogue.definitions() if may_replace_views else {}
+        rows = run_user_sql(run, step)
+        if before:
+            self._made_from = excuse_own_changes(run, before, self._made_from)
+        return rows
 
     def _commit_so_far(self, progress: str, keep: Sequence[sa.Table]) -> None:
         run = self._run
@@ -144,6 +159,7 @@ class Attempt:
         """Before a commit in another database, the journal notes that it may have happened."""
         run, step = self._run, self._task.step
         result = {"RowsAffected": self.rows, "Fingerprint": step.fingerprint, **self._trace()}
+        result["MadeFrom"] = json.dumps(self._made_from)
         if self._in_question == self._number:
             result |= {"RowsSkipped": run.rows_skipped, "Note": "; ".join(run.notes) or None}
         result |= {

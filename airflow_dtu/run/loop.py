@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import count
 
-from airflow_dtu.errors import DtuError, JobError, RefusedError, TransientError
+from airflow_dtu.errors import DtuError, JobError, RefusedError, StoppedError, TransientError
 from airflow_dtu.journal.steps import DONE, State
 from airflow_dtu.plan.tree import Task
 from airflow_dtu.report.reading import RunReport
+from airflow_dtu.run.approval import counts_to_approve
 from airflow_dtu.run.pauses import Answer, NotYet, Pause
-from airflow_dtu.run.preview import add_counts
 from airflow_dtu.run.runner import Runner
 
 log = logging.getLogger(__name__)
@@ -36,9 +36,10 @@ def drive(
             if on_step:
                 on_step(task)
             _perform(runner, task, (answers or {}).get(task.id))
-    except Pause as pause:
-        add_counts(runner, pause)
+    except Pause:
         finish = False
+    except StoppedError:
+        finish = True
     except DtuError as error:
         return _after_failure(runner, place, error)
     except BaseException:
@@ -80,7 +81,7 @@ def _perform(runner: Runner, task: Task, answer: Answer | None) -> None:
 def _await(runner: Runner, task: Task, answer: Answer | None) -> None:
     for look in count():
         try:
-            runner.perform(task.id, answer)
+            runner.perform(task.id, answer, counts_to_approve(runner, task.id, answer))
             return
         except NotYet as waiting:
             if not look:

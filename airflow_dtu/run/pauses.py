@@ -1,15 +1,21 @@
 """A run's questions to a person, and the answers."""
 
+import re
 from dataclasses import dataclass
-from datetime import datetime
 from enum import StrEnum
 
-from airflow_dtu.journal.store import now
+REPEAT = "Repeat from"
+UNKNOWN_OUTCOME = (
+    "It is unknown whether {step} took effect: its work may have been committed without the "
+    "journal. Look at the data. Skip the step if its work is there; "
+    "continue, which runs it again, if not."
+)
 
 
 class Choice(StrEnum):
     CONTINUE = "Continue"
     SKIP = "Skip"
+    ANYWAY = "Go on anyway"
     ABORT = "Abort"
 
 
@@ -17,31 +23,48 @@ class Choice(StrEnum):
 class Answer:
     choice: Choice
     by: str
+    to: str
+    """The text that the person has seen."""
 
 
 class Pause(Exception):
     """The step waits, with no transaction open. Perform it again with an answer."""
 
     def __init__(
-        self, step_id: str, question: str, choices: tuple[Choice, ...] = (*Choice,)
+        self,
+        step_id: str,
+        question: str,
+        choices: tuple[Choice, ...] = (Choice.CONTINUE, Choice.SKIP, Choice.ABORT),
+        details: str = "",
     ) -> None:
         super().__init__(question)
         self.step_id = step_id
         self.question = question
         self.choices = choices
-        self.details = ""
+        self.details = details
+        """Lines of plain text. Those that start with a dash are the items of a list."""
+        self.notice = ""
+        """Goes before a question that is put for the second time."""
+
+    @property
+    def text(self) -> str:
+        return f"{self.notice}{self.question}\n{self.details}".strip()
+
+    def is_answered_by(self, answer: Answer) -> bool:
+        return answer.to.endswith(self.text.removeprefix(self.notice))
 
 
 class NotYet(Exception):
-    """The step's input has not arrived. Perform it again later."""
+    """The step waits for its input, or for the answer that another step asks for."""
 
-    def __init__(self, step_id: str, deadline: datetime) -> None:
-        super().__init__(f"{step_id}: waiting for its file until {deadline:%Y-%m-%d %H:%M:%S} UTC.")
-        self.seconds_left = (deadline - now()).total_seconds()
+    def __init__(self, message: str, seconds: float, asker: str | None = None) -> None:
+        """`seconds` is about how long the wait may still take."""
+        super().__init__(message)
+        self.seconds = seconds
+        self.asker = asker
 
 
-UNKNOWN_OUTCOME = (
-    "It is unknown whether {step} took effect: its work may have been committed without the "
-    "journal. Look at the data. Skip the step if its work is there; "
-    "continue, which runs it again, if not."
-)
+def step_to_repeat_from(text: str) -> str | None:
+    """The step that a question about outdated work names."""
+    match = re.search(rf" {REPEAT} (\S+)\.$", text.partition("\n")[0])
+    return match[1] if match else None

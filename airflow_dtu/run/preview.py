@@ -1,22 +1,26 @@
 """A preview: the run itself, inside one transaction that is rolled back."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from airflow_dtu.errors import CannotPreviewError, DtuError, JobError, RolledBackError, RowError
+from airflow_dtu.errors import (
+    CannotPreviewError,
+    DtuError,
+    JobError,
+    RolledBackError,
+    RowError,
+    StoppedError,
+)
 from airflow_dtu.journal.runs import Request
 from airflow_dtu.journal.store import Journal
 from airflow_dtu.plan.tree import BUILD
 from airflow_dtu.report.change_text import preview_text
 from airflow_dtu.report.changes import count_changes, read_changes
 from airflow_dtu.report.reading import RunReport
-from airflow_dtu.run.pauses import Pause
 from airflow_dtu.run.runner import Runner
-
-log = logging.getLogger(__name__)
+from airflow_dtu.steps.base import Forecast
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,8 @@ class Preview:
     """In a transaction that still sees all that the run would record."""
     stop: str | None
     """Where and why it ended before the job did."""
+    forecasts: dict[str, Forecast | str]
+    """By step that was only counted: its counts, or why there are none."""
 
     def text(self, changes: int) -> str:
         """With the first problems, and this many changed fields."""
@@ -39,32 +45,44 @@ class Preview:
 
 
 @contextmanager
-def previewing(runner: Runner, request: Request) -> Iterator[Preview]:
-    """`runner` has a run that waits for this preview, or none. It is not changed."""
+def previewing(runner: Runner, request: Request, *, to_the_end: bool = False) -> Iterator[Preview]:
+    """`runner` has a run that waits for this preview, or none. It is not changed.
+
+    With `to_the_end`, a step that cannot be taken back is only counted, and the preview goes on.
+    """
     runner.refuse_if_another_works()  # it would be held up
     fatal_writes: dict[str, dict[object, RowError]] = defaultdict(dict)
     while True:
         with runner.understudy() as rehearsal:
             rehearsal.fatal_writes = fatal_writes
             rehearsal.start(request, "a preview")
+            forecasts: dict[str, Forecast | str] = {}
             try:
-                stop, report = _rehearse(rehearsal)
+                stop, report = _rehearse(rehearsal, forecasts if to_the_end else None)
             except RolledBackError:
                 continue  # its earlier steps are gone with the transaction
             journal = rehearsal.context(BUILD).journal
             with journal.database.transaction(writes=False):
-                yield Preview(report, journal, stop)
+                yield Preview(report, journal, stop, forecasts)
             return
 
 
-def _rehearse(runner: Runner) -> tuple[str | None, RunReport]:
+def _rehearse(
+    runner: Runner, forecasts: dict[str, Forecast | str] | None
+) -> tuple[str | None, RunReport]:
     steps = [*runner.plan.tasks, *(task.id for task in runner.plan.closing)]
     for place, step_id in enumerate(steps):
         try:
             runner.perform(step_id)
         except RolledBackError:
             raise
+        except StoppedError:
+            break
         except CannotPreviewError as error:
+            if forecasts is not None:
+                forecasts[step_id] = _forecast(runner, step_id) or str(error)
+                runner.skip([step_id], "not previewed")
+                continue
             runner.skip(steps[place:], "not previewed")
             return f"The preview stops before {step_id}: {error}", runner.finalize()
         except DtuError as error:
@@ -76,14 +94,8 @@ def _rehearse(runner: Runner) -> tuple[str | None, RunReport]:
     return None, runner.finalize()
 
 
-def add_counts(runner: Runner, pause: Pause) -> None:
-    """Tell those who are asked for approval what they would approve."""
-    if pause.step_id != BUILD or not runner.settings.approval:
-        return
-    log.info("A preview, for the approval:")
+def _forecast(runner: Runner, step_id: str) -> Forecast | str | None:
     try:
-        with previewing(runner, runner.request) as preview:
-            pause.details = preview.counts()
+        return runner.forecast(step_id)
     except DtuError as error:
-        pause.details = f"There is no preview. {error}"
-    runner.note(pause.step_id, f"{pause.question}\n{pause.details}")
+        return str(error)

@@ -1,11 +1,10 @@
 """Freeze a job for a milestone, and tell how a frozen copy differs from the job."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
-from airflow_dtu.definition.freezing import differences, document_of
+from airflow_dtu.definition.freezing import checksum, differences, document_of
 from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.settings import settings_for
 from airflow_dtu.errors import DtuError, JobError
@@ -18,10 +17,6 @@ from airflow_dtu.steps.environment import Environment
 
 _OF_THE_PLACE = ("datasources", "milestones", "scheduled_milestone", "schedule")
 """These come from the job as it is today, also when the rest comes from a frozen copy."""
-
-
-def _checksum(text: str) -> str:
-    return hashlib.sha256(" ".join(text.split()).encode()).hexdigest()[:16]
 
 
 def _reached(plan: Plan, run: Run) -> Iterator[tuple[str, str, str]]:
@@ -49,7 +44,8 @@ def frozen_document(plan: Plan, milestone: str, environment: Environment) -> dic
         closing(Inspector(plan, settings_for(job, milestone), environment)) as inspector,
         inspector.looking_at(BUILD) as run,
     ):
-        for name in job.value_maps:
+        # A map in a table is data: each milestone has its own numbers there.
+        for name in (name for name, spec in job.value_maps.items() if not spec.table):
             document["value_maps"][name] = {"values": read_value_map(run, name)}
         for datasource, name, sql in _reached(plan, run):
             view = run.open(datasource).catalogue.find([name])
@@ -59,7 +55,7 @@ def frozen_document(plan: Plan, milestone: str, environment: Environment) -> dic
                     {"name": quoted, "sql": sql.strip(), "datasource": datasource}
                 )
             else:
-                procedures[f"{datasource}.{name}"] = _checksum(sql)
+                procedures[f"{datasource}.{name}"] = checksum(sql)
     document["locked"] = {
         "milestone": milestone,
         "promoted_from": milestone,
@@ -109,8 +105,8 @@ def drift(plan: Plan, locked: Plan, environment: Environment) -> Iterator[str]:
         except DtuError as error:
             yield f"{milestone} cannot be compared: {error}"
             continue
-        for name, checksum in lock.procedures.items():
-            if now["locked"]["procedures"].get(name) != checksum:
+        for name, promoted_as in lock.procedures.items():
+            if now["locked"]["procedures"].get(name) != promoted_as:
                 yield f"procedure {name} in {milestone} is not as it was promoted"
         if document is plan:
             for difference in differences({**now, "locked": None}, {**frozen, "locked": None}):

@@ -4,9 +4,9 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from airflow_dtu.definition.settings import settings_for
@@ -21,6 +21,7 @@ from airflow_dtu.errors import (
 from airflow_dtu.journal.runs import Request, RunRow, Runs, presence_name
 from airflow_dtu.journal.steps import DONE, State, StepLog, StepRow
 from airflow_dtu.journal.store import Journal, moment, now
+from airflow_dtu.plan.selection import Selection
 from airflow_dtu.plan.tree import BUILD, FINALIZE, Plan, Task
 from airflow_dtu.report.reading import RunReport, read_report
 from airflow_dtu.run.admission import Admission
@@ -28,8 +29,12 @@ from airflow_dtu.run.attempt import Attempt
 from airflow_dtu.run.edits import reconcile
 from airflow_dtu.run.patience import Patience
 from airflow_dtu.run.pauses import Answer, Pause
+from airflow_dtu.run.stale_work import StaleWork
 from airflow_dtu.run.verdict import conclude
 from airflow_dtu.run.view_keeper import ViewKeeper
+from airflow_dtu.staging.access import names_reached
+from airflow_dtu.staging.good_rows import only_good_rows
+from airflow_dtu.steps.base import Forecast
 from airflow_dtu.steps.context import Run
 from airflow_dtu.steps.datasources import Datasources
 from airflow_dtu.steps.environment import Environment
@@ -84,6 +89,8 @@ class Runner:
         self.run_id = 0
         self._understudy: Runner | None = None
         self._patience = Patience()
+        self._may_be_stale = False
+        """Whether the run has steps that another process made, from the job as it was then."""
         self.fatal_writes: dict[str, dict[object, RowError]] = defaultdict(dict)
         """By step, the refusals that have made it start over."""
 
@@ -152,6 +159,7 @@ class Runner:
             alone = self._attended and run_id != self.run_id
             self._runs.reopen(run_id, attended=self._attended, alone=alone)
             reconcile(self.plan, StepLog(self._journal, run_id))
+            self._may_be_stale = True
             self._hold(run_id)
 
     def _hold(self, run_id: int) -> None:
@@ -177,7 +185,9 @@ class Runner:
         run = Run(
             job, self.settings, self._datasources, self._environment, run_id, self._started, step_id
         )
-        run.files, run.is_full = self.request.files, self.request.full
+        run.files, run.is_full, run.only = self.request.files, self.request.full, self.request.only
+        if task := self.plan.tasks.get(step_id):
+            run.is_to_come = partial(Selection(self.plan, run).is_to_come, task)
         run.fatal_writes = self.fatal_writes[step_id]
         return run
 
@@ -185,28 +195,33 @@ class Runner:
         with self._database.transaction(writes=False):
             return StepLog(self._journal, self.run_id).read()
 
-    def perform(self, step_id: str, answer: Answer | None = None) -> State:
-        """COMPLETE or SKIPPED. Raises `Pause` or `NotYet` to wait, and `DtuError` if it fails."""
+    def perform(self, step_id: str, answer: Answer | None = None, details: str = "") -> State:
+        """COMPLETE or SKIPPED. Raises `Pause` or `NotYet` to wait, and `DtuError` if it fails.
+
+        `details` are the counts that an approval shows.
+        """
         task = self._task(step_id)
         self._read_partitions(task)
         unheard = [answer] if answer else []
         while True:
             try:
-                return self._perform(task, unheard)
+                return self._perform(task, unheard, details)
             except RolledBackError as error:
                 if self._database.rehearses:
                     raise
                 log.info("%s: starting over, to find the refused rows. %s", step_id, error)
 
     @_patient
-    def _perform(self, task: Task, unheard: list[Answer]) -> State:
+    def _perform(self, task: Task, unheard: list[Answer], details: str) -> State:
         """`unheard` holds the answer until the journal has it. It serves only once."""
         step_id, run, started = task.id, self.context(task.id), time.monotonic()
         try:
             with self._database.transaction():
                 admission = Admission(self.plan, run, self.request, task)
                 answer = unheard[0] if unheard else None
-                decision = admission.decide(answer, in_airflow=not self._attended)
+                decision = admission.decide(
+                    answer, details, in_airflow=not self._attended, may_be_stale=self._may_be_stale
+                )
                 attempt = Attempt(run, task, admission.row) if decision is State.RUNNING else None
                 self._runs.confirm_lease(self.run_id)
         except DtuError as error:
@@ -222,6 +237,8 @@ class Runner:
             log.info("%s: %s", step_id, "skipped" if decision == State.SKIPPED else "done before")
             return decision
         log.info("%s: %s", step_id, task.step.label)
+        # Steps side by side have not been looked at, so one look serves only if it saw them all.
+        self._may_be_stale &= len(self.plan.before(task)) < self.plan.places.get(step_id, 1)
         attempt.run(lambda: self._views.before(run, task.step))
         self._views.after(run, task.step)
         done = "; ".join([f"{attempt.rows:,} rows", *run.notes])
@@ -247,8 +264,8 @@ class Runner:
                 raise type(error)(f"{step_id}: {error}") from None
 
     def _task(self, step_id: str) -> Task:
-        closing = next((t for t in self.plan.closing if t.id == step_id), None)
-        task = closing or self.plan.partition(step_id) or self.plan.find(step_id)
+        last = next((t for t in self.plan.closing if t.id == step_id), None)
+        task = last or self.plan.partition(step_id) or self.plan.find(step_id)
         if not isinstance(task, Task):
             raise RefusedError(f"{step_id} is a group, not a step.")
         return task
@@ -259,7 +276,13 @@ class Runner:
             with self._database.transaction():
                 steps = StepLog(self._journal, self.run_id)
                 row = steps.read().get(step_id)
-                replaceable = (State.PENDING, State.OUTDATED, State.FAILED, State.PAUSED)
+                replaceable = (
+                    State.PENDING,
+                    State.OUTDATED,
+                    State.FAILED,
+                    State.PAUSED,
+                    State.STOPPED,
+                )
                 if row and row.State in replaceable:
                     steps.set(step_id, State.FAILED, Note=str(error))
         except DtuError as second:
@@ -271,9 +294,23 @@ class Runner:
             StepLog(self._journal, self.run_id).set_all(step_ids, State.SKIPPED, Note=reason)
 
     @_patient
-    def note(self, step_id: str, text: str) -> None:
-        with self._database.transaction():
-            StepLog(self._journal, self.run_id).set(step_id, Note=text)
+    def accept_stale_work(self, by: str) -> None:
+        with self._database.transaction(), closing(self.context(BUILD)) as run:
+            StaleWork(self.plan, run, list(self.plan.tasks.values())).accept(by)
+
+    @_patient
+    def end_deserted(self, why_over: Callable[[RunRow], str | None]) -> None:
+        if self._journal.open_for_reading():
+            with self._database.transaction():
+                self._runs.end_deserted(why_over)
+
+    def forecast(self, step_id: str) -> Forecast | None:
+        """In a preview, count what a step would do that cannot be taken back."""
+        step = self._task(step_id).step
+        with closing(self.context(step_id)) as run:
+            self._views.before(run, step)
+            with self._database.transaction(), only_good_rows(run, names_reached(run, step)):
+                return step.forecast(run)
 
     @_patient
     def restart_from(self, step_id: str) -> None:

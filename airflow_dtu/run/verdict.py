@@ -4,13 +4,11 @@ from collections.abc import Collection
 
 from airflow_dtu.definition.work_names import work_tables
 from airflow_dtu.errors import DtuError
-from airflow_dtu.journal.findings import ERROR
-from airflow_dtu.journal.results import read_results
 from airflow_dtu.journal.runs import Outcome, Runs
 from airflow_dtu.journal.schema import PROBLEM
 from airflow_dtu.journal.steps import DONE, State, StepLog, StepRow
 from airflow_dtu.journal.store import now
-from airflow_dtu.journal.tally import reason_not_to_accept, rejected_rows
+from airflow_dtu.journal.tally import reason_against
 from airflow_dtu.plan.tree import FINALIZE, Plan
 from airflow_dtu.staging.access import tables_read
 from airflow_dtu.staging.inbox import Inbox
@@ -43,7 +41,9 @@ def conclude(plan: Plan, run: Run, failed_tasks: Collection[str], error: str | N
 def _settle(plan: Plan, steps: StepLog) -> None:
     """Nothing works or waits any more, and steps that left the job undone are forgotten."""
     for step_id, row in steps.read().items():
-        left_no_trace = row.State in (State.PENDING, State.FAILED) and not row.InDoubt
+        left_no_trace = (
+            row.State in (State.PENDING, State.FAILED, State.STOPPED) and not row.InDoubt
+        )
         if not plan.knows(step_id) and left_no_trace:
             steps.remove(step_id)
         elif row.State == State.RUNNING:
@@ -79,16 +79,16 @@ def _judge(
     for step_id in (*filter(plan.partition, rows), *unfinished):
         if step_id in rows and rows[step_id].State == State.FAILED:
             return Outcome.FAILED, f"{step_id}: {rows[step_id].Note}"
+    stopped = [row for row in rows.values() if row.State == State.STOPPED]
+    if stopped and {row.StepID for row in stopped}.issuperset(failed_tasks):
+        return Outcome.REJECTS, stopped[0].Note
     if failed_tasks:
         return Outcome.FAILED, f"the task {next(iter(failed_tasks))} failed. See its log."
     if unfinished:
         state = rows[unfinished[0]].State if unfinished[0] in rows else "new"
         return Outcome.FAILED, f"{unfinished[0]} is {state}, not complete. Run again from there."
-    if reason := reason_not_to_accept(rejected_rows(run.journal, run.id), run.job.rejects):
+    if reason := reason_against(run.journal, run.id, run.job.rejects):
         return Outcome.REJECTS, reason
-    for result in read_results(run.journal, run.id):
-        if result.level == ERROR and result.rows:
-            return Outcome.REJECTS, f"the error report {result.name} has {result.rows:,} row(s)."
     problems = run.journal.table(PROBLEM)
     noted = run.database.count(problems, problems.c.RunID == run.id)
     return Outcome.WARNINGS if noted else Outcome.CLEAN, None

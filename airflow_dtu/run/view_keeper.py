@@ -3,7 +3,10 @@
 import logging
 from collections.abc import Collection
 
+from airflow_dtu.database.base import Database, Row
+from airflow_dtu.definition.freezing import checksum
 from airflow_dtu.errors import StepError
+from airflow_dtu.journal.schema import VIEW
 from airflow_dtu.plan.tree import BUILD
 from airflow_dtu.rules.views import JobViews, View
 from airflow_dtu.steps.base import Step
@@ -15,6 +18,7 @@ log = logging.getLogger(__name__)
 class ViewKeeper:
     def __init__(self) -> None:
         self._views: JobViews | None = None
+        self._left_behind: dict[Database, dict[str, Row]] = {}
 
     def _of(self, run: Run) -> JobViews:
         self._views = self._views or JobViews(run)
@@ -28,14 +32,44 @@ class ViewKeeper:
 
     def before(self, run: Run, step: Step) -> None:
         """A step never reads an older version of a view than the job's."""
-        if step.id == BUILD or not (outstanding := self._outstanding(run)):
+        if step.id == BUILD:
+            return
+        database, outstanding = run.datasource(step.reads_from), self._outstanding(run)
+        if database not in self._left_behind:
+            with run.database.transaction(writes=False):
+                self._left_behind[database] = self._of(run).left_behind(run, database)
+        if not (outstanding or self._left_behind[database]):
             return
         with run.database.transaction(writes=False):
             words = run.open(step.reads_from).catalogue.reach(step.names_used(run))
+            needed = self._of(run).behind(database, words)
+            taken_over = self._refuse_left_behind(
+                run, step, words.union(*(v.words for v in needed))
+            )
         run.close()
-        needed = self._of(run).behind(run.datasource(step.reads_from), words)
+        for name in taken_over:
+            with run.database.transaction():
+                run.journal.delete(VIEW, Name=name)
+        if any(view in outstanding for view in needed):
+            database.require_writable()
         if errors := self._create(run, outstanding, needed):
             raise StepError(errors[0])
+
+    def _refuse_left_behind(self, run: Run, step: Step, words: set[str]) -> list[str]:
+        """Gives the names of those that the step creates itself, which are the user's from now."""
+        database, created = run.datasource(step.reads_from), step.creates(run)
+        left, taken_over = self._left_behind[database], []
+        for word in sorted(words & left.keys()):
+            text = database.catalogue.definitions().get(word)
+            if "view" in created and word in created:
+                taken_over.append(left.pop(word).Name)
+            elif text is not None and left[word].Stored in (None, checksum(text)):
+                raise StepError(
+                    f"view {left[word].Name} is no longer in the job's files. The database still "
+                    f"has the one that run {left[word].RunID} created. Put it back under `views`, "
+                    "or give the step `active: false`."
+                )
+        return taken_over
 
     def after(self, run: Run, step: Step) -> None:
         """Early, so that people find the views at a breakpoint."""

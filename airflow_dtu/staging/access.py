@@ -8,11 +8,14 @@ from airflow_dtu.errors import StepError
 from airflow_dtu.journal.schema import SOURCE_AUDIT, STAGING_AUDIT
 from airflow_dtu.staging.capture_limits import refuse_sql_on_changes
 from airflow_dtu.staging.flags import Fault, Flags
+from airflow_dtu.staging.good_rows import only_good_rows
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.mapping import Field, Mapping
 from airflow_dtu.staging.work_table import WorkTable
 from airflow_dtu.steps.base import Step
 from airflow_dtu.steps.context import Run
+
+_FLAGS = (work_names.IS_GARBAGE, *work_names.FLAG_TEXTS)
 
 
 def names_reached(run: Run, step: Step) -> set[str]:
@@ -54,7 +57,9 @@ def _run_on(run: Run, step: Step, read: list[WorkTable]) -> int:
         for field in mapping.staged_fields:
             if field.lookup and mapping.work in read and field.staged_name.casefold() in reached:
                 store_lookup(run, mapping, field)
-    rows = step.run(run)
+    knows_rejects = any(name.casefold() in reached for name in _FLAGS)
+    with only_good_rows(run, set() if knows_rejects else reached):
+        rows = step.run(run)
     applied = {a.Staging for a in run.journal.select(STAGING_AUDIT, RunID=run.id, Applied=1)}
     waiting = [m.work for m in layout.mappings.values() if m.name not in applied | run.applied]
     for source, typed in layout.typed.items():

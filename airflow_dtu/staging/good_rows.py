@@ -1,4 +1,4 @@
-"""A fill sees only the good rows of the typed tables, even through a view."""
+"""The user's SQL sees only the good rows of the typed tables, even through a view."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +17,8 @@ def only_good_rows(run: Run, names: set[str]) -> Iterator[None]:
     reached = database.catalogue.reach(names)
     for typed in layout_of(run).typed.values():
         if typed.name.casefold() in reached and database.count(typed.table, ~typed.is_good):
+            # Two steps side by side would each put the same rows back.
+            database.lock_inserts(database.catalogue.table([typed.table.name]))
             columns = [name for name in typed.shape if name != work_names.ID]
             scratch = database.tables.scratch({name: typed.shape[name] for name in columns})
             bad = sa.select(*(typed.table.c[name] for name in columns)).where(~typed.is_good)

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import Any
 
 from airflow_dtu.database.catalogue import TableInfo
 from airflow_dtu.definition import work_names
+from airflow_dtu.definition.freezing import document_of
 from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.steps import ApplySpec, StepSpec, TransactionSpec, ValidateSpec
 from airflow_dtu.staging.access import run_user_sql
@@ -22,7 +24,7 @@ from airflow_dtu.staging.parts import Part, as_part, spec_of
 from airflow_dtu.staging.passes import Pass
 from airflow_dtu.staging.restarts import Hindsight, check_deferred, with_restarts
 from airflow_dtu.staging.translations import earlier_language
-from airflow_dtu.steps.base import Step
+from airflow_dtu.steps.base import Step, Tables, essence_of
 from airflow_dtu.steps.context import Run
 
 Applier = Callable[[Run, Mapping], Application]
@@ -193,6 +195,20 @@ class Transaction(Step):
 
     def creates(self, run: Run) -> set[str]:
         return {name for p in self.active(run) if isinstance(p, Step) for name in p.creates(run)}
+
+    def changes(self, run: Run) -> Tables:
+        steps = [part for part in self.active(run) if isinstance(part, Step)]
+        return super().changes(run).union(*(step.changes(run) for step in steps))
+
+    def resets(self, run: Run) -> Tables:
+        return {table for p in self.active(run) if isinstance(p, Step) for table in p.resets(run)}
+
+    def ingredients(self, run: Run) -> dict[str, Any]:
+        specs = [spec_of(part) for part in (self.active(run) if self.spec else self.parts)]
+        applied = [spec.apply for spec in specs if isinstance(spec, ApplySpec)]
+        return {"the step": [essence_of(spec) for spec in specs]} | {
+            f"staging {name}": document_of(self._job.staging[name]) for name in applied
+        }
 
     def writes(self) -> list[tuple[str | None, str]]:
         tables: list[tuple[str | None, str]] = []

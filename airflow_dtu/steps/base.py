@@ -3,14 +3,37 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from airflow_dtu.database import effects, lexer
 from airflow_dtu.database.user_sql import Statement
 from airflow_dtu.definition import work_names
+from airflow_dtu.definition.freezing import document_of
 from airflow_dtu.definition.sql import SqlText
 from airflow_dtu.definition.steps import StepSpec
 from airflow_dtu.steps.context import Run
+
+Tables = set[tuple[str | None, str]]
+"""Tables by datasource and by name, which is in folded case and has no schema."""
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What a step would do to a table in another database, or to a load file."""
+
+    datasource: str | None
+    """None for a file."""
+    subject: str
+    sent: int = 0
+    inserted: int = 0
+    updated: int = 0
+    deleted: int = 0
+    conflicts: int = 0
+    """The rows that would fail the step, as they are there with other values."""
+    verb: str = "insert"
+    """What it does with the rows that it sends: insert, update or delete. Or else truncate."""
 
 
 class Step(ABC):
@@ -95,9 +118,31 @@ class Step(ABC):
         """The user's tables that it is known to write, each with its datasource."""
         return []
 
+    def changes(self, run: Run) -> Tables:
+        """The tables that it may change, as far as its SQL tells."""
+        return {(at, lexer.name_parts(table)[-1].casefold()) for at, table in self.writes()}
+
+    def resets(self, run: Run) -> Tables:
+        """The tables in which nothing that earlier steps did outlasts it."""
+        return set()
+
+    def ingredients(self, run: Run) -> dict[str, Any]:
+        """What its result is made from, besides views and data, under names for people."""
+        return {"the step": essence_of(self.spec) if self.spec else self.definition}
+
+    def forecast(self, run: Run) -> Forecast | None:
+        """For a step that no preview can run: its counts, found without keeping anything."""
+        return None
+
     @property
     def fingerprint(self) -> str:
         return hashlib.sha256(self.definition.encode()).hexdigest()
+
+
+def essence_of(spec: StepSpec) -> dict[str, Any]:
+    """A step's settings, without those that only say when, where and whether it runs."""
+    placing = set(StepSpec.model_fields) - {"datasource"}
+    return {key: value for key, value in document_of(spec).items() if key not in placing}
 
 
 def names_in(run: Run, sql: SqlText | None, datasource: str | None = None) -> set[str]:

@@ -54,6 +54,8 @@ class Run:
         self.step_id = step_id
         self.attempt = 0
         self.only: str | None = None
+        self.is_to_come: Callable[[str], bool] = lambda _: False
+        """Whether the run will perform the step of this id after the present one."""
         self.is_full = False
         """Change capture starts afresh."""
         self.progress: str | None = None

@@ -64,23 +64,33 @@ def xlsx_sheets(stream: IO[bytes], progress: Progress) -> Iterator[list[Sheet]]:
             raise FileError(
                 "the workbook unpacks to more than 2 GB, which is the limit. Save it as CSV."
             )
-        main = next(iter(_related(archive, "", "officeDocument").values()), "")
-        if not main.endswith(".xml"):
-            raise FileError("this is not an .xlsx workbook. Save it as .xlsx or CSV.")
-        entries = elements(archive, main, "workbookPr", "sheet")
+        main = main_part(archive)
+        entries = elements(archive, main, "workbookPr")
         from_1904 = any(entry.get("date1904") in ("1", "true") for _, entry in entries)
         for part in _related(archive, main, "sharedStrings").values():
             strings.read(archive, part)
         book = _Book(archive, strings, _formats(archive, main, from_1904), progress)
-        parts = _related(archive, main, "worksheet")
-        sheets = []
-        for tag, entry in entries:
-            if tag == "sheet" and entry["id"] in parts:
-                rows = partial(_rows, book, parts[entry["id"]])
-                merges = partial(_merges, archive, parts[entry["id"]])
-                is_visible = entry.get("state", "visible") == "visible"
-                sheets.append(Sheet(unescaped(entry["name"]), is_visible, rows, merges))
-        yield sheets
+        yield [
+            Sheet(title, is_visible, partial(_rows, book, part), partial(_merges, archive, part))
+            for title, part, is_visible in sheet_parts(archive, main)
+        ]
+
+
+def main_part(archive: ZipFile) -> str:
+    main = next(iter(_related(archive, "", "officeDocument").values()), "")
+    if not main.endswith(".xml"):
+        raise FileError("this is not an .xlsx workbook. Save it as .xlsx or CSV.")
+    return main
+
+
+def sheet_parts(archive: ZipFile, main: str) -> list[tuple[str, str, bool]]:
+    """Each sheet's title and part, and whether it is visible."""
+    parts = _related(archive, main, "worksheet")
+    return [
+        (unescaped(entry["name"]), parts[entry["id"]], entry.get("state", "visible") == "visible")
+        for _, entry in elements(archive, main, "sheet")
+        if entry["id"] in parts
+    ]
 
 
 def _related(archive: ZipFile, part: str, kind: str) -> dict[str, str]:

@@ -14,6 +14,8 @@ from airflow_dtu.temporary import discard, needing_room, no_room, temporary_file
 
 _MAX_ELEMENTS = 200_000
 _ESCAPE = re.compile("(?:_x[0-9A-Fa-f]{4}_)+")
+# XML cannot hold these, and would turn a carriage return into a line feed.
+_NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def stream_part(
@@ -60,6 +62,10 @@ def elements(archive: ZipFile, name: str, *tags: str) -> list[tuple[str, Attribu
         if len(found) > _MAX_ELEMENTS:
             raise FileError(f"more than {_MAX_ELEMENTS:,} styles or sheets, which is the limit.")
     return found
+
+
+def escaped(text: str) -> str:
+    return _NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
 
 
 def unescaped(text: str) -> str:

@@ -314,7 +314,7 @@ def test_existing_file_is_left_alone(project, database):
         (b"Code\n\xf6\n", "person", (), "Set --encoding"),
         (b"Code\na\n", "person", ("--encoding", "klingon"), "unknown encoding"),
         (b"Code\na\n", "person", ("--sheet", "A"), "not a workbook. Leave out --sheet"),
-        (b"PK\x03\x04", "person", (), "the workbook is damaged"),
+        (b"PK\x03\x04", "person", (), "is damaged or incomplete"),
     ],
 )
 def test_bad_call_drafts_nothing(project, database, content, table, options, message):

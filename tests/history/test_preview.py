@@ -58,6 +58,7 @@ def test_approval_shows_the_counts(people, content):
     people.edit("staging:", "milestones: {prod: {approval: true}}\nstaging:")
     before, paused = content(), people.run()
     assert (paused.status, content()) == (4, before)
-    assert "Person 3 1 1 0 1 0" in " ".join(paused.error.split())
+    assert "- person: 1 inserted, 1 updated" in paused.error
+    assert "- Person: 1 row rejected" in paused.error
     assert "many" not in paused.error
-    assert people.resume().counts("Person")["inserted"] == 1
+    assert people.resume("--milestone", "prod").counts("Person")["inserted"] == 1

@@ -1,6 +1,6 @@
 """The package as a user gets it, away from the checkout."""
 
-import os
+import json
 import shutil
 import signal
 import sqlite3
@@ -8,8 +8,9 @@ import subprocess
 import sys
 import sysconfig
 import venv
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import psutil
 import pytest
@@ -17,8 +18,7 @@ import pytest
 from tests.conftest import require
 from tests.support.project import REPOSITORY
 
-# Demos that start together would choose the same free port.
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("demo")]
+pytestmark = pytest.mark.slow
 
 
 def run(*command, cwd):
@@ -70,14 +70,24 @@ def test_demo_runs_from_an_installed_package(source, tmp_path):
     assert working_in(tmp_path) == []
 
 
-def test_ctrl_c_ends_all_that_the_demo_has_started(tmp_path):
+def test_two_demos_start_together_and_ctrl_c_ends_all_that_they_have_started(tmp_path):
     command = [sys.executable, "-m", "airflow_dtu.cli", "demo"]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as demo:
-        try:
-            assert any(line.startswith("Running") for line in demo.stdout)
-            sockets = [s for process in working_in(tmp_path) for s in process.net_connections()]
-        finally:
-            os.kill(demo.pid, signal.SIGINT)
-        assert "Airflow has stopped" in demo.stdout.read()
+    with ExitStack() as stack:
+        demos, urls = [], set()
+        for name in "ab":
+            (folder := tmp_path / name).mkdir()
+            started = subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True)
+            demos.append(stack.enter_context(started))
+            stack.callback(started.send_signal, signal.SIGINT)
+        for demo in demos:
+            urls.add(next(line for line in demo.stdout if line.startswith("Airflow:")).split()[1])
+        sockets = [s for process in working_in(tmp_path) for s in process.net_connections()]
+        for url in urls:
+            with build_opener(ProxyHandler({})).open(f"{url}/api/v2/monitor/health") as reply:
+                assert {part["status"] for part in json.load(reply).values()} == {"healthy"}
+        for demo in demos:
+            demo.send_signal(signal.SIGINT)
+            assert "Airflow has stopped" in demo.communicate()[0]
+    assert len(urls) == 2
     assert {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
     assert working_in(tmp_path) == []

@@ -129,7 +129,7 @@ def test_each_milestone_writes_its_own_database(deploy, server, database, new_da
     run = trigger(milestone="prod")
     question = run.question("build")
     assert question["options"] == ["Continue", "Abort"]
-    assert "counter 0 1 0" in " ".join(question["body"].split())
+    assert "- counter\\: 1 updated" in question["body"]
     assert prod.rows(COUNTS) == []
     run.answer("build", "Continue")
     assert run.end() == "success"
@@ -191,9 +191,7 @@ StepLog.conclude = die_after_the_other_commit
     server.deploy("in_doubt", dag_file=dag_file)
     run = server.trigger("in_doubt")
     run.answer("a", "Continue")
-    assert run.end() == "failed"
-
-    run.clear(only_failed=True)
+    server.until("a to ask again", lambda: "It is unknown" in run.question("a")["subject"])
     run.answer("a", "Skip")
     assert run.end() == "success"
     assert other.rows(COUNTS) == [("a", 1)]

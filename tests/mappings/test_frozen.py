@@ -2,8 +2,10 @@
 
 import openpyxl
 import pytest
+import yaml
 
-from tests.support.migration import EXPECTED, exported, load_legacy
+from tests.support.migration import EXPECTED, exported, lines, load_legacy, source, target
+from tests.support.project import call
 
 WORKBOOK_JOB = """
     value_maps: {Country: {values: {Germany: DE, Norway: NO, France: null}}}
@@ -102,3 +104,59 @@ def test_check_tells_which_procedures_changed(sample, database, mock):
     mock.run(create.format(2))
     said = sample.dtu("check").stdout
     assert ("db.tidy in mock1 is not as" in said, "db.tidy in dev" in said) == (True, False)
+
+
+@pytest.mark.only_on("sqlite")
+def test_scaffold_needs_no_snapshot_yet(project, new_database):
+    load_legacy(legacy := new_database("sqlite"))
+    origin = "{datasource: old, query: 'SELECT id, name FROM SRC_CUSTOMER'}"
+    steps = f"    steps: [{{refresh_snapshot: SRC_CUSTOMER, from: {origin}}}, dataset: D]"
+    project.job(WORKBOOK_JOB + steps, old=legacy)
+    assert project.dtu("scaffold").status == 0
+    sheet = openpyxl.load_workbook(project.folder / "mappings.xlsx").worksheets[0]
+    assert [cell.value for cell in sheet[2][:3]] == ["NAME", "copy", "name"]
+
+
+def two_milestones(other):
+    return {"milestones": {"dev": {}, "prod": {"datasources": {"db": other.target}}}}
+
+
+@pytest.mark.only_on("sqlite")
+def test_value_map_in_a_table_stays_live_and_the_old_command_finds_the_job(
+    dataset, database, new_database, monkeypatch
+):
+    prod = new_database("sqlite")
+    prod.execute(
+        "CREATE TABLE a (id INTEGER PRIMARY KEY, name TEXT);\nINSERT INTO a VALUES (1, 'ann')"
+    )
+    for each, number in ((database, "'d'"), (prod, "'p'")):
+        each.execute(f"CREATE TABLE x AS SELECT name AS Legacy, {number} AS Target FROM a")
+    sources = {"A": source(N={"xref": "M", "from": "name"})}
+    job = {"id": 7, "value_maps": {"M": {"table": "x"}}, **two_milestones(prod)}
+    project = dataset({"T": target(sources=sources)}, job)
+    assert project.dtu("promote", "dev", "prod").status == 0
+    assert (project.run("--milestone", "prod").status, lines(project)) == (0, ["1,p"])
+    monkeypatch.setenv("DTU_JOBS_FOLDER", str(project.folder))
+    assert (call("/DTUCfgID=7").status, lines(project)) == (0, ["1,d", "2,d"])
+
+
+@pytest.mark.only_on("postgresql")
+def test_frozen_milestone_refuses_a_changed_procedure(project, database, new_database):
+    def deploy(where, value):
+        where.execute(
+            f"CREATE OR REPLACE PROCEDURE p() LANGUAGE sql AS 'INSERT INTO t VALUES ({value})'"
+        )
+
+    prod = new_database("postgresql")
+    for each, value in ((database, 1), (prod, 2)):
+        each.execute("CREATE TABLE t (x INT)")
+        deploy(each, value)
+    project.job(yaml.safe_dump({**two_milestones(prod), "steps": [{"procedure": "p"}]}))
+    project.dtu("promote", "dev", "prod")
+    assert project.dtu("check", "--milestone", "prod").status == 2
+    assert (
+        "procedure p in prod is not as it was promoted" in project.run("--milestone", "prod").error
+    )
+    deploy(database, 2)
+    project.dtu("promote", "dev", "prod")
+    assert (project.run("--milestone", "prod").status, prod.column("SELECT x FROM t")) == (0, [2])

@@ -159,12 +159,12 @@ def test_missing_values_come_as_a_workbook_that_serves_as_the_map(sample):
     book.save(path)
     sample.edit("{values: {Germany: DE, Norway: NO}}", "maps.xlsx")
     result = sample.run()
-    assert "1005,ATELIER ROCHE,,FR," in exported(sample)
-    assert (result.status, result.error) == (3, "the error report KNA1 LAND1 has 1 row(s).")
-    sample.dtu("report", "--results", path)
+    assert (result.status, exported(sample)) == (3, EXPECTED)
+    assert result.error.startswith("the error report KNA1 LAND1 has 1 row(s). The run stops")
+    sample.dtu("report", "--results", path := sample.folder / "results.xlsx")
     results = sheets(path)
     assert results["KNA1 LAND1"][1:] == [("FR", 1)]
-    assert ("KNA1", "LEGACY", "exported", 3) in results["Reconciliation"]
+    assert ("KNA1", "LEGACY", "in KNA1", 3) in results["Reconciliation"]
     assert sorted(results["KNA1 WithoutCity"][1:]) == [
         ("0008", "=Lik Mutter"),
         ("1005", "ATELIER ROCHE"),
@@ -218,7 +218,7 @@ def test_failed_export_leaves_the_old_file(sample):
 @on_sqlite
 def test_table_that_mappings_did_not_make_is_left_alone(sample, database):
     database.execute("CREATE TABLE KNA1 (x INT);\nINSERT INTO KNA1 VALUES (1)")
-    assert "was not made from mappings" in sample.run().error
+    assert sample.run().error.endswith("was not made from mappings. Give the target another name.")
     assert database.value("SELECT x FROM KNA1") == 1
 
 

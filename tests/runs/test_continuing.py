@@ -83,7 +83,7 @@ def test_edit_that_outdates_an_import_names_where_to_start(importing, database):
     project.run()
     project.edit(*MENDED)
     project.edit("file: in.csv", "file: in.csv, null_text: b")
-    assert "Run again from import_In" in project.resume().error
+    assert "Repeat from import_In" in project.resume().error
     assert project.resume("--from", "import_In").status == 0
     assert database.column("SELECT V FROM item ORDER BY K") == ["a", None]
 
@@ -93,7 +93,7 @@ def test_new_field_needs_a_new_build(importing):
     project.run()
     project.edit(*MENDED)
     project.edit("V: text", "V: text, W: {optional: true}")
-    assert "Run again from build" in project.resume().error
+    assert "Repeat from build" in project.resume().error
     assert project.resume("--from", "build").counts("Item") == {"read": 2, "inserted": 2}
 
 

@@ -13,6 +13,7 @@ JOB = """
       - {{name: late, sql: "INSERT INTO seen VALUES ({{{{Milestone}}}})", milestones: [mock1]}}
       - {{name: far, sql: SELECT 1, datasource: legacy, milestones: [dev, prod]}}
 """
+PROD = ("--milestone", "prod")
 SEEN = "SELECT who FROM seen ORDER BY who"
 
 
@@ -48,12 +49,13 @@ def test_datasource_that_the_milestone_lacks_fails_in_build(project, mock):
 def test_approval_pauses_before_the_first_write(project, mock):
     result = project.run("--milestone", "prod")
     assert (result.status, result.states["build"], mock.column(SEEN)) == (4, "paused", [])
-    assert "cannot be skipped" in project.resume("--skip").error
-    assert project.resume().status == 4
-    assert (project.resume().status, mock.column(SEEN)) == (0, ["dev"])
+    assert "Name the milestone" in project.resume().stderr
+    assert "cannot be skipped" in project.resume(*PROD, "--skip").error
+    assert project.resume(*PROD).status == 4
+    assert (project.resume(*PROD).status, mock.column(SEEN)) == (0, ["dev"])
 
 
 def test_approval_of_a_build_runs_only_build(project, mock):
     assert project.run("--milestone", "prod", "--build").status == 4
-    result = project.resume()
+    result = project.resume(*PROD)
     assert (result.status, result.states["build"], mock.column(SEEN)) == (0, "complete", [])

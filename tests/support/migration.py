@@ -30,3 +30,26 @@ def install(project):
 
 def exported(project, milestone="default"):
     return (project.folder / f"out/{milestone}/KNA1.csv").read_text(encoding="utf-8")
+
+
+def source(table="a", more=None, **mappings):
+    """One that copies the key K, and N from `name` unless it is given."""
+    mappings = {"K": {"copy": "id"}, **(mappings or {"N": {"copy": "name"}})}
+    return {"table": table, "key": "id", "mappings": mappings, **(more or {})}
+
+
+def target(file="T.csv", fields=None, sources=None, **settings):
+    fields = {"K": "integer", **(fields or {"N": "text(9)"})}
+    return {
+        "key": "K",
+        "fields": fields,
+        "export": file,
+        "sources": sources or {"A": source()},
+        **settings,
+    }
+
+
+def lines(project, file="T.csv"):
+    """A load file's rows, or None if there is no such file."""
+    path = project.folder / file
+    return path.read_text(encoding="utf-8").splitlines()[1:] if path.exists() else None

@@ -21,6 +21,8 @@ from airflow_dtu.database.mssql import Mssql
 from airflow_dtu.database.mssql_catalogue import column_info
 from airflow_dtu.errors import DtuError
 from airflow_dtu.journal.work_tables import WorkTableLog
+from airflow_dtu.mapping.export import Export
+from airflow_dtu.mapping.recheck import Recheck
 from airflow_dtu.mapping.target_steps import InsertIntoTarget
 from airflow_dtu.rules.rule_rows import RuleRows
 from airflow_dtu.staging.capture import Capture
@@ -59,6 +61,8 @@ WHOLE = (
     (Flags, "record"),
     (RuleRows, "_check"),
     (InsertIntoTarget, "_hold_unfit"),
+    (Recheck, "_hold_unfit"),
+    (Export, "_refuse_unfit"),
     (WorkTableLog, "has_shape"),
 )
 NATIVE = {"text": "nvarchar", "integer": "int", "boolean": "bit", "datetime": "datetime"}

@@ -1,0 +1,142 @@
+"""Check a target's rows once more after its manual rules, and hold back the unfit ones."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import sqlalchemy as sa
+
+from airflow_dtu.database.values import Expression, any_of, flag, number
+from airflow_dtu.definition.types import TEXT
+from airflow_dtu.errors import StepError
+from airflow_dtu.journal.findings import ERROR
+from airflow_dtu.journal.schema import FLOW, STAGING_AUDIT
+from airflow_dtu.mapping.generating import GeneratedSpec
+from airflow_dtu.mapping.tables import HELD, ROW, SOURCE, TargetTable
+from airflow_dtu.mapping.target_steps import EMPTY, Hold
+from airflow_dtu.steps.base import Step, Tables
+from airflow_dtu.steps.context import Run
+
+ADDED = "its rules"
+"""Stands for the source of the rows that a target's rules have added."""
+
+
+def unfit_rows(run: Run, target: TargetTable) -> list[Hold]:
+    """The reasons to hold rows back that apply to some row of the target table."""
+    holds = list(_holds(run, target))
+    tests = [sa.func.max(flag(hold.condition)) for hold in holds]
+    _, *hits = run.database.rows(sa.select(sa.func.count(), *tests).select_from(target.table))[0]
+    return [hold for hold, hit in zip(holds, hits, strict=True) if hit]
+
+
+def _holds(run: Run, target: TargetTable) -> Iterator[Hold]:
+    values, source = run.database.values, target.table.c[SOURCE]
+    for field, column in target.columns.items():
+        value, carrier = target.table.c[field], values.widened(column.type)
+        if not run.database.tables.enforces_types:
+            tests = (*values.malformed(value, carrier), *values.misfits(value, carrier, column))
+            for condition, reason in tests:
+                yield Hold(condition, field, values.as_text(value, carrier), reason)
+        needing = [name for name in target.spec.sources if target.is_needed(field, name)]
+        if target.is_needed(field):
+            yield Hold(values.is_empty(value, column.type), field, None, EMPTY)
+        elif needing:
+            is_theirs = source.in_([values.parameter(name) for name in needing])
+            yield Hold(sa.and_(values.is_empty(value, column.type), is_theirs), field, None, EMPTY)
+
+
+class Recheck(Step):
+    spec: GeneratedSpec
+
+    def __init__(self, spec: GeneratedSpec) -> None:
+        self.spec = spec
+        self.id = spec.id
+        self.table = spec.target_name
+        self.label = f"CHECK {self.table} after its rules, and hold back the rows that fail"
+
+    def run(self, run: Run) -> int:
+        target = TargetTable(run, self.table, self.spec.target)
+        if run.work_log.taken_out(target.name):
+            last = list(target.spec.sources)[-1]
+            raise StepError(
+                f"{target.name} lacks the rows that this step has held back before. "
+                f"Run again from {target.name}_{last}_delete_target."
+            )
+        before = self._by_source(run, target)
+        self._hold_unfit(run, target)
+        after = self._by_source(run, target)
+        self._count(run, target, before, after)
+        if held := before.total() - after.total():
+            run.work_log.record_taken_out(target.name, held)
+            run.audit(target.name, "mapping", deleted=held)
+            counts = {"RowsRead": before.total(), "Staged": before.total(), "LeftOut": 0}
+            counts |= {"Rejected": held, "Unchanged": after.total(), "Applied": 1}
+            run.findings.add(STAGING_AUDIT, Staging=target.name, WorkTable=target.name, **counts)
+        return held
+
+    def _hold_unfit(self, run: Run, target: TargetTable) -> None:
+        if holds := unfit_rows(run, target):
+            self._record(run, target, holds)
+            run.database.change(sa.delete(target.table).where(any_of([h.condition for h in holds])))
+
+    def _by_source(self, run: Run, target: TargetTable) -> Counter[str]:
+        source, counts = target.table.c[SOURCE], Counter[str]()
+        for name, rows in run.database.rows(sa.select(source, sa.func.count()).group_by(source)):
+            counts[name if name in target.spec.sources else ADDED] += rows
+        return counts
+
+    def _count(
+        self, run: Run, target: TargetTable, before: Counter[str], after: Counter[str]
+    ) -> None:
+        for source in (*target.spec.sources, *before.keys() & {ADDED}):
+            loaded = run.work_log.rows_in_target(f"{target.name}_{source}") or 0
+            stages = {
+                "by_rules": before[source] - loaded,
+                "rechecked": before[source] - after[source],
+            }
+            for stage, rows in (stages | {"loaded": after[source]}).items():
+                own = {"Target": target.name, "Source": source, "Stage": stage}
+                run.findings.add(FLOW, RowsCounted=rows, **own)
+
+    def _record(self, run: Run, target: TargetTable, holds: list[Hold]) -> None:
+        """Each reason goes into the journal, and the first also into the row's working table."""
+        values, table, batch = run.database.values, target.table, run.findings.next_batch()
+        key: list[str | Expression] = []
+        for field in target.key:
+            shown = values.as_text(table.c[field], target.columns[field].type)
+            key += [
+                ", " if key else "",
+                f"{field} ",
+                sa.func.coalesce(shown, values.constant("", TEXT)),
+            ]
+        order = [table.c[name] for name in (target.key if target.has_keys else target.columns)]
+        columns = [sa.func.row_number().over(order_by=order).label("place")]
+        columns += [values.concat(*key).label("told")]
+        columns += [flag(hold.condition).label(f"h{n}") for n, hold in enumerate(holds)]
+        columns += [h.value.label(f"v{n}") for n, h in enumerate(holds) if h.value is not None]
+        rows = sa.select(*columns).where(any_of([hold.condition for hold in holds])).subquery()
+        for n, hold in enumerate(holds):
+            problem: dict[str, Any] = {"Severity": ERROR, "WorkTable": target.name}
+            problem |= {"WorkRow": rows.c.place, "Field": hold.field, "Reason": hold.reason}
+            problem["Message"] = values.concat(hold.reason, " (", rows.c.told, ")")
+            problem |= {} if hold.value is None else {"Value": rows.c[f"v{n}"]}
+            which = sa.select().select_from(rows).where(rows.c[f"h{n}"] == number(1))
+            run.findings.insert(batch, problem, which)
+            for source in target.spec.sources if target.has_keys else ():
+                self._mark(run, target, source, hold)
+        run.findings.spool(batch)
+
+    def _mark(self, run: Run, target: TargetTable, source: str, hold: Hold) -> None:
+        if run.work_log.rows_in_target(f"{target.name}_{source}") is None:
+            return
+        table, values = target.working_table(source), run.database.values
+        same = [target.table.c[field] == target.stored(table, field) for field in target.key]
+        unfit = sa.exists().where(*same, hold.condition).correlate(table)
+        marking = sa.update(table).values({HELD: values.concat(f"{hold.field}: ", hold.reason)})
+        run.database.write(marking.where(table.c[ROW].is_(None), table.c[HELD].is_(None), unfit))
+
+    def changes(self, run: Run) -> Tables:
+        return {(None, self.table.casefold())}
+
+    def ingredients(self, run: Run) -> dict[str, Any]:
+        return {}

@@ -1,0 +1,80 @@
+"""The order of a source's rules: a rule runs after those of the fields that it reads."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+
+from airflow_dtu.database import lexer
+from airflow_dtu.definition.job import Job
+from airflow_dtu.definition.mappings import FieldMapping, TargetSource
+from airflow_dtu.definition.sql import SqlText
+
+Reads = dict[str, set[str]]
+
+
+def columns_read(sql: str) -> set[str]:
+    """The names that an expression surely takes from its own table, in folded case."""
+    code = [*lexer.outside_subqueries(list(lexer.tokens(sql))), lexer.Token("sign", "")]
+    return {
+        lexer.unquote(token).casefold()
+        for token, following in pairwise(code)
+        if token.kind in ("word", "quoted") and following.text not in ("(", ".")
+    }
+
+
+def _view_words(job: Job, name: str) -> set[str]:
+    """The names in the job's files that hold this view."""
+    own = lexer.name_parts(name)[-1].casefold()
+    texts: list[SqlText] = []
+    for view in job.views:
+        title = view.name or (view.sql.file.stem if view.sql.file else "")
+        if title.casefold() == own or view.sql.mentions(own):
+            texts.append(view.sql)
+    return {word for sql in texts for text in sql.texts.values() for word in lexer.words(text)}
+
+
+def in_needed_order(
+    job: Job, source: TargetSource, rules: Mapping[str, FieldMapping], views: Mapping[str, str]
+) -> list[str]:
+    """The fields of `rules`, as they are listed unless one needs a later one.
+
+    A name in a view or a subquery may be another table's, so it orders rules but makes no cycle.
+    """
+    fields = {field.casefold(): field for field in rules}
+
+    def others(field: str, words: set[str]) -> set[str]:
+        return {fields[word] for word in words & fields.keys()} - {field}
+
+    texts = {field: [*m.rule.texts.values()] if m.rule else [] for field, m in rules.items()}
+    reads: Reads = {field: set() for field in rules}
+    for field in rules:
+        for other in others(field, set().union(*map(columns_read, texts[field]))):
+            if path := _path(reads, other, field):
+                cycle = " reads ".join([field, *path])
+                raise source.error(f"the rules read each other: {cycle}.", "mappings", field)
+            reads[field].add(other)
+    for field in reversed(list(rules)):  # of two that may read each other, the first stays first
+        words = _view_words(job, views[field]) if views[field] else set()
+        for other in sorted(others(field, words.union(*map(lexer.words, texts[field])))):
+            if not _path(reads, other, field):
+                reads[field].add(other)
+    ordered: list[str] = []
+
+    def place(field: str) -> None:
+        if field not in ordered:
+            for other in (other for other in rules if other in reads[field]):
+                place(other)
+            ordered.append(field)
+
+    for field in rules:
+        place(field)
+    return ordered
+
+
+def _path(reads: Reads, start: str, end: str) -> list[str] | None:
+    """The fields through which `start` reads `end`, with both."""
+    paths = {start: [start]}
+    for field in (queue := [start]):
+        for other in sorted(reads[field] - paths.keys()):
+            paths[other] = [*paths[field], other]
+            queue.append(other)
+    return paths.get(end)

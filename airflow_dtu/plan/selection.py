@@ -1,0 +1,88 @@
+"""Which of a plan's tasks a run performs."""
+
+from functools import cached_property
+
+from airflow_dtu.mapping.reports import Reporting
+from airflow_dtu.mapping.target_steps import InsertIntoTarget
+from airflow_dtu.plan.tree import BUILD, Plan, Task
+from airflow_dtu.staging.access import tables_read
+from airflow_dtu.staging.partitions import Split
+from airflow_dtu.steps.context import Run
+
+
+class Selection:
+    def __init__(self, plan: Plan, run: Run) -> None:
+        self._plan, self._run = plan, run
+
+    def reason_to_skip(self, task: Task) -> str | None:
+        run, milestone = self._run, self._run.settings.milestone
+        if not task.applies(milestone):
+            inactive = not any(task.applies(name) for name in self._plan.job.milestone_names)
+            return "not active" if inactive else f"not for milestone {milestone}"
+        if run.files and task.setting("on_partial") == "skip":
+            return "the input is partial"
+        is_optional = task.id != BUILD and task not in self._plan.closing and not task.part_of
+        if run.only and is_optional and not self._is_selected(task):
+            return f"only {run.only} runs"
+        return None
+
+    def is_to_come(self, task: Task, step_id: str) -> bool:
+        """Whether the run performs a step after this task."""
+        other = self._plan.tasks.get(step_id)
+        return bool(other and other in self._plan.after(task) and not self.reason_to_skip(other))
+
+    def _is_selected(self, task: Task) -> bool:
+        step = task.step
+        may_be_needed = step.fills or step.only_judges or isinstance(step, Split | Reporting)
+        return task in self._named or bool(may_be_needed and task in self._with_needs)
+
+    @cached_property
+    def _named(self) -> list[Task]:
+        """What `only` names. Loading a source undoes its target's rules, so they run again."""
+        named = self._plan.members(self._plan.find(self._run.only or ""))
+        loaded = {t.within("target") for t in named if isinstance(t.step, InsertIntoTarget)}
+        for task in self._plan.tasks.values():
+            is_other = (
+                task.within("source") or task.follows_checks or isinstance(task.step, Reporting)
+            )
+            if task.within("target") in loaded and not is_other and task not in named:
+                named.append(task)
+        return named
+
+    @cached_property
+    def _with_needs(self) -> list[Task]:
+        """With the imports, fills, validations and error reports of the rows that they read."""
+        selected = list(self._named)
+        for task in selected:  # grows as it goes
+            if task.applies(self._run.settings.milestone):
+                fillers = self.fillers(task)
+                judges = [
+                    each
+                    for each in self._plan.before(task)
+                    if each.step.only_judges and set(fillers) & set(self.fillers(each))
+                ]
+                needed = (*fillers, *judges, *self._reports(task))
+                selected += [each for each in needed if each not in selected]
+        return selected
+
+    def _reports(self, task: Task) -> list[Task]:
+        if not (task.follows_checks and self._plan.job.datasets):
+            return []
+        read = self.names_read(task)
+        return [
+            each
+            for each in self._plan.before(task)
+            if isinstance(each.step, Reporting) and each.step.guards_the_load
+            if each.step.spec.target_name.casefold() in read
+        ]
+
+    def names_read(self, task: Task) -> set[str]:
+        """The names that a task's SQL leads to in the job's own database."""
+        run, step = self._run, task.step
+        if run.datasource(step.reads_from) is not run.database:
+            return set()
+        return run.database.catalogue.reach(step.names_used(run))
+
+    def fillers(self, task: Task) -> list[Task]:
+        fillers = {*task.step.needs, *(work.filler for work in tables_read(self._run, task.step))}
+        return [each for step_id, each in self._plan.tasks.items() if step_id in fillers]

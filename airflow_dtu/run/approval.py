@@ -1,0 +1,113 @@
+"""Tell those who are asked for approval what each database and each load file will get."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator
+
+from airflow_dtu.errors import DtuError
+from airflow_dtu.journal.steps import DONE, State
+from airflow_dtu.plan.tree import BUILD
+from airflow_dtu.report.attention import counted
+from airflow_dtu.report.terminal import printable
+from airflow_dtu.run.pauses import Answer, Choice
+from airflow_dtu.run.preview import Preview, previewing
+from airflow_dtu.run.runner import Runner
+from airflow_dtu.staging.transaction import Transaction
+from airflow_dtu.steps.base import Forecast, Step
+
+log = logging.getLogger(__name__)
+
+_FILES, _UNCOUNTED, _PROBLEMS = "Load files:", "Not counted:", "Problems:"
+
+
+def counts_to_approve(runner: Runner, step_id: str, answer: Answer | None) -> str:
+    """Empty unless the step needs approval. They are worked out again for the answer."""
+    if step_id != BUILD or not runner.settings.approval:
+        return ""
+    row = runner.states()[BUILD]
+    if (
+        row.State in DONE
+        or row.Answer == Choice.CONTINUE
+        or (answer and answer.choice == Choice.ABORT)
+    ):
+        return ""
+    log.info("A preview, for the approval:")
+    try:
+        with previewing(runner, runner.request, to_the_end=True) as preview:
+            lists = defaultdict(list)
+            for heading, item in (*_own(runner, preview), *_elsewhere(runner, preview)):
+                lists[heading].append(item)
+            for item in _problems(preview):
+                lists[_PROBLEMS].append(item)
+    except DtuError as error:
+        return f"There is no preview. {error}"
+    last = (_FILES, _UNCOUNTED, _PROBLEMS)
+    headings = [*(h for h in lists if h not in last), *(h for h in last if h in lists)]
+    lines = [line for h in headings for line in (h, *(f"- {item}" for item in lists[h]))]
+    return "\n".join(map(printable, lines)) or "The run would change nothing."
+
+
+def _heading(runner: Runner, datasource: str | None) -> str:
+    name = datasource or runner.plan.job.own_datasource
+    return f"Database {name} ({runner.settings.target(name)}):"
+
+
+def _changes(inserted: int, updated: int, deleted: int) -> str:
+    counts = {"inserted": inserted, "updated": updated, "deleted": deleted}
+    return ", ".join(f"{rows:,} {verb}" for verb, rows in counts.items() if rows) or "no change"
+
+
+def _own(runner: Runner, preview: Preview) -> Iterator[tuple[str, str]]:
+    heading, plan = _heading(runner, None), runner.plan
+    for name, counts in preview.report.base_tables.items():
+        yield heading, f"{name}: {_changes(counts.inserted, counts.updated, counts.deleted)}"
+    steps = {task.id: task.step for task in (*plan.tasks.values(), *plan.closing)}
+    for done in preview.report.steps:
+        step = steps.get(done.id) if done.state == State.COMPLETE else None
+        if isinstance(step, Transaction) and any(
+            isinstance(p, Step) and _is_unaudited(p) for p in step.parts
+        ):
+            yield _UNCOUNTED, f"{done.id}: the SQL in it"
+        elif step and _is_unaudited(step):
+            told = (
+                f"changes {counted(done.rows, 'row')}" if done.rows else "reports no changed rows"
+            )
+            yield heading, f"The step {done.id} {told}"
+
+
+def _is_unaudited(step: Step) -> bool:
+    return bool(step.spec and step.spec.kind in ("sql", "procedure") and not step.writes())
+
+
+def _elsewhere(runner: Runner, preview: Preview) -> Iterator[tuple[str, str]]:
+    earlier: dict[tuple[str, str], Forecast] = {}
+    for step_id, forecast in preview.forecasts.items():
+        if isinstance(forecast, str):
+            yield _UNCOUNTED, f"{step_id}: {forecast}"
+        elif forecast.datasource is None:
+            yield _FILES, f"{forecast.subject}: {counted(forecast.sent, 'row')}"
+        else:
+            heading = _heading(runner, forecast.datasource)
+            place = (heading, forecast.subject.casefold())
+            yield heading, f"{forecast.subject}: {_effect(forecast, earlier.get(place))}"
+            earlier[place] = forecast
+
+
+def _effect(forecast: Forecast, before: Forecast | None) -> str:
+    """A forecast sees the table as it is today, without what earlier steps would do to it."""
+    if before and before.verb == "truncate" and forecast.verb == "insert":
+        return _changes(forecast.sent, 0, 0)
+    if before and forecast.verb != "truncate":
+        return f"then {counted(forecast.sent, 'row')} to {forecast.verb}"
+    if forecast.conflicts:
+        return f"the step would fail, as {counted(forecast.conflicts, 'stored row')} would differ"
+    return _changes(forecast.inserted, forecast.updated, forecast.deleted)
+
+
+def _problems(preview: Preview) -> Iterator[str]:
+    report = preview.report
+    for name, counts in report.tables.items():
+        if counts.rejected:
+            yield f"{name}: {counted(counts.rejected, 'row')} rejected"
+    if not report.passed:
+        yield f"The run would not be in order: {report.error}"

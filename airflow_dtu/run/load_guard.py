@@ -1,0 +1,120 @@
+"""Keep a step from passing on rows that have errors, or that another milestone has left."""
+
+from functools import cached_property
+
+from airflow_dtu.database.base import Row
+from airflow_dtu.definition.settings import settings_for
+from airflow_dtu.definition.work_names import typed_table
+from airflow_dtu.errors import RefusedError
+from airflow_dtu.journal.results import read_results
+from airflow_dtu.journal.runs import Runs
+from airflow_dtu.journal.steps import State, StepRow
+from airflow_dtu.journal.store import moment, now
+from airflow_dtu.journal.tally import (
+    Share,
+    failed_report,
+    reason_against,
+    reason_not_to_accept,
+    rejected_rows,
+)
+from airflow_dtu.mapping.recheck import Recheck
+from airflow_dtu.mapping.reports import Reporting
+from airflow_dtu.mapping.target_steps import InsertIntoTarget
+from airflow_dtu.plan.tree import Plan, Task
+from airflow_dtu.steps.base import Tables
+from airflow_dtu.steps.context import Run
+
+
+class LoadGuard:
+    """Where this run has skipped a step, the tables hold what an earlier run made of it."""
+
+    def __init__(self, plan: Plan, run: Run, task: Task, rows: dict[str, StepRow]) -> None:
+        self._run, self._task = run, task
+        self._before = [each for each in plan.before(task) if each.applies(run.settings.milestone)]
+        self._skipped = [each for each in self._before if rows[each.id].State == State.SKIPPED]
+
+    @cached_property
+    def _last(self) -> dict[str, Row]:
+        return Runs(self._run.journal, self._run.job).last_done()
+
+    @cached_property
+    def _read(self) -> set[str]:
+        step = self._task.step
+        return self._run.open(step.reads_from).catalogue.reach(step.names_used(self._run))
+
+    def errors(self) -> str | None:
+        """Why the step may not start. Within a dataset, all checks run before that is decided."""
+        run, own = self._run, self._task.within("dataset")
+        earlier = {each.within("dataset") for each in self._before} - {None}
+        if not earlier or (own in earlier and not self._task.follows_checks):
+            return None
+        return reason_against(run.journal, run.id, run.job.rejects) or self._earlier_errors()
+
+    def _earlier_errors(self) -> str | None:
+        run = self._run
+        if not self._skipped or run.datasource(self._task.step.reads_from) is not run.database:
+            return None
+        shares, runs = {s.subject: s for s in rejected_rows(run.journal, run.id)}, set()
+        for task in (task for task in self._skipped if task.id in self._last):
+            step, run_id = task.step, self._last[task.id].RunID
+            is_check = isinstance(step, InsertIntoTarget | Recheck | Reporting)
+            if not is_check or (task.within("target") or "").casefold() not in self._read:
+                continue
+            if isinstance(step, Reporting) and step.guards_the_load:
+                results = [r for r in read_results(run.journal, run_id) if r.step == task.id]
+                if reason := failed_report(results):
+                    return f"{reason} They were found in run {run_id}."
+            for share in self._held_back(task, run_id):
+                shares.setdefault(share.subject, share)
+                runs.add(str(run_id))
+        reason = reason_not_to_accept(list(shares.values()), run.job.rejects)
+        return reason and f"{reason} They were held back in run {', '.join(sorted(runs))}."
+
+    def _held_back(self, task: Task, run_id: int) -> list[Share]:
+        """The rows that never reached a target, by that step or by the import of its file."""
+        run, step = self._run, task.step
+        if not isinstance(step, InsertIntoTarget | Recheck):
+            return []
+        read = run.database.catalogue.reach(step.names_used(run))
+        files = [
+            f"source {name}" for name in run.job.sources if typed_table(name).casefold() in read
+        ]
+        subjects = (f"staging {step.table}", *files)
+        return [share for share in rejected_rows(run.journal, run_id) if share.subject in subjects]
+
+    def refuse_other_milestones_rows(self) -> None:
+        run, step = self._run, self._task.step
+        if len(run.job.milestone_names) == 1 or not self._skipped:
+            return
+        for task in self._skipped:
+            last = self._last.get(task.id)
+            if last is None or last.Milestone == run.settings.milestone:
+                continue
+            for at, table in sorted(task.step.changes(run) - step.resets(run), key=str):
+                if table in self._read and self._is_left_by(task, at, table):
+                    raise RefusedError(
+                        f"another milestone has filled {run.table(at, table).name}: {task.id} last "
+                        f"ran for {last.Milestone}, in run {last.RunID}. Run that step for "
+                        f"{run.settings.milestone} too."
+                    )
+
+    def _is_left_by(self, task: Task, at: str | None, table: str) -> bool:
+        """Whether the table that this step reads still holds what that task wrote."""
+        run, last = self._run, self._last[task.id]
+        if run.datasource(at) is not run.datasource(self._task.step.reads_from):
+            return False
+        if at and at != run.job.own_datasource:
+            known = last.Milestone in run.job.milestone_names
+            theirs = settings_for(run.job, last.Milestone).datasources if known else {}
+            if theirs.get(at) != run.settings.target(at):
+                return False
+        if not (table and run.open(at).catalogue.find([table])):
+            return False
+        return isinstance(task.step, InsertIntoTarget) or not self._was_reset({(at, table)}, last)
+
+    def _was_reset(self, tables: Tables, since: Row) -> bool:
+        return any(
+            (moment(last.Started) or now()) > (moment(since.Started) or now())
+            for each in self._before
+            if (last := self._last.get(each.id)) and tables & each.step.resets(self._run)
+        )

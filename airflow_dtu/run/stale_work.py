@@ -1,0 +1,171 @@
+"""Find finished work that an edit has outdated, and the step from which to repeat it."""
+
+import json
+from dataclasses import dataclass
+from itertools import pairwise
+
+from airflow_dtu.journal.findings import Findings
+from airflow_dtu.journal.schema import TABLE_AUDIT
+from airflow_dtu.journal.steps import State, StepLog, StepRow
+from airflow_dtu.mapping.generating import GeneratedSpec
+from airflow_dtu.plan.selection import Selection
+from airflow_dtu.plan.tree import BUILD, Plan, Task
+from airflow_dtu.run.ingredients import Ingredients
+from airflow_dtu.run.pauses import REPEAT, Choice, Pause
+from airflow_dtu.staging.layout import layout_of
+from airflow_dtu.staging.transaction import Transaction
+from airflow_dtu.steps.base import Step, Tables
+from airflow_dtu.steps.context import Run
+
+MOST_LISTED = 8
+_ACCEPTED = "null"
+"""The record of a step that is in or out of the job other than it was, once that is accepted."""
+_USERS_SQL = ("sql", "procedure", "update_rule", "insert_rule", "delete_rule")
+
+
+@dataclass(frozen=True)
+class _Stale:
+    row: StepRow
+    task: Task | None
+    """None for a step that has left the job."""
+    finding: str
+
+
+class StaleWork:
+    def __init__(self, plan: Plan, run: Run, before: list[Task]) -> None:
+        """`before` are the tasks whose results the next one builds on."""
+        self._plan, self._run, self._before = plan, run, before
+        self._log, self._ingredients = StepLog(run.journal, run.id), Ingredients(run)
+        self._rows, self._selection = self._log.read(), Selection(plan, run)
+        self._done = [task for task in before if self._state(task) == State.COMPLETE]
+        found = [*map(self._edited, before), *map(self._removed, self._rows.values())]
+        found += [self._moved(*pair) for pair in pairwise(self._done)]
+        self._stale = sorted(filter(None, found), key=lambda each: self._place(each.row))
+
+    @property
+    def is_there(self) -> bool:
+        return bool(self._stale)
+
+    def _state(self, task: Task) -> str | None:
+        return self._rows[task.id].State if task.id in self._rows else None
+
+    def _edited(self, task: Task) -> _Stale | None:
+        row, applies = self._rows.get(task.id), task.applies(self._run.settings.milestone)
+        if row is None or row.MadeFrom == _ACCEPTED:
+            return None
+        if (
+            row.State == State.SKIPPED
+            and applies
+            and (row.Note or "").startswith(("not active", "not for"))
+        ):
+            return _Stale(row, task, f"the step {task.id} was switched off when its turn came")
+        if row.State != State.COMPLETE or row.MadeFrom is None:
+            return None
+        if not applies:
+            return _Stale(row, task, f"the step {task.id} has run, and is switched off now")
+        changed = self._ingredients.changed(task.step, json.loads(row.MadeFrom))
+        if changed[:1] == ["the step"]:
+            return _Stale(row, task, f"the step {task.id} has changed since it ran")
+        return (
+            _Stale(row, task, f"{changed[0]} has changed since {task.id} ran") if changed else None
+        )
+
+    def _removed(self, row: StepRow) -> _Stale | None:
+        if (
+            self._plan.knows(row.StepID)
+            or row.State != State.COMPLETE
+            or row.MadeFrom in (None, _ACCEPTED)
+        ):
+            return None
+        return _Stale(row, None, f"the step {row.StepID} has run, and has left the job since")
+
+    def _moved(self, task: Task, following: Task) -> _Stale | None:
+        row = self._rows[task.id]
+        if row.Place <= self._rows[following.id].Place or task not in self._plan.before(following):
+            return None
+        return _Stale(
+            row, task, f"the step {task.id} ran after {following.id}, and now stands before it"
+        )
+
+    def _place(self, row: StepRow) -> int:
+        return self._plan.places.get(row.StepID, int(row.Place))
+
+    def _changes(self, stale: _Stale) -> Tables:
+        if stale.task:
+            return stale.task.step.changes(self._run)
+        audits = self._run.journal.select(TABLE_AUDIT, RunID=self._run.id, StepID=stale.row.StepID)
+        return {(None, audit.TableName.casefold()) for audit in audits}
+
+    def _resetter(self, table: tuple[str | None, str], place: int) -> Task | None:
+        """The last step, up to a place, that has emptied the table."""
+        run, (at, name) = self._run, table
+        for task in reversed(self._done):
+            emptied = task.step.resets(run) if self._plan.places[task.id] <= place else set()
+            if any(n == name and run.datasource(a) is run.datasource(at) for a, n in emptied):
+                return task
+        return None
+
+    def _start_of(self, stale: _Stale) -> Task:
+        """A step's effects go only with the rows that it has changed."""
+        place, work_log = self._place(stale.row), self._run.work_log
+        filled = [w for w in layout_of(self._run).work_tables if w.filler == stale.row.StepID]
+        if not all(work_log.has_shape(work.name, work.shape) for work in filled):
+            return self._plan.tasks[BUILD]
+        starts = [self._resetter(table, place) for table in self._changes(stale)]
+        found = [task for task in (*starts, stale.task) if task]
+        if stale.task:
+            found += [self._plan.tasks[step_id] for step_id in stale.task.step.needs]
+        return min(
+            found, key=lambda task: self._plan.places[task.id], default=self._plan.tasks[BUILD]
+        )
+
+    def _repetition(self) -> tuple[Task, list[str]]:
+        """Where to start, and the steps whose SQL would then meet its own earlier effects."""
+        places, twice = self._plan.places, list[str]()
+        start = min(map(self._start_of, self._stale), key=lambda task: places[task.id])
+        for task in reversed(self._done):
+            if places[task.id] < places[start.id]:
+                break
+            tables = task.step.changes(self._run)
+            resetters = [self._resetter(table, places[task.id]) for table in tables]
+            start = min([start, *filter(None, resetters)], key=lambda each: places[each.id])
+            if None in resetters and self._is_users_sql(task.step):
+                twice.insert(0, task.id)
+        return start, twice
+
+    def _is_users_sql(self, step: Step) -> bool:
+        if isinstance(step, Transaction):
+            return any(self._is_users_sql(p) for p in step.active(self._run) if isinstance(p, Step))
+        is_own = isinstance(step.spec, GeneratedSpec) or step.is_repeatable(self._run)
+        return bool(step.spec and step.spec.kind in _USERS_SQL) and not is_own
+
+    def question(self, step_id: str) -> Pause:
+        start, twice = self._repetition()
+        first, *others = [stale.finding for stale in self._stale]
+        lines = [f"- Also, {finding}." for finding in others[:MOST_LISTED]]
+        if len(others) > MOST_LISTED:
+            lines.append(f"- And {len(others) - MOST_LISTED} more steps are out of date.")
+        if twice:
+            lines.append(f"- This SQL would then run a second time: {', '.join(twice)}.")
+        question = f"{first[0].upper()}{first[1:]}."
+        choices = (Choice.ANYWAY, Choice.ABORT)
+        return Pause(step_id, f"{question} {REPEAT} {start.id}.", choices, "\n".join(lines))
+
+    def accept(self, by: str) -> None:
+        """Let the run go on with the old results. Each keeps a warning until it is made again."""
+        self._log.renumber(self._plan.places)
+        for stale in self._stale:
+            step_id, task, record = stale.row.StepID, stale.task, _ACCEPTED
+            if (
+                task
+                and stale.row.MadeFrom
+                and stale.row.State == State.COMPLETE
+                and not self._selection.reason_to_skip(task)
+            ):
+                record = json.dumps(
+                    self._ingredients.accepted(task.step, json.loads(stale.row.MadeFrom))
+                )
+            self._log.set(step_id, MadeFrom=record)
+            findings = Findings(self._run.journal, self._run.id, step_id)
+            findings.warn(f"{stale.finding}, and {by} has let the run go on all the same")
+            findings.kept.close()
