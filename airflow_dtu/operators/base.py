@@ -1,5 +1,6 @@
 """What all operators share: a runner while they work, and errors as Airflow wants them."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
@@ -111,7 +112,7 @@ class DtuOperator(BaseOperator):
         except Exception as error:
             raise AirflowFailException(f"{type(error).__name__}: {error}") from error
         # The pages show only the start of a line, where a long path would hide the cause.
-        message = message.replace(f"{self.plan.job.folder}/", "")
+        message = re.sub(rf"(?<![\w/]){re.escape(str(self.plan.job.folder))}/", "", message)
         self.log.error("%s", message)
         self.log.info("::group::Traceback")  # Airflow adds one; the log page folds it away
         # Raised out here, so that the log shows no chain of causes.

@@ -58,7 +58,12 @@ def _show(context: Context, pause: Pause, body: str) -> None:
 
     subject, options = pause.notice + pause.question, [choice.value for choice in pause.choices]
     request = CreateHITLDetailPayload(
-        ti_id=context["ti"].id, options=options, subject=subject, body=body, params={}
+        ti_id=context["ti"].id,
+        options=options,
+        subject=subject,
+        body=body,
+        params={},
+        assigned_users=[],
     )
     replies: Iterator[Any] = (SUPERVISOR_COMMS.send(request) for _ in range(2))
     if not any((r.subject, r.body, r.options) == (subject, body, options) for r in replies):

@@ -56,8 +56,7 @@ def test_edited_or_removed_step_outdates_its_table(project, erp, old, new, said)
     error = project.resume().error
     assert said in error
     assert error.endswith("Repeat from truncate_CUSTOMER.")
-    project.resume("--from", "truncate_CUSTOMER")
-    assert project.resume().outcome == "clean"
+    assert project.resume("--from", "truncate_CUSTOMER").error == f"Breakpoint before {EXPORT}."
 
 
 @on_sqlite
