@@ -9,9 +9,11 @@ from pathlib import Path
 
 from airflow_dtu.cli import setting_up
 from airflow_dtu.definition.job import Job
-from airflow_dtu.errors import DtuError
+from airflow_dtu.definition.sql import PLACEHOLDER
+from airflow_dtu.errors import DtuError, JobError
 from airflow_dtu.journal.runs import Outcome, RunRow
 from airflow_dtu.journal.store import Journal
+from airflow_dtu.mapping.export import files_read, is_among
 from airflow_dtu.report.as_json import write_json
 from airflow_dtu.report.migration import write_results
 from airflow_dtu.report.missing_values import write_missing
@@ -76,6 +78,7 @@ def report(
     files: Files | None = None,
 ) -> int:
     job, files = setting_up.load_plan(path, milestone).job, files or Files()
+    _refuse_job_files(path, job, files)
     run = find_run(job, milestone, setting_up.environment(), run_id)
     with _reading(job, run) as (journal, found):
         if files.html:
@@ -92,6 +95,18 @@ def report(
         _compare_milestones(job)
     show(job, found, as_json=as_json, with_steps=True)
     return 0
+
+
+def _refuse_job_files(job_file: Path, job: Job, files: Files) -> None:
+    exports = [target.export.file for target in job.targets.values() if target.export]
+    imported = {entry.path for source in job.sources.values() for entry in source.file}
+    for path in filter(None, (files.results, files.html, files.rejects)):
+        # A rejects workbook may well go into the inbox.
+        own = {job_file.name, *exports, *files_read(job)} - (
+            imported if path is files.rejects else set()
+        )
+        if path.exists() and is_among(job, path, (PLACEHOLDER.sub("*", name) for name in own)):
+            raise JobError(f"{path} is one of the job's own files. Give the report another name.")
 
 
 def _compare_milestones(job: Job) -> None:

@@ -163,7 +163,16 @@ def _can_go_on(report: RunReport) -> bool:
     return report.ended is None or report.outcome == Outcome.FAILED or is_stopped
 
 
-def _advice(path: Path, report: RunReport, paused: StepResult | None) -> str | None:
+def _start_of_stopped_dataset(plan: Plan, report: RunReport) -> str | None:
+    stopped = [plan.tasks.get(step.id) for step in report.steps if step.state == State.STOPPED]
+    before = plan.before(stopped[0]) if stopped and stopped[0] else []
+    members = [task for task in before if task.within("dataset")]
+    return next(
+        (t.id for t in members if t.within("dataset") == members[-1].within("dataset")), None
+    )
+
+
+def _advice(path: Path, plan: Plan, report: RunReport, paused: StepResult | None) -> str | None:
     job = shlex.quote(str(path))
     if report.milestone != DEFAULT_MILESTONE:
         job += f" --milestone {report.milestone}"
@@ -177,6 +186,8 @@ def _advice(path: Path, report: RunReport, paused: StepResult | None) -> str | N
     if paused:
         verb = "Run it again" if paused.in_doubt else "Go on"
         return f"{verb} with: dtu continue {job}\nSkip it with: dtu continue {job} --skip"
+    if start := _start_of_stopped_dataset(plan, report):
+        return f"Once the rows are mended, run the job again, or: dtu continue {job} --from {start}"
     if report.ended and _can_go_on(report):
         return f"Once the cause is mended, go on with: dtu continue {job}"
     return None
@@ -188,7 +199,7 @@ def _close(path: Path, plan: Plan, report: RunReport, *, as_json: bool) -> int:
     if plan.job.notify and report.ended and not as_json:
         setting_up.console().print("No mail is sent: `notify` is for runs in Airflow.")
     paused = next((step for step in report.steps if step.state == State.PAUSED), None)
-    if not as_json and (advice := _advice(path, report, paused)):
+    if not as_json and (advice := _advice(path, plan, report, paused)):
         setting_up.console().print(advice, soft_wrap=True)
     if report.outcome == Outcome.PAUSED and not paused:
         return 0  # the phases that were asked for are done

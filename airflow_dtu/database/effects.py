@@ -17,7 +17,19 @@ _READING_VERBS = {"SELECT", "WITH", "VALUES", "TABLE", "SHOW", "EXPLAIN", "ANALY
 _OTHER_VERBS = {"SET", "DECLARE", "PRINT", "IF", "WHILE", "BEGIN", "THROW", "RAISERROR", "LOCK"}
 # The words after which a verb is part of a clause, and has no target of its own.
 _CLAUSES = {"FOR", "KEY", "DO", "THEN", "ON", "OR"}
-_FILLERS = {"INTO", "FROM", "TABLE", "ONLY", "IF", "NOT", "EXISTS", "OR", "IGNORE", "REPLACE"}
+_FILLERS = {
+    "INTO",
+    "FROM",
+    "TABLE",
+    "VIEW",
+    "ONLY",
+    "IF",
+    "NOT",
+    "EXISTS",
+    "OR",
+    "IGNORE",
+    "REPLACE",
+}
 _TEMPORARY = {"TEMP", "TEMPORARY"}
 
 
@@ -52,11 +64,11 @@ def tables_written(statements: Collection[list[Token]]) -> set[str]:
 
 
 def table_emptied(tokens: list[Token]) -> str:
-    """The table that a statement drops, or empties without a condition, if there is one."""
+    """The table or view that a statement drops, or empties without a condition, if there is one."""
     code = [token for token in tokens if token.is_code]
     words = [token.keyword for token in code]
     is_whole = words[0] in ("DELETE", "TRUNCATE") and {"WHERE", "JOIN", "USING"}.isdisjoint(words)
-    return _name(code[1:]) if is_whole or words[:2] == ["DROP", "TABLE"] else ""
+    return _name(code[1:]) if is_whole or words[:2] in (["DROP", "TABLE"], ["DROP", "VIEW"]) else ""
 
 
 def count_writes(tokens: list[Token]) -> int:

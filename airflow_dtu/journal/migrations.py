@@ -5,17 +5,26 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from airflow_dtu.journal.schema import CAPTURE, LOG, SOURCE_AUDIT, STAGING_AUDIT, STEP, VIEW
+from airflow_dtu.journal.schema import (
+    CAPTURE,
+    LOG,
+    SOURCE_AUDIT,
+    STAGING_AUDIT,
+    STEP,
+    VIEW,
+    WORK_TABLE,
+)
 
 if TYPE_CHECKING:
     from airflow_dtu.journal.store import Journal
 
 
 def _to_format_2(journal: "Journal") -> None:
-    """Add three counts, what steps and views were made from, and each capture's last full run."""
+    """Add three counts, what work was made from, and each capture's last full run."""
     tables = journal.database.tables
     tables.add_column(journal.table(STEP), "MadeFrom")
     tables.add_column(journal.table(VIEW), "Stored")
+    tables.add_column(journal.table(WORK_TABLE), "Steps")
     for column in ("Skipped", "Superseded", "Kept"):
         tables.add_column(journal.table(STAGING_AUDIT), column)
     captures, runs, audits = (journal.table(spec) for spec in (CAPTURE, LOG, SOURCE_AUDIT))

@@ -210,9 +210,9 @@ class Runs:
                 self.end(run.RunID, Outcome.FAILED, f"the run did not finish: {reason}")
 
     def last_done(self) -> dict[str, Row]:
-        """By step: the run in which it last took effect, with RunID, Milestone and Started."""
+        """By step: the run in which it last took effect, with RunID, Milestone, Started, State."""
         runs, steps = self._journal.table(LOG).c, self._journal.table(STEP).c
-        columns = (steps.StepID, runs.RunID, runs.Milestone, steps.Started)
+        columns = (steps.StepID, runs.RunID, runs.Milestone, steps.Started, steps.State)
         query = sa.select(*(column.label(column.key) for column in columns)).where(
             runs.RunID == steps.RunID, runs.Job == self._job.job, steps.Fingerprint.is_not(None)
         )

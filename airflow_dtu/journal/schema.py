@@ -90,6 +90,7 @@ WORK_TABLE = TableSpec(
         "RowsHeld": INTEGER,
         "CopyOf": NAME,
         "RowsInTarget": INTEGER,
+        "Steps": TEXT,
     },
     key=("Name",),
 )

@@ -94,6 +94,24 @@ class WorkTableLog:
         row = self._journal.first(WORK_TABLE, Name=working_table.casefold())
         return row.RowsInTarget if row else None
 
+    def forget_steps(self, name: str) -> None:
+        self._journal.update(WORK_TABLE, {"Steps": " "}, Name=name.casefold())
+
+    def record_step(self, name: str, step_id: str, *, has_effect: bool) -> None:
+        """Note that a step has worked on a target or a working table. Others may do so at once."""
+        steps, values = self._journal.table(WORK_TABLE).c.Steps, self._database.values
+        longer = values.concat(steps, f" {step_id}{'*' * has_effect}")
+        self._journal.update(
+            WORK_TABLE, {"Steps": longer}, steps.is_not(None), Name=name.casefold()
+        )
+
+    def steps(self, name: str) -> list[tuple[str, bool]] | None:
+        """Those since it was emptied, each with whether it had an effect. None if unknown."""
+        row = self._journal.first(WORK_TABLE, Name=name.casefold())
+        if row is None or row.Steps is None:
+            return None
+        return [(step.rstrip("*"), step.endswith("*")) for step in row.Steps.split()]
+
     def record_copied(self, snapshot: str, columns: Sequence[str]) -> None:
         """Note the columns that a snapshot's source has."""
         name = _snapshot_entry(snapshot)

@@ -1,21 +1,25 @@
-"""Refuse a source whose rules would read a field or a target that is not filled yet."""
+"""Refuse a dataset's steps that would read a field or a target that is not filled yet."""
 
+from collections.abc import Mapping
+
+from airflow_dtu import names
 from airflow_dtu.database import lexer
-from airflow_dtu.definition.rules import RuleSpec
+from airflow_dtu.definition.rules import ProcedureSpec, RuleSpec
 from airflow_dtu.definition.sql import SqlText
+from airflow_dtu.definition.steps import SqlSpec, StepSpec
 from airflow_dtu.errors import StepError
-from airflow_dtu.mapping.generating import rule_order, view_name
+from airflow_dtu.mapping.generating import GeneratedSpec, rule_order, view_name
 from airflow_dtu.mapping.rule_order import columns_read
 from airflow_dtu.mapping.tables import Working
 from airflow_dtu.rules.views import JobViews
+from airflow_dtu.steps.base import Step
 from airflow_dtu.steps.context import Run
 
 
 class EarlyReads:
     def __init__(self, run: Run, working: Working) -> None:
         self._run, self._working = run, working
-        in_files = {v.word: v.rest for v in JobViews(run).views if v.database is run.database}
-        self._definitions = {**run.database.catalogue.definitions(), **in_files}
+        self._definitions = JobViews.of(run).definitions(run.database)
 
     def refuse(self) -> None:
         working, source = self._working, self._working.source
@@ -28,14 +32,6 @@ class EarlyReads:
                 )
             elif working.name.casefold() in lexer.words(sql[field]):
                 self._refuse_in_view(field, {f: sql[f] for f in list(sql)[place:]})
-        texts = [
-            f"FROM {table}" for table in (source.table, *(j.table for j in source.joins.values()))
-        ]
-        texts += [self._text(source.where), *sql.values()]
-        for rule in source.rules:
-            if isinstance(rule, RuleSpec) and rule.active and not rule.datasource:
-                texts.append(self._text(rule.query) or f"FROM {rule.subject}")
-        self._refuse_later_targets(lexer.tables(self._with_definitions("\n".join(texts))))
 
     def _text(self, sql: SqlText | None) -> str:
         return sql.for_dialect(self._run.database.dialect) if sql else ""
@@ -43,16 +39,7 @@ class EarlyReads:
     def _sql_of(self, field: str) -> str:
         mapping = self._working.mappings[field]
         named = mapping.procedure or view_name(self._working.name, field, mapping)
-        return self._with_definitions(self._text(mapping.rule) or named)
-
-    def _with_definitions(self, sql: str) -> str:
-        """The text, and that of the views and procedures that it leads to."""
-        texts, seen = [sql], set[str]()
-        for text in texts:  # grows as it goes
-            new = (lexer.words(text) & self._definitions.keys()) - seen
-            seen |= new
-            texts += [self._definitions[name] for name in new]
-        return "\n".join(texts)
+        return _with_definitions(self._text(mapping.rule) or named, self._definitions)
 
     def _refuse_empty_fields(self, field: str, read: set[str]) -> None:
         working = self._working
@@ -94,13 +81,63 @@ class EarlyReads:
                     f"List {other} before {field}."
                 )
 
-    def _refuse_later_targets(self, tables: set[str]) -> None:
-        """They hold the rows of an earlier run, or none."""
-        run, own = self._run, self._working.target.name
-        for name, target in run.job.targets.items():
-            is_later = any(run.is_to_come(f"{name}_{each}_truncate") for each in target.sources)
-            if name != own and name.casefold() in tables and is_later:
-                raise StepError(
-                    f"{self._working.name} reads {name}, which this run fills only later. "
-                    f"List {name} before {own}."
-                )
+
+def refuse_later_targets(run: Run, step: Step, own: str) -> None:
+    """Refuse a step of the target `own` that would read what an earlier run left in another."""
+    later = [
+        name
+        for name, target in run.job.targets.items()
+        if name != own and any(run.is_to_come(f"{name}_{s}_truncate") for s in target.sources)
+    ]
+    if not later or run.datasource(step.reads_from) is not run.database:
+        return
+    definitions = JobViews.of(run).definitions(run.database)
+    tables = lexer.tables(_with_definitions("\n".join(_texts(run, step.spec)), definitions))
+    for name in (name for name in later if name.casefold() in tables):
+        raise StepError(
+            f"it reads {name}, which this run fills only later. "
+            f"List {name} before {own}, or move the step to {name}."
+        )
+
+
+def _texts(run: Run, spec: StepSpec | None) -> list[str]:
+    """SQL that reads what the step reads."""
+    parts: list[SqlText | str | None] = []
+    if isinstance(spec, RuleSpec):
+        parts = [spec.query or spec.subject]
+    elif isinstance(spec, SqlSpec):
+        parts = [spec.sql]
+    elif isinstance(spec, ProcedureSpec):
+        parts = [spec.procedure]
+    elif isinstance(spec, GeneratedSpec):
+        parts = _generated_texts(run, spec)
+    dialect = run.database.dialect
+    return [f"FROM {p}" if isinstance(p, str) else p.for_dialect(dialect) for p in parts if p]
+
+
+def _generated_texts(run: Run, spec: GeneratedSpec) -> list[SqlText | str | None]:
+    """Its SQL, and the names of its tables."""
+    if spec.report:
+        return [spec.report.query or spec.report.view]
+    if spec.action == "check":
+        checked = spec.target.fields[spec.field].check_table
+        return [checked.table] if checked else []
+    source = spec.target.sources.get(spec.source_name)
+    if source and spec.action == "insert":
+        joins = [part for join in source.joins.values() for part in (join.table, join.on)]
+        return [source.table, source.where, *joins]
+    mapping = source.mappings.get(names.find(spec.field, source.mappings) or "") if source else None
+    if not mapping:
+        return []
+    supplied = run.job.value_maps.get(mapping.xref or "") or mapping.construct_
+    return [mapping.rule, supplied.table if supplied else None]
+
+
+def _with_definitions(sql: str, definitions: Mapping[str, str]) -> str:
+    """The text, and that of the views and procedures that it leads to."""
+    texts, seen = [sql], set[str]()
+    for text in texts:  # grows as it goes
+        new = (lexer.words(text) & definitions.keys()) - seen
+        seen |= new
+        texts += [definitions[name] for name in new]
+    return "\n".join(texts)

@@ -3,7 +3,7 @@
 import csv
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -56,7 +56,14 @@ def _is_current(run: Run, target: TargetTable, source: Expression) -> Expression
     return sa.or_(source.is_(None), ~any_of([source == name for name in gone]))
 
 
-def _inputs(job: Job) -> list[str]:
+def is_among(job: Job, path: Path, patterns: Iterable[str]) -> bool:
+    """Whether a path is one of those that the job file names."""
+    whole = (os.path.normpath(job.folder.absolute() / portable(pattern)) for pattern in patterns)
+    path = Path(os.path.normpath(path.absolute()))
+    return any(str(path) == each or path.match(each) for each in whole)
+
+
+def files_read(job: Job) -> list[str]:
     """The paths and patterns of the files that the job reads."""
     sources = [source for target in job.targets.values() for source in target.sources.values()]
     supplied = [m.construct_ for source in sources for m in source.mappings.values()]
@@ -80,7 +87,7 @@ class Export(Step):
     def _path(self, run: Run, export: ExportSpec) -> Path:
         return Path(os.path.normpath(run.job.folder / portable(run.expand(export.file))))
 
-    def _sharers(self, run: Run) -> list[str]:
+    def sharers(self, run: Run) -> list[str]:
         """The targets whose load file this is."""
         path = str(self._path(run, self._export)).casefold()
         return [
@@ -89,19 +96,28 @@ class Export(Step):
             if target.export and str(self._path(run, target.export)).casefold() == path
         ]
 
+    def left_to(self, run: Run) -> str | None:
+        """The last target whose export will write this one's sheet, later in the run."""
+        return next((n for n in reversed(self.sharers(run)) if run.is_to_come(f"{n}_export")), None)
+
+    def warning_if_skipped(self, run: Run) -> str | None:
+        others = [name for name in self.sharers(run) if name != self.spec.target_name]
+        if last := self.left_to(run):
+            return f"its sheet is written all the same, with that of {last}"
+        unwritten = f"{self._export.file} is not written, so neither is the sheet of"
+        return f"{unwritten} {others[0]}" if others else None
+
     def check(self, run: Run) -> Iterator[str]:
-        path, sharers = self._path(run, self._export), self._sharers(run)
+        path, sharers = self._path(run, self._export), self.sharers(run)
         if len(sharers) > 1 and path.suffix.lower() != ".xlsx":
             raise self._export.error(
                 f"{' and '.join(sharers)} are exported to one file, {self._export.file}. Give "
                 "each its own, or export them as the sheets of an .xlsx file."
             )
-        for pattern in _inputs(run.job):
-            own = os.path.normpath(run.job.folder / portable(run.expand(pattern)))
-            if str(path) == own or path.match(own):
-                raise self._export.error(
-                    f"the export would overwrite {self._export.file}, which the job reads."
-                )
+        if is_among(run.job, path, map(run.expand, files_read(run.job))):
+            raise self._export.error(
+                f"the export would overwrite {self._export.file}, which the job reads."
+            )
         yield from ()
 
     def _batches(
@@ -140,9 +156,9 @@ class Export(Step):
 
     def run(self, run: Run) -> int:
         list(self.check(run))
-        path, sharers = self._path(run, self._export), self._sharers(run)
-        if last := [name for name in sharers if run.is_to_come(f"{name}_export")]:
-            run.notes.append(f"its sheet is written with that of {last[-1]}")
+        path, sharers = self._path(run, self._export), self.sharers(run)
+        if last := self.left_to(run):
+            run.notes.append(f"its sheet is written with that of {last}")
             return 0
         counts = {self._whole(run, name): Counter[str]() for name in sharers}
         if path.suffix.lower() == ".xlsx":
@@ -172,7 +188,7 @@ class Export(Step):
         return Forecast(None, f"{run.expand(self._export.file)}, from {target.name}", rows)
 
     def names_used(self, run: Run) -> set[str]:
-        return {name.casefold() for name in self._sharers(run)}
+        return {name.casefold() for name in self.sharers(run)}
 
     def ingredients(self, run: Run) -> dict[str, Any]:
         return {f"the export of {self.spec.target_name}": document_of(self._export)}

@@ -135,6 +135,9 @@ class Recheck(Step):
         marking = sa.update(table).values({HELD: values.concat(f"{hold.field}: ", hold.reason)})
         run.database.write(marking.where(table.c[ROW].is_(None), table.c[HELD].is_(None), unfit))
 
+    def warning_if_skipped(self, run: Run) -> str | None:
+        return f"the rows of {self.table} have not been checked after its rules"
+
     def changes(self, run: Run) -> Tables:
         return {(None, self.table.casefold())}
 

@@ -34,6 +34,9 @@ class Reporting(Step):
         report = self.spec.report
         return self.level == ERROR and not (report and report.phase == "post_load")
 
+    def warning_if_skipped(self, run: Run) -> str | None:
+        return f"the rows have not passed the report {self.name}" if self.guards_the_load else None
+
     def ingredients(self, run: Run) -> dict[str, Any]:
         spec = self.spec.report or self.spec.target.fields[self.spec.field].check_table
         return {f"the report {self.name}": document_of(spec)}

@@ -1,24 +1,37 @@
 """The order of a source's rules: a rule runs after those of the fields that it reads."""
 
 from collections.abc import Mapping
-from itertools import pairwise
 
 from airflow_dtu.database import lexer
+from airflow_dtu.database.lexer import Token
 from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.mappings import FieldMapping, TargetSource
 from airflow_dtu.definition.sql import SqlText
 
 Reads = dict[str, set[str]]
 
+_WORD_FIRST = ("CONVERT", "TRY_CONVERT", "EXTRACT", "DATEADD", "DATEDIFF", "DATEPART", "DATENAME")
+"""The functions whose first argument is a type or a part of a date."""
+
 
 def columns_read(sql: str) -> set[str]:
     """The names that an expression surely takes from its own table, in folded case."""
-    code = [*lexer.outside_subqueries(list(lexer.tokens(sql))), lexer.Token("sign", "")]
+    edge = lexer.Token("sign", "")
+    code = [edge, edge, *lexer.outside_subqueries(list(lexer.tokens(sql))), edge]
     return {
-        lexer.unquote(token).casefold()
-        for token, following in pairwise(code)
-        if token.kind in ("word", "quoted") and following.text not in ("(", ".")
+        lexer.unquote(code[place]).casefold()
+        for place in range(2, len(code) - 1)
+        if _is_column(*code[place - 2 : place + 2])
     }
+
+
+def _is_column(call: Token, before: Token, token: Token, after: Token) -> bool:
+    """Whether a token is neither a function, a table, a type nor a part of a date."""
+    if token.kind not in ("word", "quoted") or after.text in ("(", ".") or after.kind == "string":
+        return False
+    is_type = before.keyword in ("AS", "COLLATE") or before.text in (":", "::")
+    is_unit = before.kind == "string" or (before.text == "(" and call.keyword in _WORD_FIRST)
+    return not (is_type or is_unit)
 
 
 def _view_words(job: Job, name: str) -> set[str]:

@@ -53,7 +53,7 @@ def scaffold(run: Run, spec: GeneratedSpec, steps: Sequence[Step]) -> Iterator[P
     if isinstance(named, str) and not (path := run.job.folder / named).exists():
         _draft_workbook(working, path)
         yield path
-    known = {view.word for view in JobViews(run).views}
+    known = {view.word for view in JobViews.of(run).views}
     for field, mapping in working.mappings.items():
         view = view_name(working.name, field, mapping)
         path = run.job.folder / "views" / f"{view}.sql"

@@ -12,6 +12,7 @@ from airflow_dtu.database.values import Expression, number
 from airflow_dtu.definition.freezing import document_of
 from airflow_dtu.definition.mappings import FieldMapping
 from airflow_dtu.definition.types import TEXT, FieldType, Kind
+from airflow_dtu.definition.work_names import work_tables
 from airflow_dtu.errors import InputError, StepError
 from airflow_dtu.journal.results import MISSING, store_result
 from airflow_dtu.journal.schema import FLOW
@@ -50,10 +51,8 @@ class SourceStep(Step):
     def working_if_known(self, run: Run) -> Working | None:
         """For a check: None while an earlier step has yet to make a legacy table."""
         tables = [self.source.table, *(joined.table for joined in self.source.joins.values())]
-        is_absent = any(
-            run.is_promised(name) and not run.database.catalogue.find(name) for name in tables
-        )
-        return None if is_absent else Working(run, self.spec)
+        coming = [t for t in tables if run.is_promised(t) or names.find(t, work_tables(run.job))]
+        return Working(run, self.spec) if all(map(run.database.catalogue.find, coming)) else None
 
     def count(self, run: Run, **stages: int) -> None:
         owner = {"Target": self.spec.target_name, "Source": self.spec.source_name}

@@ -31,7 +31,7 @@ def _ensure(run: Run, name: str, shape: Shape, key: list[str]) -> bool:
     """Whether the table had to be made or changed. It is then empty."""
     if run.work_log.has_shape(name, shape) and run.database.catalogue.find([name]):
         return False
-    views = JobViews(run)
+    views = JobViews.of(run)
     for view in views.drop(
         [v for v in views.reading([name.casefold()]) if v.database is run.database]
     ):

@@ -18,6 +18,7 @@ from airflow_dtu.steps.base import Tables
 from airflow_dtu.steps.context import Run
 
 EMPTY = "is required but empty"
+_TAKEN = "is in {} already, from source "
 
 
 @dataclass(frozen=True)
@@ -92,9 +93,7 @@ class InsertIntoTarget(SourceStep):
             .correlate(table)
             .scalar_subquery()
         )
-        reason = values.concat(
-            f"is in {target.name} already, from source ", values.as_text(owner, TEXT)
-        )
+        reason = values.concat(_TAKEN.format(target.name), values.as_text(owner, TEXT))
         if run.database.count(target.table):
             yield Hold(sa.exists().where(*taken).correlate(table), fields, shown, reason)
         good = table.c[HELD].is_(None)
@@ -192,6 +191,26 @@ class InsertIntoTarget(SourceStep):
                 f"left {target.name}. Run {target.name}_{source} again"
             )
 
+    def _release(self, run: Run, working: Working) -> None:
+        """A later source must load again, if it held rows back for keys that we have no more."""
+        target, own = working.target, self.spec.source_name
+        reason = f"{', '.join(target.key)}: {_TAKEN.format(target.name)}{own}"
+        for source in list(target.spec.sources)[list(target.spec.sources).index(own) + 1 :]:
+            if run.work_log.rows_in_target(f"{target.name}_{source}") is None:
+                continue
+            table = target.working_table(source)
+            same = [target.table.c[field] == target.stored(table, field) for field in target.key]
+            is_free = ~sa.exists().where(*same).correlate(table)
+            if run.database.count(
+                table, table.c[HELD] == run.database.values.parameter(reason), is_free
+            ):
+                run.database.change(sa.delete(target.table).where(target.table.c[SOURCE] == source))
+                run.work_log.record_in_target(f"{target.name}_{source}", None)
+                run.findings.warn(
+                    f"{source} has held rows back for keys that {own} has no more, so its rows "
+                    f"have left {target.name}. Run {target.name}_{source} again"
+                )
+
     def work(self, run: Run, working: Working) -> int:
         database, table, target = run.database, working.table, working.target
         if database.count(target.table, target.table.c[SOURCE] == self.spec.source_name):
@@ -205,6 +224,8 @@ class InsertIntoTarget(SourceStep):
         if target.has_keys:
             self._displace(run, working)
         loaded = database.change(target.inserting(self.spec.source_name))
+        if target.has_keys:
+            self._release(run, working)
         held = staged - loaded
         database.tables.analyze(target.table, [*target.key, SOURCE])
         run.work_log.record_in_target(self.table, loaded)

@@ -26,7 +26,7 @@ class Build(Step):
         for warning in self.check(run):
             run.findings.warn(warning)
         refuse_unprepared(run, [*self._selected(run), *self.plan.closing])
-        works, views = layout_of(run).work_tables, JobViews(run)
+        works, views = layout_of(run).work_tables, JobViews.of(run)
         reshaped = [w.name.casefold() for w in works if not run.work_log.has_shape(w.name, w.shape)]
         views.drop([view for view in views.reading(reshaped) if view.database is run.database])
         for work in works:

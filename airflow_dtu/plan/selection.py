@@ -21,10 +21,12 @@ class Selection:
             return "not active" if inactive else f"not for milestone {milestone}"
         if run.files and task.setting("on_partial") == "skip":
             return "the input is partial"
+        return f"only {run.only} runs" if self.leaves_out(task) else None
+
+    def leaves_out(self, task: Task) -> bool:
+        """Whether `only` does, so that later steps find what an earlier run made of the task."""
         is_optional = task.id != BUILD and task not in self._plan.closing and not task.part_of
-        if run.only and is_optional and not self._is_selected(task):
-            return f"only {run.only} runs"
-        return None
+        return bool(self._run.only) and is_optional and not self._is_selected(task)
 
     def is_to_come(self, task: Task, step_id: str) -> bool:
         """Whether the run performs a step after this task."""
@@ -68,20 +70,13 @@ class Selection:
     def _reports(self, task: Task) -> list[Task]:
         if not (task.follows_checks and self._plan.job.datasets):
             return []
-        read = self.names_read(task)
+        read = task.step.names_read(self._run)
         return [
             each
             for each in self._plan.before(task)
             if isinstance(each.step, Reporting) and each.step.guards_the_load
             if each.step.spec.target_name.casefold() in read
         ]
-
-    def names_read(self, task: Task) -> set[str]:
-        """The names that a task's SQL leads to in the job's own database."""
-        run, step = self._run, task.step
-        if run.datasource(step.reads_from) is not run.database:
-            return set()
-        return run.database.catalogue.reach(step.names_used(run))
 
     def fillers(self, task: Task) -> list[Task]:
         fillers = {*task.step.needs, *(work.filler for work in tables_read(self._run, task.step))}

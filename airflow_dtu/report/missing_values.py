@@ -62,6 +62,8 @@ def _add_to(path: Path, job: Job, maps: dict[str, _Map]) -> None:
                     str(job.folder.resolve() / (spec.file or ""))
                 )
                 title, rows = _new_rows(sheets, name, spec, own, is_its_file=is_its_file)
+                if rows and is_its_file and (spec.range or "")[-1:].isdecimal():
+                    raise FileError(f"the range {spec.range} of {name} would not include them.")
                 added[title] = [*added.get(title, []), *rows]
         if any(added.values()):
             with replacing(path) as draft:

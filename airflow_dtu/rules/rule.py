@@ -208,8 +208,11 @@ class Rule(Step):
             rows.plan(dict.fromkeys(match.wanted), affected.tables.row_key)
         return [first, *map(affected.show, self._statements(Join(affected, match, rows)))]
 
+    def names_selected(self, run: Run) -> set[str]:
+        return names_in(run, self.spec.query, self.reads_from) or lexer.words(self.spec.subject)
+
     def names_used(self, run: Run) -> set[str]:
-        used = names_in(run, self.spec.query, self.reads_from) or lexer.words(self.spec.subject)
+        used = self.names_selected(run)
         return used if self.is_cross_server else used | lexer.words(self.spec.table)
 
     def writes(self) -> list[tuple[str | None, str]]:

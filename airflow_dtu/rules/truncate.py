@@ -42,5 +42,8 @@ class Truncate(Step):
     def names_used(self, run: Run) -> set[str]:
         return lexer.words(self.spec.truncate)
 
+    def names_selected(self, run: Run) -> set[str]:
+        return set()
+
     def writes(self) -> list[tuple[str | None, str]]:
         return [(self.spec.datasource, self.spec.truncate)]

@@ -8,7 +8,9 @@ import hashlib
 import logging
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
+from weakref import WeakKeyDictionary
 
 import sqlalchemy as sa
 
@@ -17,14 +19,17 @@ from airflow_dtu.database.base import Database, Row
 from airflow_dtu.database.lexer import Token
 from airflow_dtu.definition.freezing import checksum
 from airflow_dtu.definition.rules import ViewSpec
+from airflow_dtu.definition.settings import Settings
 from airflow_dtu.errors import JobError, StepError
 from airflow_dtu.journal.schema import LOG, VIEW
 from airflow_dtu.steps.context import Run
+from airflow_dtu.steps.datasources import Datasources
 
 log = logging.getLogger(__name__)
 
 # Scripted views start with these, and we replace the view ourselves.
 _IGNORED = (["DROP", "VIEW"], ["SET", "ANSI_NULLS"], ["SET", "QUOTED_IDENTIFIER"])
+_PARSED: "WeakKeyDictionary[Datasources, tuple[Settings, JobViews]]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +48,13 @@ class View:
         return lexer.name_parts(self.name)[-1].casefold()
 
     @property
+    def query(self) -> str | None:
+        """Its SELECT, unless it has a list of columns or options."""
+        tokens = self.database.tokens(self.rest)
+        first = next(place for place, token in enumerate(tokens) if token.is_code)
+        return lexer.join(tokens[first + 1 :]) if tokens[first].keyword == "AS" else None
+
+    @cached_property
     def fingerprint(self) -> str:
         return hashlib.sha256(f"{self.datasource} {self.name} {self.rest}".encode()).hexdigest()
 
@@ -119,6 +131,25 @@ class JobViews:
             self.views = list(TopologicalSorter(self._reads).static_order())
         except CycleError:  # a column or an alias is named like a view
             self.views = views
+
+    @classmethod
+    def of(cls, run: Run) -> "JobViews":
+        """Parsed once for all the steps that one process runs."""
+        if run.datasources not in _PARSED or _PARSED[run.datasources][0] is not run.settings:
+            _PARSED[run.datasources] = run.settings, cls(run)
+        return _PARSED[run.datasources][1]
+
+    def definitions(self, database: Database) -> dict[str, str]:
+        """The SQL of a database's views and procedures, once these views are created."""
+        own = {view.word: view.rest for view in self.views if view.database is database}
+        return {**database.catalogue.definitions(), **own}
+
+    def reach(self, database: Database, words: set[str]) -> set[str]:
+        """The words, with those that they lead to, also through views that are not created yet."""
+        words = database.catalogue.reach(words)
+        return database.catalogue.reach(
+            words.union(*(v.words for v in self.behind(database, words)))
+        )
 
     def reading(self, words: Collection[str]) -> list[View]:
         """The views that read one of these names, directly or not, in the order of creation."""

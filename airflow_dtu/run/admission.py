@@ -10,7 +10,7 @@ from airflow_dtu.plan.tree import BUILD, Plan, Task
 from airflow_dtu.run.load_guard import LoadGuard
 from airflow_dtu.run.pauses import Answer, NotYet
 from airflow_dtu.run.questions import Questions
-from airflow_dtu.run.stale_work import StaleWork
+from airflow_dtu.run.stale_work import StaleWork, advice_on_new_step
 from airflow_dtu.staging.flags import Flags
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.steps.context import Run
@@ -56,7 +56,7 @@ class Admission:
         refuse_unprepared(self._run, [task])  # the job may have been edited since build
         before = self._plan.before(task)
         stale = StaleWork(self._plan, self._run, before) if may_be_stale and before else None
-        stale = stale if stale and stale.is_there else None  # repeating may mend the errors too
+        stale = stale if stale and stale.findings else None  # repeating may mend the errors too
         if not stale and (stopped := self._guard()):
             return stopped
         if self._run.database.rehearses:  # a preview asks nothing, and waits for nothing
@@ -74,6 +74,7 @@ class Admission:
             error = StoppedError(f"{reason} The run stops before {self._task.id}.")
             self._log.set(self._task.id, State.STOPPED, Note=str(error))
             return error
+        guard.refuse_unfinished_targets()
         return None
 
     def _start(self, *, was_stale: bool) -> State | Exception:
@@ -92,9 +93,16 @@ class Admission:
         before = self._plan.before(self._task)
         for task in before:
             row = self._rows.get(task.id)
-            if row is None or row.State not in DONE:
-                state = row.State if row else "new"
-                raise RefusedError(f"the earlier step {task.id} is {state}. Run again from there.")
+            if row is None:
+                start, cautions = advice_on_new_step(self._plan, self._run, task)
+                place = "there" if start == task.id else start
+                raise RefusedError(
+                    f"the earlier step {task.id} is new. Run again from {place}.{cautions}"
+                )
+            if row.State not in DONE:
+                raise RefusedError(
+                    f"the earlier step {task.id} is {row.State}. Run again from there."
+                )
         if in_airflow:
             # Airflow has started this task, so it has seen those succeed.
             seen = [task.id for task in before]

@@ -3,17 +3,23 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import closing
 
+from airflow_dtu.database import lexer
+from airflow_dtu.database.base import Database
 from airflow_dtu.errors import DtuError
 from airflow_dtu.journal.steps import DONE, State
-from airflow_dtu.plan.tree import BUILD
+from airflow_dtu.plan.tree import BUILD, Plan
 from airflow_dtu.report.attention import counted
 from airflow_dtu.report.terminal import printable
+from airflow_dtu.rules.views import JobViews
+from airflow_dtu.run.ingredients import Ingredients
 from airflow_dtu.run.pauses import Answer, Choice
 from airflow_dtu.run.preview import Preview, previewing
 from airflow_dtu.run.runner import Runner
 from airflow_dtu.staging.transaction import Transaction
 from airflow_dtu.steps.base import Forecast, Step
+from airflow_dtu.steps.context import Run
 
 log = logging.getLogger(__name__)
 
@@ -34,17 +40,52 @@ def counts_to_approve(runner: Runner, step_id: str, answer: Answer | None) -> st
     log.info("A preview, for the approval:")
     try:
         with previewing(runner, runner.request, to_the_end=True) as preview:
-            lists = defaultdict(list)
-            for heading, item in (*_own(runner, preview), *_elsewhere(runner, preview)):
-                lists[heading].append(item)
-            for item in _problems(preview):
-                lists[_PROBLEMS].append(item)
+            problems = list(_problems(preview))
+        with closing(runner.context(BUILD)) as run, run.database.transaction(writes=False):
+            unsure = _Unsure(runner.plan, run, preview)
+            tasks = (*runner.plan.tasks.values(), *runner.plan.closing)
+            steps = [task.step for task in tasks if task.applies(runner.settings.milestone)]
+            version = Ingredients(run).version(steps)
     except DtuError as error:
         return f"There is no preview. {error}"
+    lists = defaultdict(list)
+    for heading, item in (*_own(runner, preview, unsure), *_elsewhere(runner, preview, unsure)):
+        lists[heading].append(item)
+    for heading, items in ((_UNCOUNTED, list(unsure.steps.values())), (_PROBLEMS, problems)):
+        if items:
+            lists[heading] += items
     last = (_FILES, _UNCOUNTED, _PROBLEMS)
     headings = [*(h for h in lists if h not in last), *(h for h in last if h in lists)]
     lines = [line for h in headings for line in (h, *(f"- {item}" for item in lists[h]))]
-    return "\n".join(map(printable, lines)) or "The run would change nothing."
+    lines = [*(lines or ["The run would change nothing."]), f"Version of the job: {version}"]
+    return "\n".join(map(printable, lines))
+
+
+class _Unsure:
+    """The steps whose counts do not hold, as they read what the preview has not written."""
+
+    def __init__(self, plan: Plan, run: Run, preview: Preview) -> None:
+        self.steps: dict[str, str] = {}
+        """By id, each with its line in the question."""
+        self.tables: set[str] = set()
+        """Those that they change in the job's own database, in folded case."""
+        states = {step.id: step.state for step in preview.report.steps}
+        writers: dict[tuple[Database, str], str] = {}
+        for task in (*plan.tasks.values(), *plan.closing):
+            step, is_unrun = task.step, task.id in preview.forecasts
+            if not (is_unrun or (writers and states.get(task.id) == State.COMPLETE)):
+                continue
+            database = run.open(step.reads_from)
+            changes = {(run.datasource(at), name) for at, name in step.changes(run) if name}
+            read = JobViews.of(run).reach(database, step.names_selected(run))
+            met = sorted(name for at, name in writers if at is database and name in read)
+            met += sorted(name for at, name in changes & writers.keys() if at is run.database)
+            if met and (changes or is_unrun):
+                self.tables |= {name for at, name in changes if at is run.database}
+                writer = writers.get((database, met[0])) or writers[run.database, met[0]]
+                self.steps[task.id] = f"{task.id}: it depends on what {writer} writes"
+            if met or is_unrun:
+                writers = dict.fromkeys(changes, task.id) | writers
 
 
 def _heading(runner: Runner, datasource: str | None) -> str:
@@ -57,13 +98,19 @@ def _changes(inserted: int, updated: int, deleted: int) -> str:
     return ", ".join(f"{rows:,} {verb}" for verb, rows in counts.items() if rows) or "no change"
 
 
-def _own(runner: Runner, preview: Preview) -> Iterator[tuple[str, str]]:
+def _own(runner: Runner, preview: Preview, unsure: _Unsure) -> Iterator[tuple[str, str]]:
     heading, plan = _heading(runner, None), runner.plan
     for name, counts in preview.report.base_tables.items():
-        yield heading, f"{name}: {_changes(counts.inserted, counts.updated, counts.deleted)}"
+        told = _changes(counts.inserted, counts.updated, counts.deleted)
+        is_unsure = lexer.name_parts(name)[-1].casefold() in unsure.tables
+        yield heading, f"{name}: {'not counted' if is_unsure else told}"
     steps = {task.id: task.step for task in (*plan.tasks.values(), *plan.closing)}
     for done in preview.report.steps:
-        step = steps.get(done.id) if done.state == State.COMPLETE else None
+        step = (
+            steps.get(done.id)
+            if done.state == State.COMPLETE and done.id not in unsure.steps
+            else None
+        )
         if isinstance(step, Transaction) and any(
             isinstance(p, Step) and _is_unaudited(p) for p in step.parts
         ):
@@ -79,9 +126,11 @@ def _is_unaudited(step: Step) -> bool:
     return bool(step.spec and step.spec.kind in ("sql", "procedure") and not step.writes())
 
 
-def _elsewhere(runner: Runner, preview: Preview) -> Iterator[tuple[str, str]]:
+def _elsewhere(runner: Runner, preview: Preview, unsure: _Unsure) -> Iterator[tuple[str, str]]:
     earlier: dict[tuple[str, str], Forecast] = {}
     for step_id, forecast in preview.forecasts.items():
+        if step_id in unsure.steps:
+            continue
         if isinstance(forecast, str):
             yield _UNCOUNTED, f"{step_id}: {forecast}"
         elif forecast.datasource is None:

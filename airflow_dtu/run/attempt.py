@@ -25,6 +25,7 @@ from airflow_dtu.journal.schema import STEP, TABLE_AUDIT
 from airflow_dtu.journal.steps import State, StepLog, StepRow
 from airflow_dtu.plan.tree import Task
 from airflow_dtu.rules.procedure import refuse_changed_procedures
+from airflow_dtu.run.completeness import note_step
 from airflow_dtu.run.ingredients import Digests, Ingredients, excuse_own_changes
 from airflow_dtu.staging.access import run_user_sql, tables_read, verify
 from airflow_dtu.staging.stopping import stop_at_rejects
@@ -113,6 +114,7 @@ class Attempt:
                     verify(run, work)
                 refuse_changed_procedures(run, step)
                 self.rows = self._run_noting_ingredients()
+                note_step(run, self._task, self.rows)
                 if run.job.sources or run.job.staging:
                     stop_at_rejects(run)
                 if run.database.rehearses:  # it has no commit to do that

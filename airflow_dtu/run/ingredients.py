@@ -2,11 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Iterable, Mapping
 
 from airflow_dtu.definition.freezing import checksum
 from airflow_dtu.journal.steps import StepLog
+from airflow_dtu.plan.tree import BUILD
 from airflow_dtu.rules.views import JobViews
 from airflow_dtu.steps.base import Step
 from airflow_dtu.steps.context import Run
@@ -21,11 +21,7 @@ class Ingredients:
     """Of other databases only the views in the job's files count: a worker may not reach them."""
 
     def __init__(self, run: Run) -> None:
-        self._run = run
-
-    @cached_property
-    def _views(self) -> JobViews:
-        return JobViews(self._run)
+        self._run, self._views = run, JobViews.of(run)
 
     def of(self, step: Step) -> Digests:
         run, database = self._run, self._run.datasource(step.reads_from)
@@ -43,15 +39,20 @@ class Ingredients:
 
     def _own(self, step: Step) -> Digests:
         run = self._run
-        places = {
-            f"datasource {name}": run.settings.datasources.get(name) for name in step.datasources()
-        }
+        is_approved = step.id == BUILD and run.settings.approval
+        used = run.settings.datasources if is_approved else step.datasources()
+        places = {f"datasource {name}": run.settings.datasources.get(name) for name in used}
         return {
             name: hashlib.sha256(
                 json.dumps(part, sort_keys=True, default=str).encode()
             ).hexdigest()[:16]
             for name, part in (step.ingredients(run) | places).items()
         }
+
+    def version(self, steps: Iterable[Step]) -> str:
+        """A short digest of these steps and of the job's views."""
+        parts = [*map(self._own, steps), *(view.fingerprint for view in self._views.views)]
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:8]
 
     def changed(self, step: Step, then: Digests) -> list[str]:
         """The names of those that are no longer as they were."""

@@ -69,7 +69,7 @@ class Inspector:
                 with self.looking_at(task.id) as run:
                     if task.id == BUILD:
                         run.journal.version()  # refuses a journal from a newer release
-                        promised |= {view.word for view in JobViews(run).views}
+                        promised |= {view.word for view in JobViews.of(run).views}
                     run.promised = promised
                     promised |= task.step.creates(run)
                     if task.id == BUILD and (question := task.step.question(run)):

@@ -1,4 +1,4 @@
-"""Keep a step from passing on rows that have errors, or that another milestone has left."""
+"""Keep a step from passing on rows that are unfinished, have errors, or are another milestone's."""
 
 from functools import cached_property
 
@@ -8,7 +8,7 @@ from airflow_dtu.definition.work_names import typed_table
 from airflow_dtu.errors import RefusedError
 from airflow_dtu.journal.results import read_results
 from airflow_dtu.journal.runs import Runs
-from airflow_dtu.journal.steps import State, StepRow
+from airflow_dtu.journal.steps import DONE, State, StepRow
 from airflow_dtu.journal.store import moment, now
 from airflow_dtu.journal.tally import (
     Share,
@@ -17,10 +17,14 @@ from airflow_dtu.journal.tally import (
     reason_not_to_accept,
     rejected_rows,
 )
+from airflow_dtu.mapping.early_reads import refuse_later_targets
+from airflow_dtu.mapping.export import Export
 from airflow_dtu.mapping.recheck import Recheck
 from airflow_dtu.mapping.reports import Reporting
 from airflow_dtu.mapping.target_steps import InsertIntoTarget
+from airflow_dtu.plan.selection import Selection
 from airflow_dtu.plan.tree import Plan, Task
+from airflow_dtu.run.completeness import refuse_incomplete
 from airflow_dtu.steps.base import Tables
 from airflow_dtu.steps.context import Run
 
@@ -29,9 +33,29 @@ class LoadGuard:
     """Where this run has skipped a step, the tables hold what an earlier run made of it."""
 
     def __init__(self, plan: Plan, run: Run, task: Task, rows: dict[str, StepRow]) -> None:
-        self._run, self._task = run, task
-        self._before = [each for each in plan.before(task) if each.applies(run.settings.milestone)]
-        self._skipped = [each for each in self._before if rows[each.id].State == State.SKIPPED]
+        self._plan, self._run, self._task = plan, run, task
+        leaves_out, milestone = Selection(plan, run).leaves_out, run.settings.milestone
+        before = [each for each in plan.before(self._last_sharer()) if each.applies(milestone)]
+        done = {each for each in before if each.id in rows and rows[each.id].State in DONE}
+        self._before = [each for each in before if each in done or leaves_out(each)]
+        skipped = {each for each in done if rows[each.id].State == State.SKIPPED}
+        self._skipped = [each for each in self._before if each in skipped or each not in done]
+        self._expected = [each for each in self._before if each not in skipped or leaves_out(each)]
+
+    def _last_sharer(self) -> Task:
+        """An export that writes the sheets of later targets too must heed their checks."""
+        step, tasks = self._task.step, self._plan.tasks
+        if not isinstance(step, Export) or step.left_to(self._run):
+            return self._task
+        sharers = [tasks[s] for name in step.sharers(self._run) if (s := f"{name}_export") in tasks]
+        return max([self._task, *sharers], key=lambda each: self._plan.places[each.id])
+
+    def refuse_unfinished_targets(self) -> None:
+        run, task = self._run, self._task
+        if target := task.within("target"):
+            refuse_later_targets(run, task.step, target)
+        if run.job.datasets and not (isinstance(task.step, Export) and task.step.left_to(run)):
+            refuse_incomplete(self._plan, run, task, self._expected)
 
     @cached_property
     def _last(self) -> dict[str, Row]:
@@ -60,7 +84,10 @@ class LoadGuard:
             is_check = isinstance(step, InsertIntoTarget | Recheck | Reporting)
             if not is_check or (task.within("target") or "").casefold() not in self._read:
                 continue
-            if isinstance(step, Reporting) and step.guards_the_load:
+            is_guard = not isinstance(step, Reporting) or step.guards_the_load
+            if is_guard and self._last[task.id].State != State.COMPLETE:
+                raise RefusedError(f"run {run_id} has left {task.id} unfinished. Run that first.")
+            if isinstance(step, Reporting) and is_guard:
                 results = [r for r in read_results(run.journal, run_id) if r.step == task.id]
                 if reason := failed_report(results):
                     return f"{reason} They were found in run {run_id}."

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import replace
 from itertools import count
 
@@ -13,6 +14,7 @@ from airflow_dtu.report.reading import RunReport
 from airflow_dtu.run.approval import counts_to_approve
 from airflow_dtu.run.pauses import Answer, NotYet, Pause
 from airflow_dtu.run.runner import Runner
+from airflow_dtu.run.stale_work import advice_on_new_step
 
 log = logging.getLogger(__name__)
 
@@ -57,9 +59,11 @@ def _remaining(runner: Runner, tasks: Sequence[Task]) -> list[Task]:
     complete = {step_id for step_id, row in states.items() if row.State == State.COMPLETE}
     for task in remaining if complete else ():
         if done := next((t.id for t in runner.plan.after(task) if t.id in complete), None):
+            with closing(runner.context(task.id)) as run, run.database.transaction(writes=False):
+                start, cautions = advice_on_new_step(runner.plan, run, task)
             raise RefusedError(
-                f"{task.id} now stands before {done}, which is complete. Use "
-                f"`dtu continue --from {task.id}` to run it and every step after it again."
+                f"{task.id} now stands before {done}, which is complete. Use `dtu continue "
+                f"--from {start}` to run that step and every step after it again.{cautions}"
             )
     return remaining
 

@@ -21,7 +21,7 @@ _OF_THE_PLACE = ("datasources", "milestones", "scheduled_milestone", "schedule")
 
 def _reached(plan: Plan, run: Run) -> Iterator[tuple[str, str, str]]:
     """The datasource, name and SQL of the views and procedures that the steps lead to."""
-    from_files = JobViews(run).views
+    from_files = JobViews.of(run).views
     used: dict[str, set[str]] = {view.datasource: set() for view in from_files}
     for task in (*plan.tasks.values(), *plan.closing):
         datasource = task.step.reads_from or run.job.own_datasource

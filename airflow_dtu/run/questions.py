@@ -1,6 +1,7 @@
 """What a person must answer before a step runs, and what follows from the answer."""
 
 from airflow_dtu.errors import RefusedError, StepError
+from airflow_dtu.journal.findings import Findings
 from airflow_dtu.journal.runs import Request
 from airflow_dtu.journal.steps import DONE, State, StepLog, StepRow
 from airflow_dtu.journal.store import now
@@ -100,7 +101,7 @@ class Questions:
         if answer.choice not in pause.choices:
             raise RefusedError(f"{self._task.id} cannot be skipped. {pause.question}")
         if is_approval and not pause.is_answered_by(answer):
-            pause.notice = "The counts have changed. "
+            pause.notice = "The counts or the job have changed. "
             pause.choices = (Choice.CONTINUE, Choice.ANYWAY, Choice.ABORT)
         return pause.is_answered_by(answer)
 
@@ -118,4 +119,9 @@ class Questions:
         self._log.set_all(
             [task.id for task in tasks], State.SKIPPED, Note=f"skipped by {answer.by}"
         )
+        for task in tasks:
+            if warning := task.step.warning_if_skipped(self._run):
+                findings = Findings(self._run.journal, self._run.id, task.id)
+                findings.warn(f"{answer.by} has skipped {task.id}: {warning}")
+                findings.kept.close()
         return self._task in tasks

@@ -306,9 +306,8 @@ class Runner:
 
     def forecast(self, step_id: str) -> Forecast | None:
         """In a preview, count what a step would do that cannot be taken back."""
-        step = self._task(step_id).step
         with closing(self.context(step_id)) as run:
-            self._views.before(run, step)
+            step = self._views.for_counting(run, self._task(step_id).step)
             with self._database.transaction(), only_good_rows(run, names_reached(run, step)):
                 return step.forecast(run)
 
@@ -351,10 +350,19 @@ class Runner:
             )
             self._runs.confirm_lease(self.run_id)
             steps.forget_findings(FINALIZE)
-            for warning in broken_views:
+            for warning in (*broken_views, *(self._unasked_stale_work(run) if all_done else ())):
                 run.findings.warn(warning)
             conclude(self.plan, run, failed, error)
         return self.report()
+
+    def _unasked_stale_work(self, run: Run) -> list[str]:
+        """A run whose last steps are skipped has had no step at which to pause."""
+        tasks, rows = list(self.plan.tasks.values()), StepLog(self._journal, self.run_id).read()
+        if not self._may_be_stale or rows[tasks[-1].id].State != State.SKIPPED:
+            return []
+        with closing(run), suppress(DtuError):
+            return StaleWork(self.plan, run, tasks).findings
+        return []
 
     def report(self, run_id: int | None = None) -> RunReport:
         with self._database.transaction(writes=False):

@@ -7,20 +7,18 @@ from itertools import pairwise
 from airflow_dtu.journal.findings import Findings
 from airflow_dtu.journal.schema import TABLE_AUDIT
 from airflow_dtu.journal.steps import State, StepLog, StepRow
-from airflow_dtu.mapping.generating import GeneratedSpec
 from airflow_dtu.plan.selection import Selection
 from airflow_dtu.plan.tree import BUILD, Plan, Task
 from airflow_dtu.run.ingredients import Ingredients
 from airflow_dtu.run.pauses import REPEAT, Choice, Pause
+from airflow_dtu.run.repetition import Repetition
 from airflow_dtu.staging.layout import layout_of
-from airflow_dtu.staging.transaction import Transaction
-from airflow_dtu.steps.base import Step, Tables
+from airflow_dtu.steps.base import Tables
 from airflow_dtu.steps.context import Run
 
 MOST_LISTED = 8
 _ACCEPTED = "null"
 """The record of a step that is in or out of the job other than it was, once that is accepted."""
-_USERS_SQL = ("sql", "procedure", "update_rule", "insert_rule", "delete_rule")
 
 
 @dataclass(frozen=True)
@@ -38,13 +36,14 @@ class StaleWork:
         self._log, self._ingredients = StepLog(run.journal, run.id), Ingredients(run)
         self._rows, self._selection = self._log.read(), Selection(plan, run)
         self._done = [task for task in before if self._state(task) == State.COMPLETE]
+        self._repetition = Repetition(plan, run, self._done)
         found = [*map(self._edited, before), *map(self._removed, self._rows.values())]
         found += [self._moved(*pair) for pair in pairwise(self._done)]
         self._stale = sorted(filter(None, found), key=lambda each: self._place(each.row))
 
     @property
-    def is_there(self) -> bool:
-        return bool(self._stale)
+    def findings(self) -> list[str]:
+        return [stale.finding for stale in self._stale]
 
     def _state(self, task: Task) -> str | None:
         return self._rows[task.id].State if task.id in self._rows else None
@@ -81,7 +80,8 @@ class StaleWork:
 
     def _moved(self, task: Task, following: Task) -> _Stale | None:
         row = self._rows[task.id]
-        if row.Place <= self._rows[following.id].Place or task not in self._plan.before(following):
+        is_in_order = row.Place <= self._rows[following.id].Place or row.MadeFrom is None
+        if is_in_order or task not in self._plan.before(following):
             return None
         return _Stale(
             row, task, f"the step {task.id} ran after {following.id}, and now stands before it"
@@ -96,57 +96,26 @@ class StaleWork:
         audits = self._run.journal.select(TABLE_AUDIT, RunID=self._run.id, StepID=stale.row.StepID)
         return {(None, audit.TableName.casefold()) for audit in audits}
 
-    def _resetter(self, table: tuple[str | None, str], place: int) -> Task | None:
-        """The last step, up to a place, that has emptied the table."""
-        run, (at, name) = self._run, table
-        for task in reversed(self._done):
-            emptied = task.step.resets(run) if self._plan.places[task.id] <= place else set()
-            if any(n == name and run.datasource(a) is run.datasource(at) for a, n in emptied):
-                return task
-        return None
-
     def _start_of(self, stale: _Stale) -> Task:
         """A step's effects go only with the rows that it has changed."""
         place, work_log = self._place(stale.row), self._run.work_log
         filled = [w for w in layout_of(self._run).work_tables if w.filler == stale.row.StepID]
         if not all(work_log.has_shape(work.name, work.shape) for work in filled):
             return self._plan.tasks[BUILD]
-        starts = [self._resetter(table, place) for table in self._changes(stale)]
+        starts = [self._repetition.resetter(table, place) for table in self._changes(stale)]
         found = [task for task in (*starts, stale.task) if task]
         if stale.task:
             found += [self._plan.tasks[step_id] for step_id in stale.task.step.needs]
-        return min(
-            found, key=lambda task: self._plan.places[task.id], default=self._plan.tasks[BUILD]
-        )
-
-    def _repetition(self) -> tuple[Task, list[str]]:
-        """Where to start, and the steps whose SQL would then meet its own earlier effects."""
-        places, twice = self._plan.places, list[str]()
-        start = min(map(self._start_of, self._stale), key=lambda task: places[task.id])
-        for task in reversed(self._done):
-            if places[task.id] < places[start.id]:
-                break
-            tables = task.step.changes(self._run)
-            resetters = [self._resetter(table, places[task.id]) for table in tables]
-            start = min([start, *filter(None, resetters)], key=lambda each: places[each.id])
-            if None in resetters and self._is_users_sql(task.step):
-                twice.insert(0, task.id)
-        return start, twice
-
-    def _is_users_sql(self, step: Step) -> bool:
-        if isinstance(step, Transaction):
-            return any(self._is_users_sql(p) for p in step.active(self._run) if isinstance(p, Step))
-        is_own = isinstance(step.spec, GeneratedSpec) or step.is_repeatable(self._run)
-        return bool(step.spec and step.spec.kind in _USERS_SQL) and not is_own
+        return self._repetition.earliest(found or [self._plan.tasks[BUILD]])
 
     def question(self, step_id: str) -> Pause:
-        start, twice = self._repetition()
-        first, *others = [stale.finding for stale in self._stale]
+        start = self._repetition.earliest([self._start_of(stale) for stale in self._stale])
+        start, cautions = self._repetition.widen(start, [s.task for s in self._stale if s.task])
+        first, *others = self.findings
         lines = [f"- Also, {finding}." for finding in others[:MOST_LISTED]]
         if len(others) > MOST_LISTED:
             lines.append(f"- And {len(others) - MOST_LISTED} more steps are out of date.")
-        if twice:
-            lines.append(f"- This SQL would then run a second time: {', '.join(twice)}.")
+        lines += [f"- {caution}" for caution in cautions]
         question = f"{first[0].upper()}{first[1:]}."
         choices = (Choice.ANYWAY, Choice.ABORT)
         return Pause(step_id, f"{question} {REPEAT} {start.id}.", choices, "\n".join(lines))
@@ -169,3 +138,11 @@ class StaleWork:
             findings = Findings(self._run.journal, self._run.id, step_id)
             findings.warn(f"{stale.finding}, and {by} has let the run go on all the same")
             findings.kept.close()
+
+
+def advice_on_new_step(plan: Plan, run: Run, task: Task) -> tuple[str, str]:
+    """The step to run again from, for one that stands before completed steps, and any cautions."""
+    rows = StepLog(run.journal, run.id).read()
+    done = [t for t in plan.tasks.values() if t.id in rows and rows[t.id].State == State.COMPLETE]
+    start, cautions = Repetition(plan, run, done).widen(task)
+    return start.id, "".join(f" {caution}" for caution in cautions)

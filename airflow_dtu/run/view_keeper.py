@@ -3,11 +3,14 @@
 import logging
 from collections.abc import Collection
 
+from airflow_dtu.database import lexer
 from airflow_dtu.database.base import Database, Row
 from airflow_dtu.definition.freezing import checksum
+from airflow_dtu.definition.sql import ANY_DIALECT, SqlText
 from airflow_dtu.errors import StepError
 from airflow_dtu.journal.schema import VIEW
 from airflow_dtu.plan.tree import BUILD
+from airflow_dtu.rules.rule import Rule
 from airflow_dtu.rules.views import JobViews, View
 from airflow_dtu.steps.base import Step
 from airflow_dtu.steps.context import Run
@@ -17,18 +20,13 @@ log = logging.getLogger(__name__)
 
 class ViewKeeper:
     def __init__(self) -> None:
-        self._views: JobViews | None = None
         self._left_behind: dict[Database, dict[str, Row]] = {}
 
-    def _of(self, run: Run) -> JobViews:
-        self._views = self._views or JobViews(run)
-        return self._views
-
     def _outstanding(self, run: Run) -> list[View]:
-        return self._of(run).outstanding(run) if run.job.views else []
+        return JobViews.of(run).outstanding(run) if run.job.views else []
 
     def _create(self, run: Run, outstanding: list[View], wanted: Collection[View]) -> list[str]:
-        return self._of(run).create(run, [view for view in outstanding if view in wanted])
+        return JobViews.of(run).create(run, [view for view in outstanding if view in wanted])
 
     def before(self, run: Run, step: Step) -> None:
         """A step never reads an older version of a view than the job's."""
@@ -37,12 +35,12 @@ class ViewKeeper:
         database, outstanding = run.datasource(step.reads_from), self._outstanding(run)
         if database not in self._left_behind:
             with run.database.transaction(writes=False):
-                self._left_behind[database] = self._of(run).left_behind(run, database)
+                self._left_behind[database] = JobViews.of(run).left_behind(run, database)
         if not (outstanding or self._left_behind[database]):
             return
         with run.database.transaction(writes=False):
             words = run.open(step.reads_from).catalogue.reach(step.names_used(run))
-            needed = self._of(run).behind(database, words)
+            needed = JobViews.of(run).behind(database, words)
             taken_over = self._refuse_left_behind(
                 run, step, words.union(*(v.words for v in needed))
             )
@@ -54,6 +52,18 @@ class ViewKeeper:
             database.require_writable()
         if errors := self._create(run, outstanding, needed):
             raise StepError(errors[0])
+
+    def for_counting(self, run: Run, step: Step) -> Step:
+        """A rule whose view cannot be created in a preview gets the view's SQL as its query."""
+        if isinstance(step, Rule) and not step.spec.query:
+            needed = JobViews.of(run).behind(run.datasource(step.reads_from), step.names_used(run))
+            views = [view for view in self._outstanding(run) if view in needed]
+            own = lexer.name_parts(step.spec.subject)[-1].casefold()
+            if [view.word for view in views] == [own] and (sql := views[0].query):
+                query = SqlText({ANY_DIALECT: sql})
+                return type(step)(run.job, step.spec.model_copy(update={"query": query}))
+        self.before(run, step)
+        return step
 
     def _refuse_left_behind(self, run: Run, step: Step, words: set[str]) -> list[str]:
         """Gives the names of those that the step creates itself, which are the user's from now."""
@@ -77,7 +87,7 @@ class ViewKeeper:
             return
         with run.database.transaction(writes=False):
             created = step.creates(run)
-        wanted = outstanding if step.id == BUILD else self._of(run).reading(created)
+        wanted = outstanding if step.id == BUILD else JobViews.of(run).reading(created)
         for error in self._create(run, outstanding, wanted):
             log.debug("Not yet: %s", error)
 

@@ -2,6 +2,7 @@
 
 import sqlalchemy as sa
 
+from airflow_dtu.database import lexer
 from airflow_dtu.database.values import Expression
 from airflow_dtu.definition import work_names
 from airflow_dtu.errors import StepError
@@ -15,13 +16,13 @@ from airflow_dtu.staging.work_table import WorkTable
 from airflow_dtu.steps.base import Step
 from airflow_dtu.steps.context import Run
 
-_FLAGS = (work_names.IS_GARBAGE, *work_names.FLAG_TEXTS)
+_FLAGS = {name.casefold() for name in (work_names.IS_GARBAGE, *work_names.FLAG_TEXTS)}
 
 
 def names_reached(run: Run, step: Step) -> set[str]:
-    if not work_names.work_tables(run.job) or run.datasource(step.reads_from) is not run.database:
+    if not work_names.work_tables(run.job):
         return set()
-    return run.database.catalogue.reach(step.names_used(run)) - {n.casefold() for n in step.fills}
+    return step.names_read(run) - {name.casefold() for name in step.fills}
 
 
 def tables_read(run: Run, step: Step) -> list[WorkTable]:
@@ -57,8 +58,7 @@ def _run_on(run: Run, step: Step, read: list[WorkTable]) -> int:
         for field in mapping.staged_fields:
             if field.lookup and mapping.work in read and field.staged_name.casefold() in reached:
                 store_lookup(run, mapping, field)
-    knows_rejects = any(name.casefold() in reached for name in _FLAGS)
-    with only_good_rows(run, set() if knows_rejects else reached):
+    with only_good_rows(run, set() if _knows_rejects(run, step, reached) else reached):
         rows = step.run(run)
     applied = {a.Staging for a in run.journal.select(STAGING_AUDIT, RunID=run.id, Applied=1)}
     waiting = [m.work for m in layout.mappings.values() if m.name not in applied | run.applied]
@@ -70,6 +70,23 @@ def _run_on(run: Run, step: Step, read: list[WorkTable]) -> int:
             Flags(run, work).take_from_user()
         run.work_log.record(work.name, run.database.count(work.table))
     return rows
+
+
+def _knows_rejects(run: Run, step: Step, reached: set[str]) -> bool:
+    """Whether the SQL names a flag. PostgreSQL spells out a view's `*`, which does not count."""
+    if _FLAGS.isdisjoint(reached):
+        return False
+    if not _FLAGS.isdisjoint(step.names_used(run)):
+        return True
+    definitions = run.database.catalogue.definitions()
+    for sql in (definitions[name] for name in reached & definitions.keys()):
+        tokens = [t for t in lexer.without_qualifiers(run.database.tokens(sql)) if t.is_code]
+        code = ["", *(lexer.unquote(token).casefold() for token in tokens), ""]
+        uses = [(code[p - 1], word, code[p + 1]) for p, word in enumerate(code) if word in _FLAGS]
+        listed = [word for before, word, after in uses if before == "," and after in (",", "from")]
+        if len(uses) > len(listed) or set() < set(listed) < _FLAGS:
+            return True
+    return False
 
 
 def store_lookup(run: Run, mapping: Mapping, field: Field) -> None:

@@ -65,6 +65,10 @@ class Step(ABC):
         """What a person must confirm before the step runs."""
         return None
 
+    def warning_if_skipped(self, run: Run) -> str | None:
+        """What a person who skips the step may not expect."""
+        return None
+
     def waits_until(self, run: Run) -> datetime | None:
         """While its input is not there: the time, in UTC, when it stops waiting."""
         return None
@@ -105,6 +109,16 @@ class Step(ABC):
     def names_used(self, run: Run) -> set[str]:
         """The names, in folded case, through which the step may reach a work table or a view."""
         return set()
+
+    def names_selected(self, run: Run) -> set[str]:
+        """Those of `names_used` from which it takes rows, as opposed to only writing them."""
+        return self.names_used(run)
+
+    def names_read(self, run: Run) -> set[str]:
+        """The names that `names_used` lead to in the job's own database."""
+        if run.datasource(self.reads_from) is not run.database:
+            return set()
+        return run.database.catalogue.reach(self.names_used(run))
 
     def tables_named(self, run: Run) -> set[str]:
         """Those of `names_used` through which the user's SQL may see several rows at once."""

@@ -82,14 +82,14 @@ class Run:
         """The writes whose refusal has ended the transaction in the step's earlier attempts."""
         self.written_elsewhere: Database | None = None
         self.started = started
-        self._datasources = datasources
+        self.datasources = datasources
         self._others: list[Database] = []
         self.clock = Clock()
         self.database.listener, self.database.clock = self._heard, self.clock
 
     def datasource(self, name: str | None) -> Database:
         """A database, not yet connected to."""
-        return self._datasources.get(name) if name else self.database
+        return self.datasources.get(name) if name else self.database
 
     def open(self, name: str | None, *, writes: bool = False) -> Database:
         """A database in a transaction. A step writes to at most one besides the journal's."""
@@ -172,7 +172,7 @@ class Run:
             # A cancel that arrives between two statements is lost, so keep at it.
             wait = limit.total_seconds()
             while not over.wait(wait):
-                for database in self._datasources:
+                for database in self.datasources:
                     database.cancel(reason)
                 wait = 1
 

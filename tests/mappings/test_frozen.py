@@ -160,3 +160,13 @@ def test_frozen_milestone_refuses_a_changed_procedure(project, database, new_dat
     deploy(database, 2)
     project.dtu("promote", "dev", "prod")
     assert (project.run("--milestone", "prod").status, prod.column("SELECT x FROM t")) == (0, [2])
+
+
+@pytest.mark.only_on("sqlite")
+def test_promote_keeps_a_frozen_copy_that_was_edited(sample, mock):
+    for _ in range(2):
+        assert sample.dtu("promote", "dev", "mock1").status == 0
+    (frozen,) = (sample.folder / "job.mock1").iterdir()
+    frozen.write_text(edited := frozen.read_text().replace("Germany", "Gaul"))
+    sample.dtu("promote", "dev", "mock1")
+    assert frozen.with_suffix(".yaml.bak").read_text() == edited != frozen.read_text()

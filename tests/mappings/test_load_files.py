@@ -43,7 +43,8 @@ def test_stopped_run_goes_on_once_its_rejects_are_accepted(dataset, database):
     assert (project.resume().outcome, lines(project)) == ("warnings", ["1,ann"])
 
 
-def test_rejected_rows_of_a_file_reach_no_reader_of_its_typed_table(dataset, database, project):
+@pytest.mark.parametrize("table", ["tDTUIn_Typed", "whole"])
+def test_rejected_rows_reach_no_reader_of_a_typed_table(dataset, database, project, table):
     database.execute("CREATE TABLE erp (id INTEGER PRIMARY KEY);\nCREATE TABLE bad (id INTEGER)")
     project.write("in.csv", "id,name,qty\n1,ann,1\n2,bo,many\n")
     read = {"In": {"file": "in.csv", "fields": {"id": "integer", "name": "text", "qty": "integer"}}}
@@ -52,8 +53,10 @@ def test_rejected_rows_of_a_file_reach_no_reader_of_its_typed_table(dataset, dat
         {"insert_rule": "good", "query": "SELECT id FROM tDTUIn_Typed", "table": "erp"},
         {"sql": "INSERT INTO bad SELECT id FROM tDTUIn_Typed WHERE DTUIsGarbage = 1"},
     ]
-    job = {"sources": read, "rejects": {"accept": 1}, "steps": steps}
-    dataset({"T": target(sources={"A": source("tDTUIn_Typed")})}, job)
+    views = [{"name": "whole", "sql": "SELECT * FROM tDTUIn_Typed"}]
+    job = {"sources": read, "rejects": {"accept": 1}, "steps": steps, "views": views}
+    dataset({"T": target(sources={"A": source(table)})}, job)
+    assert project.dtu("check").status == 0
     assert (project.run().outcome, lines(project)) == ("warnings", ["1,ann"])
     assert [database.column(f"SELECT id FROM {name}") for name in ("erp", "bad")] == [[1], [2]]
 

@@ -69,6 +69,22 @@ def test_a_file_that_is_no_workbook_stays(project, maps, name):
 @pytest.mark.parametrize("option", ["--results", "--rejects", "--html"])
 def test_a_report_keeps_the_users_file_and_replaces_its_own(project, maps, option):
     mine = maps.read_bytes()
+    (path := project.folder / "mine.xlsx").write_bytes(mine)
     for _ in range(2):
-        assert project.dtu("report", option, maps).status == 0
+        assert project.dtu("report", option, path).status == 0
     assert [path.read_bytes() for path in project.folder.glob("*.bak*")] == [mine]
+
+
+@pytest.mark.parametrize("name", ["maps.xlsx", "T.csv", "job.yaml"])
+def test_a_report_replaces_no_file_of_the_job(project, maps, name):
+    project.write("T.csv", "K,N")
+    before = (project.folder / name).read_bytes()
+    assert (
+        "one of the job's own files" in project.dtu("report", "--html", project.folder / name).text
+    )
+    assert (project.folder / name).read_bytes() == before
+
+
+def test_values_are_not_added_outside_a_maps_range(project, maps):
+    project.edit("from: Old", "from: Old\n    range: A2:C3")
+    assert "the range A2:C3 of Names" in project.dtu("report", "--missing", maps).text

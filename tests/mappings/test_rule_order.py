@@ -2,6 +2,7 @@
 
 import pytest
 
+from airflow_dtu.mapping.rule_order import columns_read
 from tests.support.migration import lines, source, target
 
 NUMBERS = dict.fromkeys("XYZ", "integer")
@@ -38,7 +39,7 @@ def test_rules_run_after_those_that_they_read(dataset):
         ({"X": "X + 1", "Y": "1", "Z": "1"}, "reads X, which is still empty: a has no such column"),
         (
             {"X": "(SELECT MAX(K) FROM U)", "Y": "1", "Z": "1"},
-            "T_A reads U, which this run fills only later",
+            "T_A_rule_X: it reads U, which this run fills only later",
         ),
     ],
 )
@@ -73,3 +74,18 @@ def test_supplied_values_none_of_whose_keys_exists_fail(dataset, project):
     project.write("names.csv", "id,N\n71,x\n")
     dataset({"T": target(sources={"A": source(N={"construct": "names.csv"})})})
     assert "no key of the values for N is in T_A, such as 71" in project.run().error
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "CAST(a AS TEXT)",
+        "a::date",
+        "CONVERT(DATE, a)",
+        "EXTRACT(YEAR FROM a)",
+        "a + INTERVAL '1' DAY",
+        "COALESCE(a, DATE '2020-01-01')",
+    ],
+)
+def test_types_and_parts_of_dates_are_no_fields(sql):
+    assert columns_read(sql) - {"from", "as"} == {"a"}

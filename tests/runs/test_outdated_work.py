@@ -163,3 +163,65 @@ def test_finished_steps_that_change_places_are_outdated(importing, database):
     assert "b ran after a, and now stands before it. Repeat from b." in project.resume().error
     project.resume("--from", "b")
     assert (project.resume().outcome, database.value("SELECT x FROM counter")) == ("clean", 1)
+
+
+@on_sqlite
+@pytest.mark.parametrize(
+    ("fill", "tidy"),
+    [
+        ("INSERT INTO stg SELECT 4", "DELETE FROM stg"),
+        ("DROP TABLE IF EXISTS stg; CREATE TABLE stg AS SELECT 4 AS n", "DROP TABLE stg"),
+        ("DROP VIEW IF EXISTS stv; CREATE VIEW stv AS SELECT 4 AS n", "DROP VIEW stv"),
+    ],
+)
+def test_repetition_starts_where_its_input_is_made(importing, database, fill, tidy):
+    database.execute("CREATE TABLE stg (n INTEGER)")
+    project = importing(
+        "steps:",
+        f"- {{name: fill, sql: {fill}}}",
+        "- {truncate: counter}",
+        f"- {{name: move, sql: INSERT INTO counter SELECT n * 2 FROM {tidy[-3:]}}}",
+        f"- {{name: tidy, sql: {tidy}}}",
+        "- {apply: Item, breakpoint: true}",
+    )
+    project.run()
+    project.edit("n * 2", "n * 3")
+    assert "Repeat from fill." in project.resume().error
+    project.resume("--from", "fill")
+    assert database.column("SELECT x FROM counter") == [12]
+
+
+@on_sqlite
+def test_repetition_tells_what_it_cannot_put_right(importing, database, new_database):
+    (erp := new_database("sqlite")).execute("CREATE TABLE g (x INTEGER PRIMARY KEY)")
+    project = importing(
+        "steps:",
+        "- {insert_rule: a, query: SELECT x FROM counter, table: g, affected_datasource: erp}",
+        "- {truncate: counter}",
+        "- {apply: Item, breakpoint: true}",
+        erp=erp,
+    )
+    project.run()
+    project.edit("SELECT x", "SELECT x + 1 AS x")
+    assert project.resume().error.splitlines()[1:] == [
+        "- What insert_rule_a has written to g stays.",
+        "- insert_rule_a reads what truncate_counter has emptied since.",
+    ]
+
+
+@on_sqlite
+def test_new_step_before_finished_ones_is_run_from_where_their_table_is_emptied(project, erp):
+    project.edit("- delete_rule:", "- {name: new, sql: SELECT 1}\n      - delete_rule:")
+    assert "`dtu continue --from truncate_CUSTOMER`" in project.resume().error
+
+
+@on_sqlite
+def test_skipping_the_last_step_does_not_hide_an_edit(importing):
+    project = importing(
+        "steps:", "- {name: a, sql: UPDATE counter SET x = 1}", "- {apply: Item, breakpoint: true}"
+    )
+    project.run()
+    project.edit("x = 1", "x = 2")
+    assert [w[3] for w in project.resume("--skip").warnings] == [
+        "the step a has changed since it ran"
+    ]
