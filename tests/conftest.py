@@ -3,7 +3,8 @@ import tempfile
 
 import pytest
 
-from tests.support import databases, mariadb, mssql, postgres, scriptdom
+from tests.support import databases, mariadb, mssql, postgres
+from tests.support import project as project_support
 from tests.support.project import Project
 
 # Importing Airflow writes its home, which must not be the user's.
@@ -16,9 +17,7 @@ DIALECTS = ["sqlite", "postgresql", *(["mssql"] if MSSQL_URL else [])]
 
 def require(found, what):
     """Skip without a program that the tests need. CI installs them all, so there it fails."""
-    if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
-    return found
+    return project_support.require(found, f"{what} is not installed")
 
 
 def pytest_generate_tests(metafunc):
@@ -76,11 +75,8 @@ def database(new_database, dialect):
 
 
 @pytest.fixture
-def project(request, tmp_path, database):
-    """A test that suits every database also has its jobs' T-SQL checked, once."""
-    only = request.node.get_closest_marker("only_on")
-    is_portable = database.dialect == "sqlite" and (not only or "mssql" in only.args)
-    return Project(tmp_path, database, checks_tsql=is_portable and scriptdom.is_available())
+def project(tmp_path, database):
+    return Project(tmp_path, database)
 
 
 @pytest.fixture(autouse=True)

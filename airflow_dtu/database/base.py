@@ -59,6 +59,8 @@ class Database(ABC):
     outlasting_words: ClassVar[frozenset[str]] = frozenset()
     """The user's SQL that holds one of these may leave something after a rollback."""
     rolls_back_fully: ClassVar[bool] = True
+    survives_errors: ClassVar[bool] = True
+    """Whether a transaction can go on from a savepoint after an error."""
     catalogue: Catalogue
     values: Values
     tables: "Tables"

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any
 
@@ -110,6 +110,10 @@ class TableInfo:
     """A trigger may fill columns before the constraints see them."""
     replaces_rows: bool = False
     """SQLite's ON CONFLICT REPLACE: a write deletes the row that holds its unique value."""
+    hides_rules: bool = False
+    """It has defaults, checks or filters of indexes whose SQL the login may not read."""
+    masked: tuple[str, ...] = ()
+    """The columns of which the login sees only masks."""
 
     @property
     def name(self) -> str:
@@ -141,6 +145,21 @@ class TableInfo:
         return [name for name in self.column_names if name.casefold() in words]
 
 
+@dataclass
+class Needs:
+    """What a job does in one database, for which its login needs rights."""
+
+    tables: dict[TableInfo, list[str]] = field(default_factory=dict)
+    """Each with its verbs: SELECT, INSERT, UPDATE, DELETE, or ALTER."""
+    procedures: list[Procedure] = field(default_factory=list)
+    creates_tables: bool = False
+    creates_views: bool = False
+
+    def add(self, table: TableInfo | None, *verbs: str) -> None:
+        if table:
+            self.tables[table] = list(dict.fromkeys([*self.tables.get(table, ["SELECT"]), *verbs]))
+
+
 class Catalogue(ABC):
     """Answers are kept until `forget`, which the user's SQL and our own DDL trigger."""
 
@@ -161,7 +180,13 @@ class Catalogue(ABC):
         return self._tables[parts]
 
     def table(self, name: str | Sequence[str], what: str = "table") -> TableInfo:
-        if found := self.find(name):
+        found = self.find(name)
+        if found and found.masked:  # they would be compared, copied, and written back by an undo
+            grants = "; ".join(self.missing_rights(Needs({found: ["SELECT"]})))
+            raise StepError(
+                f"the login sees only masks in {found.name}.{found.masked[0]}. Ask for: {grants}."
+            )
+        if found:
             return found
         parts = lexer.name_parts(name) if isinstance(name, str) else name
         hint = nearest(parts[-1], self.names(tuple(parts[:-1])))
@@ -185,8 +210,12 @@ class Catalogue(ABC):
         """Whether SQL with these words may call a function that writes, also through a view."""
         return False
 
-    def missing_rights(self, tables: Mapping[TableInfo, Sequence[str]]) -> list[str]:
-        """The GRANTs that the login lacks for an import, given each table's SQL verbs."""
+    def missing_rights(self, needs: Needs) -> list[str]:
+        """The GRANTs that the login lacks."""
+        return []
+
+    def hidden_definitions(self, words: set[str]) -> list[str]:
+        """The GRANTs without which the login cannot read the SQL that these words lead to."""
         return []
 
     def procedures(self, name: str) -> list[Procedure]:
@@ -214,7 +243,7 @@ class Catalogue(ABC):
         """The foreign keys that point at a table, each with the table that has it."""
         return [
             (other, foreign)
-            for other in map(self.table, self._referring_tables(table))
+            for other in filter(None, map(self.find, self._referring_tables(table)))
             for foreign in other.foreign_keys
             if (parent := self.find(foreign.parent)) and parent.path == table.path
         ]

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -13,7 +13,8 @@ from airflow_dtu.database.base import ENGINE_OPTIONS, Database
 from airflow_dtu.database.catalogue import Procedure
 from airflow_dtu.database.lexer import Token
 from airflow_dtu.database.mssql_catalogue import MssqlCatalogue
-from airflow_dtu.database.mssql_connection import APP_NAME, Line, connect_arguments
+from airflow_dtu.database.mssql_connection import APP_NAME, login_for
+from airflow_dtu.database.mssql_line import Line
 from airflow_dtu.database.mssql_locks import UNSEEN, MssqlLocks
 from airflow_dtu.database.mssql_tables import MssqlTables
 from airflow_dtu.database.mssql_text import literal
@@ -40,12 +41,19 @@ GUARD = "dtu-transaction"
 SETTINGS = (
     "SET XACT_ABORT, ANSI_WARNINGS, ANSI_NULLS, ANSI_PADDING, ANSI_NULL_DFLT_ON, ARITHABORT, "
     "CONCAT_NULL_YIELDS_NULL, QUOTED_IDENTIFIER ON; SET IMPLICIT_TRANSACTIONS OFF; "
-    "SET ROWCOUNT 0; SET TEXTSIZE 2147483647"
+    "SET ROWCOUNT 0; SET TEXTSIZE 2147483647; "
+    "SET DEADLOCK_PRIORITY LOW"  # a step can try again, and the application's user cannot
 )
 
-_DEADLOCK_OR_CONFLICT = (1205, 3960)
+_DEADLOCK_OR_CONFLICT = (601, 1205, 3960)  # 601: a row has moved under a read with NOLOCK
 _LOCK_TIMEOUTS = (1222, 51222)  # the server's, and ours for an application lock
 _QUERY_TIMEOUT = 20003
+_LOGIN_CUT_SHORT = (20002, 20017)
+_ROW_TOO_WIDE = (511, 8618)
+_WIDTH = (
+    " A row of SQL Server has room for about 300 filled text fields. Leave fields out of the "
+    "source or the target, or split it in two."
+)
 _FOREIGN_KEY_OR_CHECK = 547
 _RESOURCE_SEVERITY = 17  # from here on, no row is at fault
 _NOT_A_ROWS = (207, 208, 229, 230, 262, 297, 916, 2812)  # a name or a right is missing
@@ -56,12 +64,15 @@ _ERROR_SEVERITY = 11
 
 class Mssql(Database):
     dialect = "mssql"
+    catalogue: MssqlCatalogue
+    values: MssqlValues
     trigger_switch = MssqlTriggers
+    survives_errors = False
     outlasting_words = frozenset({"commit", "openquery", "xp_cmdshell"})
     missing_name = r"Invalid (?:object name '(?P<table>[^']+)|column name '(?P<column>[^']+))'"
 
     def __init__(self, url: sa.URL) -> None:
-        self._arguments = connect_arguments(url)
+        self._login = login_for(url)
         engine = sa.create_engine(
             url.set(drivername="mssql+pymssql", query={}),
             creator=self._open,
@@ -79,25 +90,23 @@ class Mssql(Database):
         self.values = MssqlValues()
         self.tables = MssqlTables(self)
         self.locks = MssqlLocks(self)
-        self.line = Line()
+        self.line = Line(self._login.arguments.get("timeout", 0))
         self._errors: list[str] = []
         self._severity = 0
         """The highest among `_errors`."""
         self._last_rows: list[Any] = []
         self._settings_touched = False
 
-    @property
-    def arguments(self) -> dict[str, Any]:
-        """The driver's arguments. Unless it is given, the program's name tells the run."""
-        if self._arguments["appname"] != APP_NAME:
-            return self._arguments
-        return self._arguments | {"appname": f"{APP_NAME} {self.locks.session}".strip()[:128]}
+    def connect(self) -> Any:
+        """A new connection of the driver. Unless it is given, the program's name tells the run."""
+        name = self._login.arguments["appname"]
+        told = f"{APP_NAME} {self.locks.session}".strip()[:128]
+        return self._login.connect(appname=told if name == APP_NAME else name)
 
     def _open(self) -> Any:
-        import pymssql
-
         self._errors.clear()
-        connection = pymssql.connect(**self.arguments)
+        self.line.has_timed_out = False
+        connection = self.connect()
         connection._conn.set_msghandler(self._hear)
         return connection
 
@@ -129,6 +138,12 @@ class Mssql(Database):
                 if drains:
                     self._drain(cursor)
         return True
+
+    def bulk_copy(self, table: str, rows: Iterable[Sequence[bytes | None]], count: int) -> None:
+        """On our own connection, and so inside the transaction."""
+        self._errors.clear()
+        with self.translated():
+            self.driver.bulk_copy(table, rows, batch_size=count + 1, tablock=True)
 
     def _drain(self, cursor: Any) -> None:
         """An error after a result set shows only to those who read on."""
@@ -261,10 +276,16 @@ class Mssql(Database):
         return (*super()._driver_errors(), MSSQLException)
 
     def _describe(self, error: BaseException) -> str:
+        number, text = _number_and_text(error)
+        if self.line.has_timed_out:
+            return (
+                f"the server gave no answer in {self.line.timeout} s, the connection's `timeout`."
+            )
         if self._errors:
-            return " ".join(self._errors[:5])
-        text = _number_and_text(error)[1]
-        return " ".join(re.sub(r"DB-Lib error message \d+, severity \d+:", " ", text).split())
+            return " ".join(self._errors[:5]) + _WIDTH * (number in _ROW_TOO_WIDE)
+        text = " ".join(re.sub(r"DB-Lib error message \d+, severity \d+:", " ", text).split())
+        is_login = self._connection is None and number in _LOGIN_CUT_SHORT
+        return f"{text.rstrip('.')}.{self._login.hint}" if is_login else text
 
     def _error(self, cause: BaseException, message: str) -> DtuError:
         number = _number_and_text(cause)[0]
@@ -272,7 +293,7 @@ class Mssql(Database):
             return self.locks.timed_out(UNSEEN)
         if number in _DEADLOCK_OR_CONFLICT:
             return BlockedError(message)
-        if number in (_QUERY_TIMEOUT, *_CONNECTION_LOST, *_AZURE_BUSY):
+        if self.line.has_timed_out or number in (_QUERY_TIMEOUT, *_CONNECTION_LOST, *_AZURE_BUSY):
             return TransientError(message)
         if number == _FOREIGN_KEY_OR_CHECK and "FOREIGN KEY" in message.upper():
             return OrphanError(message)

@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from airflow_dtu import names
+from airflow_dtu.database import lexer, mssql_rights
 from airflow_dtu.database.base import Row, Rows
 from airflow_dtu.database.catalogue import (
     Catalogue,
@@ -15,12 +16,14 @@ from airflow_dtu.database.catalogue import (
     ColumnInfo,
     ForeignKey,
     Generated,
+    Needs,
     Parameter,
     Procedure,
     TableInfo,
     UniqueKey,
 )
 from airflow_dtu.database.mssql_text import parameters_with_default
+from airflow_dtu.database.mssql_values import CLR_TYPES
 from airflow_dtu.database.user_sql import Statement
 from airflow_dtu.database.values import INTEGER_BOUNDS
 from airflow_dtu.definition.types import FieldType, Kind
@@ -46,11 +49,14 @@ _BOUNDS: dict[str, tuple[Any, Any]] = {
     "money": (Decimal("-922337203685477.5808"), Decimal("922337203685477.5807")),
 }
 _BYTES_EACH = {"char": 1, "varchar": 1, "nchar": 2, "nvarchar": 2, "binary": 1, "varbinary": 1}
-_BINARY = ("binary", "varbinary", "image", "timestamp")
+_BINARY = ("binary", "varbinary", "image", "timestamp", *CLR_TYPES)
+_WITH_COLLATION = ("char", "varchar", "text", "nchar", "nvarchar", "ntext")
 _WITH_SECOND_DIGITS = ("time", "datetime2", "datetimeoffset")
 
-# {sys} stands for the sys schema of the database that is asked about.
-_NATIVE = """(SELECT MIN(t.name) FROM {sys}.types t WHERE t.is_user_defined = 0
+# {sys} stands for the sys schema of the database that is asked about. Without NOLOCK, a query
+# that scans one of its views waits for any open DDL in the database. OBJECT_ID waits for DDL on
+# that one object, so what is read about it afterwards has been committed.
+_NATIVE = """(SELECT MIN(t.name) FROM {sys}.types t WITH (NOLOCK) WHERE t.is_user_defined = 0
     AND t.name <> 'sysname'
     AND t.user_type_id = CASE WHEN u.is_user_defined = 1 OR u.name = 'sysname'
                               THEN u.system_type_id ELSE u.user_type_id END)"""
@@ -58,59 +64,77 @@ _NATIVE = """(SELECT MIN(t.name) FROM {sys}.types t WHERE t.is_user_defined = 0
 _OBJECTS = """
     SELECT o.object_id AS id, s.name AS schema_name, o.name, o.type,
            CASE WHEN s.name = SCHEMA_NAME() THEN 0 ELSE 1 END AS preference
-    FROM {sys}.objects o JOIN {sys}.schemas s ON s.schema_id = o.schema_id
+    FROM {sys}.objects o WITH (NOLOCK)
+    JOIN {sys}.schemas s WITH (NOLOCK) ON s.schema_id = o.schema_id
+"""
+_IN_SCHEMA = """
     WHERE (LOWER(s.name) = LOWER(:schema) OR :schema = '' AND s.name IN (SCHEMA_NAME(), 'dbo'))
 """
 _COLUMNS = f"""
     SELECT c.name, {_NATIVE} AS native, c.max_length, c.precision, c.scale, c.collation_name,
            c.is_nullable, c.is_identity, c.is_computed, c.generated_always_type,
-           c.default_object_id, d.definition
-    FROM {{sys}}.columns c JOIN {{sys}}.types u ON u.user_type_id = c.user_type_id
-    LEFT JOIN {{sys}}.default_constraints d ON d.object_id = c.default_object_id
+           c.default_object_id, d.definition, c.is_masked
+    FROM {{sys}}.columns c WITH (NOLOCK)
+    JOIN {{sys}}.types u WITH (NOLOCK) ON u.user_type_id = c.user_type_id
+    LEFT JOIN {{sys}}.default_constraints d WITH (NOLOCK) ON d.object_id = c.default_object_id
     WHERE c.object_id = :id ORDER BY c.column_id
 """
 _UNIQUE_KEYS = """
-    SELECT i.name, i.is_primary_key, i.filter_definition, c.name AS column_name
-    FROM {sys}.indexes i
-    JOIN {sys}.index_columns k ON k.object_id = i.object_id AND k.index_id = i.index_id
-    JOIN {sys}.columns c ON c.object_id = k.object_id AND c.column_id = k.column_id
+    SELECT i.name, i.is_primary_key, i.has_filter, i.filter_definition, c.name AS column_name
+    FROM {sys}.indexes i WITH (NOLOCK)
+    JOIN {sys}.index_columns k WITH (NOLOCK)
+        ON k.object_id = i.object_id AND k.index_id = i.index_id
+    JOIN {sys}.columns c WITH (NOLOCK) ON c.object_id = k.object_id AND c.column_id = k.column_id
     WHERE i.object_id = :id AND i.is_unique = 1 AND i.is_disabled = 0 AND k.key_ordinal > 0
     ORDER BY i.name, k.key_ordinal
 """
 _FOREIGN_KEYS = """
     SELECT f.name, f.is_disabled, s.name AS schema_name, o.name AS parent,
            c.name AS column_name, p.name AS parent_column
-    FROM {sys}.foreign_keys f
-    JOIN {sys}.foreign_key_columns k ON k.constraint_object_id = f.object_id
-    JOIN {sys}.objects o ON o.object_id = f.referenced_object_id
-    JOIN {sys}.schemas s ON s.schema_id = o.schema_id
-    JOIN {sys}.columns c ON c.object_id = k.parent_object_id AND c.column_id = k.parent_column_id
-    JOIN {sys}.columns p ON p.object_id = k.referenced_object_id
+    FROM {sys}.foreign_keys f WITH (NOLOCK)
+    JOIN {sys}.foreign_key_columns k WITH (NOLOCK) ON k.constraint_object_id = f.object_id
+    JOIN {sys}.objects o WITH (NOLOCK) ON o.object_id = f.referenced_object_id
+    JOIN {sys}.schemas s WITH (NOLOCK) ON s.schema_id = o.schema_id
+    JOIN {sys}.columns c WITH (NOLOCK)
+        ON c.object_id = k.parent_object_id AND c.column_id = k.parent_column_id
+    JOIN {sys}.columns p WITH (NOLOCK) ON p.object_id = k.referenced_object_id
         AND p.column_id = k.referenced_column_id
     WHERE f.parent_object_id = :id ORDER BY f.name, k.constraint_column_id
 """
 _CHECKS = """
-    SELECT name, definition FROM {sys}.check_constraints
+    SELECT name, definition FROM {sys}.check_constraints WITH (NOLOCK)
     WHERE parent_object_id = :id AND is_disabled = 0 ORDER BY name
 """
 _INSTEAD_OF = """
-    SELECT name FROM {sys}.triggers
+    SELECT name FROM {sys}.triggers WITH (NOLOCK)
     WHERE parent_id = :id AND is_instead_of_trigger = 1 AND is_disabled = 0
 """
 _REFERRING = """
-    SELECT DISTINCT s.name AS schema_name, o.name FROM {sys}.foreign_keys f
-    JOIN {sys}.objects o ON o.object_id = f.parent_object_id
-    JOIN {sys}.schemas s ON s.schema_id = o.schema_id
+    SELECT DISTINCT s.name AS schema_name, o.name FROM {sys}.foreign_keys f WITH (NOLOCK)
+    JOIN {sys}.objects o WITH (NOLOCK) ON o.object_id = f.parent_object_id
+    JOIN {sys}.schemas s WITH (NOLOCK) ON s.schema_id = o.schema_id
     WHERE f.referenced_object_id = OBJECT_ID(:name)
 """
 _PARAMETERS = f"""
     SELECT c.name, {_NATIVE} AS native, c.max_length, c.precision, c.scale, c.is_output
-    FROM {{sys}}.parameters c JOIN {{sys}}.types u ON u.user_type_id = c.user_type_id
+    FROM {{sys}}.parameters c WITH (NOLOCK)
+    JOIN {{sys}}.types u WITH (NOLOCK) ON u.user_type_id = c.user_type_id
     WHERE c.object_id = :id AND c.parameter_id > 0 ORDER BY c.parameter_id
 """
-_DEFINITIONS = """
-    SELECT o.name, m.definition FROM {sys}.sql_modules m
-    JOIN {sys}.objects o ON o.object_id = m.object_id WHERE m.definition IS NOT NULL
+_MODULES = """
+    SELECT name, object_id FROM {sys}.objects WITH (NOLOCK)
+    WHERE type IN ('V', 'P', 'FN', 'IF', 'TF')
+"""
+_DEFINITION = "SELECT definition FROM {sys}.sql_modules WITH (NOLOCK) WHERE object_id = :id"
+_REFUSES_TRUNCATE = """
+    SELECT 1 FROM {sys}.tables WITH (NOLOCK)
+    WHERE object_id = OBJECT_ID(:name) AND (
+        temporal_type <> 0 OR is_replicated = 1 OR is_merge_published = 1 OR is_tracked_by_cdc = 1
+        OR is_memory_optimized = 1 OR HAS_PERMS_BY_NAME(:name, 'OBJECT', 'ALTER') = 0)
+"""
+_INDEXED_VIEWS = """
+    SELECT v.object_id FROM {sys}.views v WITH (NOLOCK)
+    JOIN {sys}.indexes i WITH (NOLOCK) ON i.object_id = v.object_id AND i.index_id = 1
 """
 
 
@@ -133,7 +157,7 @@ def column_info(
         type=type_,
         sql_type=sql_type,
         native=native,
-        collation=collation,
+        collation=collation if native in _WITH_COLLATION else None,
         compares_exactly=kind != Kind.TEXT or native == "uniqueidentifier",
         bounds=_BOUNDS.get(native),
         second_digits=scale if native in _WITH_SECOND_DIGITS else None,
@@ -151,13 +175,37 @@ def _column(row: Row) -> ColumnInfo:
         generated = Generated.BY_DEFAULT  # these two may not stand in a query
     elif row.default_object_id and not default:
         generated = Generated.BY_DEFAULT  # the login lacks VIEW DEFINITION
-    native = row.native or "varbinary"  # CLR types, such as geography
+    native = row.native or "varbinary"  # a CLR type of the user's
     return replace(
         column_info(row.name, native, row.max_length, row.precision, row.scale, row.collation_name),
         nullable=bool(row.is_nullable),
         default=default if default and generated == Generated.NO else None,
         generated=generated,
     )
+
+
+class _Definitions(Mapping[str, str]):
+    """Each text is fetched when it is asked for: an application may have thousands."""
+
+    def __init__(self, catalogue: "MssqlCatalogue", modules: Rows) -> None:
+        self._catalogue, self._texts = catalogue, dict[str, str]()
+        self.ids: dict[str, list[int]] = {}
+        for name, id_ in modules:
+            self.ids.setdefault(name.casefold(), []).append(id_)
+
+    def __getitem__(self, name: str) -> str:
+        if name not in self._texts:
+            texts = filter(None, map(self._catalogue.definition, sorted(self.ids[name])))
+            self._texts[name] = "".join(f"\n{text}" for text in texts)
+        if not self._texts[name]:  # it is hidden or encrypted
+            raise KeyError(name)
+        return self._texts[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.ids)
+
+    def __len__(self) -> int:
+        return len(self.ids)
 
 
 class MssqlCatalogue(Catalogue):
@@ -174,42 +222,79 @@ class MssqlCatalogue(Catalogue):
 
     def _objects(self, qualifiers: Sequence[str], types: str, name: str = "") -> Rows:
         named = "AND (:name = '' OR LOWER(o.name) = LOWER(:name))"
-        sql = f"{_OBJECTS} AND o.type IN ({types}) {named} ORDER BY preference"
+        sql = f"{_OBJECTS} {_IN_SCHEMA} AND o.type IN ({types}) {named} ORDER BY preference"
         return self._ask(
             sql, self._other_database(qualifiers), schema="".join(qualifiers[-1:]), name=name
         )
+
+    def _object(self, parts: Sequence[str], types: str) -> Row | None:
+        """By its name in any case, also where the database minds the case."""
+
+        def exactly(*path: str) -> Row | None:
+            name = ".".join(part and self._database.quote(part) for part in path)
+            sql = f"{_OBJECTS} WHERE o.object_id = OBJECT_ID(:name) AND o.type IN ({types})"
+            return next(iter(self._ask(sql, database, name=name)), None)
+
+        database = self._other_database(parts[:-1])
+        if found := exactly(*database, *parts[-2:]):
+            return found
+        alike = self._objects(parts[:-1], types, parts[-1])
+        spelt = names.find(parts[-1], [row.name for row in alike])
+        row = next((row for row in alike if row.name == spelt), None)
+        return row and exactly(*database, row.schema_name, row.name)
 
     def names(self, schema: tuple[str, ...] = ()) -> list[str]:
         return [row.name for row in self._objects(schema, "'U', 'V'")]
 
     def _read_definitions(self) -> Mapping[str, str]:
-        definitions: dict[str, str] = {}
-        for name, sql in self._ask(_DEFINITIONS):
-            definitions[name.casefold()] = f"{definitions.get(name.casefold(), '')}\n{sql}"
-        return definitions
+        return _Definitions(self, self._ask(_MODULES))
+
+    def definition(self, id_: int, database: Sequence[str] = ()) -> str | None:
+        return next((row[0] for row in self._ask(_DEFINITION, database, id=id_)), None)
+
+    def allows_truncate(self, table: TableInfo) -> bool:
+        database = table.path[:-2]
+        if self._ask(_REFUSES_TRUNCATE, database, name=self._database.quote(*table.path)):
+            return False
+        texts = (self.definition(id_, database) for (id_,) in self._ask(_INDEXED_VIEWS, database))
+        return all(text and table.name.casefold() not in lexer.words(text) for text in texts)
+
+    def missing_rights(self, needs: Needs) -> list[str]:
+        return mssql_rights.missing_rights(self._database, needs)
+
+    def hidden_definitions(self, words: set[str]) -> list[str]:
+        known = self.definitions()
+        assert isinstance(known, _Definitions)
+        hidden = [
+            name for name in sorted(self.reach(words) & known.ids.keys()) if name not in known
+        ]
+        ids = [id_ for name in hidden for id_ in known.ids[name]]
+        return mssql_rights.to_see_definitions(self._database, ids)
 
     def _read(self, parts: tuple[str, ...]) -> TableInfo | None:
-        found = self._objects(parts[:-1], "'U', 'V'", parts[-1]) if len(parts) < 4 else []
-        name = names.find(parts[-1], [row.name for row in found])
-        if name is None:
+        table = self._object(parts, "'U', 'V'") if len(parts) < 4 else None
+        if table is None:
             return None
-        table, database = (
-            next(row for row in found if row.name == name),
-            self._other_database(parts[:-1]),
-        )
+        database = self._other_database(parts[:-1])
+        path = (*database, table.schema_name, table.name)
 
         def about(sql: str) -> Rows:
             return self._ask(sql, database, id=table.id)
 
-        keys = list(_grouped(about(_UNIQUE_KEYS)))
+        keys, own = list(_grouped(about(_UNIQUE_KEYS))), about(_COLUMNS)
+        checks, masked = about(_CHECKS), [row.name for row in own if row.is_masked]
+        rules = [row.definition for row in (*checks, *(c for c in own if c.default_object_id))]
+        rules += [key.filter_definition for key, _, _ in keys if key.has_filter]
         return TableInfo(
-            path=(*database, table.schema_name, name),
-            columns=tuple(map(_column, about(_COLUMNS))),
+            path=path,
+            columns=tuple(map(_column, own)),
+            masked=tuple(mssql_rights.still_masked(self._database, path, masked)),
             is_view=table.type.strip() == "V",
             primary_key=next((columns for key, columns, _ in keys if key.is_primary_key), ()),
             unique_keys=tuple(
                 UniqueKey(key.name, columns, key.filter_definition, nulls_equal=True)
                 for key, columns, _ in keys
+                if key.filter_definition or not key.has_filter  # else the server alone can tell
             ),
             foreign_keys=tuple(
                 ForeignKey(
@@ -221,7 +306,8 @@ class MssqlCatalogue(Catalogue):
                 )
                 for key, columns, rows in _grouped(about(_FOREIGN_KEYS))
             ),
-            checks=tuple(Check(*row) for row in about(_CHECKS) if row.definition),
+            checks=tuple(Check(*row) for row in checks if row.definition),
+            hides_rules=not all(rules),
             completes_rows=bool(about(_INSTEAD_OF)),
         )
 
@@ -239,8 +325,8 @@ class MssqlCatalogue(Catalogue):
         return found
 
     def _parameters(self, database: Sequence[str], id_: int) -> Iterator[Parameter]:
-        text = self._ask(f"{_DEFINITIONS} AND o.object_id = :id", database, id=id_)
-        optional = parameters_with_default(text[0].definition) if text else None
+        text = self.definition(id_, database)
+        optional = parameters_with_default(text) if text else None
         for name, native, *sizes, is_output in self._ask(_PARAMETERS, database, id=id_):
             required = not is_output and optional is not None and name.casefold() not in optional
             column = column_info(name, native, *sizes) if native else None

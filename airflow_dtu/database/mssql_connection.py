@@ -1,9 +1,19 @@
-"""Connect through pymssql, the driver of Airflow's mssql hook, and stay interruptible."""
+"""Connect to SQL Server through pymssql, the driver of Airflow's mssql hook.
+
+pymssql's own `encryption` argument has no effect, as FreeTDS does not implement the call behind
+it. Encryption, the certificate's authority and the language can be set only in FreeTDS's
+configuration file, so each connection is made with a file of its own.
+"""
 
 import os
-import select
-import socket
+import re
+import ssl
+import tempfile
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,18 +21,102 @@ import sqlalchemy as sa
 from airflow_dtu.errors import JobError, nearest
 
 APP_NAME = "airflow-dtu"
-_TEXT_OPTIONS = ("appname", "encryption", "tds_version", "conn_properties")
+SYSTEM = "system"
+_TEXT_OPTIONS = ("appname", "tds_version", "conn_properties")
 _NUMBER_OPTIONS = ("timeout", "login_timeout")
 # We choose these ourselves, or they only steer another driver.
 _IGNORED = ("autocommit", "as_dict", "charset", "use_datetime2", "arraysize", "driver")
 _ODBC_OPTIONS = ("encrypt", "trustservercertificate", "trusted_connection")
 _YES = ("yes", "true", "1", "mandatory", "strict")
+_NO = ("no", "false", "0", "optional")
+_ENCRYPTING_VERSIONS = ("7.1", "7.2", "7.3", "7.4", "8.0")
+
+_VARIABLE = "FREETDSCONF"
+_configuring = threading.Lock()
 
 
-def connect_arguments(url: sa.URL) -> dict[str, Any]:
-    """With no login the driver uses integrated security: Kerberos. DOMAIN\\user uses NTLM."""
+@dataclass(frozen=True)
+class Login:
+    arguments: dict[str, Any]
+    """For the driver."""
+    encryption: str
+    ca_file: str | None
+    """The authorities that may have signed the server's certificate. None to accept any."""
+
+    def connect(self, **arguments: Any) -> Any:
+        import pymssql
+
+        with (
+            _configuring,
+            tempfile.TemporaryDirectory(prefix="dtu-") as folder,
+            _variable(_VARIABLE, str(self._configuration(Path(folder)))),
+        ):
+            return pymssql.connect(**self.arguments | arguments)
+
+    def _configuration(self, folder: Path) -> Path:
+        """The user's own settings, between those that they may overrule and those they may not."""
+        host = self.arguments["server"].partition("\\")[0]
+        host = "localhost" if host in ("", ".", "(local)") else host
+        own, ours = _users_configuration(), [f"encryption = {self.encryption}"]
+        if self.ca_file:
+            # A copy, as the file's format would cut a path at a semicolon.
+            (authorities := folder / "ca.pem").write_bytes(self._authorities())
+            ours += [f"ca file = {authorities}", "check certificate hostname = yes"]
+        is_alias = re.search(rf"^\s*\[{re.escape(host)}\]", own, re.IGNORECASE | re.MULTILINE)
+        address = [] if is_alias else [f"host = {host}"]
+        # With no language, the server takes the login's.
+        lines = ["[global]", "language =", own, "[global]", *ours, f"[{host}]", *address, *ours]
+        (path := folder / "freetds.conf").write_text("\n".join([*lines, ""]), encoding="utf-8")
+        return path
+
+    def _authorities(self) -> bytes:
+        path = ssl.get_default_verify_paths().cafile if self.ca_file == SYSTEM else self.ca_file
+        if not path:
+            raise JobError("this system has no file of certificate authorities. Name a `ca_file`.")
+        try:
+            return Path(path).read_bytes()
+        except OSError as error:
+            raise JobError(f"the `ca_file` {path} cannot be read: {error.strerror}.") from None
+
+    @property
+    def hint(self) -> str:
+        """For a login that has failed before the server said why: the driver does not tell."""
+        if self.ca_file:
+            return (
+                " If the server is up, it offers no encryption, or its certificate is not for "
+                f"this host name, or is not signed by an authority in {self.ca_file}."
+            )
+        if self.encryption == "require":
+            return (
+                " If the server is up, it may offer no encryption. To go without, set the "
+                "connection's extra `encryption` to request."
+            )
+        return ""
+
+
+def _users_configuration() -> str:
+    paths = [Path(os.environ.get(_VARIABLE, ""))]
+    with suppress(RuntimeError):  # a user without a home
+        paths += [Path.home() / ".config/freetds.conf", Path.home() / ".freetds.conf"]
+    return next((p.read_text("utf-8", errors="replace") for p in paths if p.is_file()), "")
+
+
+@contextmanager
+def _variable(name: str, value: str) -> Iterator[None]:
+    before, os.environ[name] = os.environ.get(name), value
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ[name]
+        else:
+            os.environ[name] = before
+
+
+def login_for(url: sa.URL) -> Login:
+    """With no user name the driver uses Kerberos. DOMAIN\\user uses NTLM."""
     options = {name.lower(): str(value) for name, value in url.query.items()}
-    known = (*_TEXT_OPTIONS, *_NUMBER_OPTIONS, "read_only")
+    known = (*_TEXT_OPTIONS, *_NUMBER_OPTIONS, "read_only", "encryption", "ca_file")
     for name in options.keys() - {*known, *_IGNORED, *_ODBC_OPTIONS}:
         raise JobError(
             f'the SQL Server connection has an unknown option "{name}".{nearest(name, known)}'
@@ -34,73 +128,37 @@ def connect_arguments(url: sa.URL) -> dict[str, Any]:
     arguments |= {"port": port} if port else {}
     if url.username and options.get("trusted_connection", "").lower() not in _YES:
         arguments |= {"user": url.username, "password": url.password or ""}
-    arguments |= {"database": url.database or "", "appname": APP_NAME, **_encryption(options)}
+    # Left to itself, the driver follows a failed login with one in an older protocol, unencrypted.
+    arguments |= {"database": url.database or "", "appname": APP_NAME, "tds_version": "7.4"}
     arguments |= {name: options[name] for name in _TEXT_OPTIONS if name in options}
     try:
         arguments |= {name: int(options[name]) for name in _NUMBER_OPTIONS if name in options}
     except ValueError:
         raise JobError("the SQL Server connection's timeouts are whole seconds.") from None
-    if arguments.get("encryption", "off") not in ("off", "request", "require", "default"):
-        raise JobError("the SQL Server connection's `encryption` is off, request or require.")
+    encryption, ca_file = _security(options)
+    if encryption == "require" and arguments["tds_version"] not in _ENCRYPTING_VERSIONS:
+        raise JobError("the SQL Server connection's `tds_version` has no encryption. Take it out.")
     read_only = options.get("read_only", "").lower() in _YES
-    return arguments | {"read_only": read_only, "charset": "UTF-8", "autocommit": True}
+    arguments |= {"read_only": read_only, "charset": "UTF-8", "autocommit": True}
+    return Login(arguments, encryption, ca_file)
 
 
-def _encryption(options: dict[str, str]) -> dict[str, str]:
-    """ODBC's words, where the driver can keep what they promise."""
-    if options.get("encrypt", "").lower() not in _YES:
-        return {}
-    if options.get("trustservercertificate", "").lower() not in _YES:
+def _security(options: dict[str, str]) -> tuple[str, str | None]:
+    """The level of encryption, and the authorities. ODBC's words mean what they do there."""
+    encrypt, ca_file = options.get("encrypt", "").lower(), options.get("ca_file")
+    if encrypt not in ("", *_YES, *_NO):
+        raise JobError("the SQL Server connection's `Encrypt` is yes or no.")
+    trusts = options.get("trustservercertificate", "").lower()
+    if (encrypt in _YES and trusts not in _YES) or encrypt == "strict" or trusts in _NO:
+        ca_file = ca_file or (None if encrypt in _NO else SYSTEM)
+    level = options.get("encryption", "default")
+    if level == "default":
+        level = "request" if encrypt in _NO else "require"
+    if level not in ("off", "request", "require"):
+        raise JobError("the SQL Server connection's `encryption` is off, request or require.")
+    if level != "require" and (ca_file or encrypt in _YES):
         raise JobError(
-            "Encrypt=yes also asks to verify the server's certificate, which a connection cannot "
-            "ask of pymssql. Write encryption=require, and set `ca file` in freetds.conf to verify."
+            "the SQL Server connection asks both for a certificate or for encryption, and to go "
+            "without. Take one of the two out."
         )
-    return {"encryption": "require"}
-
-
-class Line:
-    """The socket of the statement that is running, so that another thread can cut it.
-
-    The driver's own cancel is not safe from another thread. The server stops a batch and rolls
-    it back when its connection closes.
-    """
-
-    _current = threading.local()
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._socket: socket.socket | None = None
-
-    def __enter__(self) -> None:
-        import pymssql
-
-        pymssql.set_wait_callback(self._wait)
-        self._current.line = self
-
-    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        self._current.line = None
-        if error_type and not issubclass(error_type, Exception):
-            self.cut()  # a signal arrived while the server was working
-        with self._lock:
-            if self._socket:
-                self._socket.close()
-                self._socket = None
-
-    @classmethod
-    def _wait(cls, descriptor: int) -> None:
-        """Waiting here, and not inside the driver, lets Python handle signals."""
-        line = getattr(cls._current, "line", None)
-        if line is not None and descriptor >= 0:
-            if line._socket is None:
-                line._socket = socket.socket(fileno=os.dup(descriptor))
-            waiting = select.poll()
-            waiting.register(descriptor, select.POLLIN)
-            waiting.poll()
-
-    def cut(self) -> None:
-        if self._lock.acquire(blocking=False):  # a signal handler may interrupt the holder
-            try:
-                if self._socket:
-                    self._socket.shutdown(socket.SHUT_RDWR)
-            finally:
-                self._lock.release()
+    return level, ca_file

@@ -8,7 +8,12 @@ if TYPE_CHECKING:
     from airflow_dtu.database.mssql import Mssql
 
 UNSEEN = " To see who holds it, the login needs VIEW SERVER STATE."
-_SESSION = "SELECT @@SPID, HAS_PERMS_BY_NAME(NULL, NULL, 'VIEW SERVER STATE')"
+# Azure SQL Database, edition 5, has the database's right in place of the server's.
+_SESSION = """
+    SELECT @@SPID, CASE WHEN CAST(SERVERPROPERTY('EngineEdition') AS int) = 5
+        THEN HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'VIEW DATABASE STATE')
+        ELSE HAS_PERMS_BY_NAME(NULL, NULL, 'VIEW SERVER STATE') END
+"""
 # Without NOLOCK, the search for the table's name would wait for the same transaction.
 WAITING = """
     SELECT r.blocking_session_id, h.login_name, h.program_name, h.host_name,
@@ -43,9 +48,7 @@ class MssqlLocks(LockWatcher):
             super().start()
 
     def _connect(self) -> Any:
-        import pymssql
-
-        return pymssql.connect(**self._database.arguments)
+        return self._database.connect()
 
     def _look(self, cursor: Any) -> Wait | None:
         cursor.execute(WAITING.format(session=self._session_id))

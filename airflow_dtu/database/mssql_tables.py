@@ -1,18 +1,19 @@
-"""SQL Server's tables: bulk copy, scratch tables, identities."""
+"""SQL Server's tables: scratch tables, indexes, locks and identities."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import ColumnInfo, Generated, TableInfo
+from airflow_dtu.database.mssql_bulk import BulkCopy
 from airflow_dtu.database.mssql_text import literal, selecting_into
-from airflow_dtu.database.tables import Shape, Tables
+from airflow_dtu.database.mssql_values import CLR_TYPES
+from airflow_dtu.database.tables import Query, Shape, Tables
 from airflow_dtu.database.user_sql import Fragment, Statement
-from airflow_dtu.database.values import spelling
+from airflow_dtu.database.values import number, spelling
 from airflow_dtu.errors import DtuError, StepError
 
 if TYPE_CHECKING:
@@ -20,35 +21,26 @@ if TYPE_CHECKING:
 
     from airflow_dtu.database.mssql import Mssql
 
-END = "|"
-PROBE = "Ω東😀é " * 1000
-"""Sent and read back once for each connection: some driver versions garble Unicode in bulk."""
-
 _READERS = """
     SELECT QUOTENAME(SCHEMA_NAME(v.schema_id)) + '.' + QUOTENAME(v.name)
-    FROM sys.views v JOIN sys.sql_modules m ON m.object_id = v.object_id
+    FROM sys.views v WITH (NOLOCK) JOIN sys.sql_modules m WITH (NOLOCK) ON m.object_id = v.object_id
     WHERE m.is_schema_bound = 0 AND CHARINDEX(LOWER(:name), LOWER(m.definition)) > 0
 """
 _READ_AS = {"datetime2": "nvarchar(27)", "time": "nvarchar(16)", "datetimeoffset": "nvarchar(34)"}
-
-
-def _marked(value: Any) -> bytes | None:
-    """In NVARCHAR's own encoding: the driver guesses that from a catalogue it may not see."""
-    if value is None:
-        return None
-    if isinstance(value, bytes):
-        value = value.hex()
-    elif isinstance(value, Decimal | bool):
-        value = f"{Decimal(value):f}"
-    return f"{value}{END}".encode("utf-16-le")
+_ROW_LOCKS = "WITH (ALLOW_PAGE_LOCKS = OFF)"
 
 
 class MssqlTables(Tables):
     identity = "bigint IDENTITY(1, 1)"
     create_scratch = "CREATE TABLE"
 
+    shares_columns = True
+
     _database: "Mssql"
-    _is_probed = False
+
+    def __init__(self, database: "Mssql") -> None:
+        super().__init__(database)
+        self._bulk = BulkCopy(database, self._scratch_name)
 
     def _scratch_name(self) -> str:
         return f"#{super()._scratch_name()}"
@@ -85,6 +77,38 @@ class MssqlTables(Tables):
         name = self._index_name(table, columns)
         self._database.execute(Statement(f"DROP INDEX IF EXISTS {name} ON {self.name_of(table)}"))
 
+    def create_shared(self, table: sa.Table, key: Sequence[str], index: Sequence[str]) -> None:
+        """Readers lock here. They seek their own rows, and no lock covers more than a row."""
+        parts = self._definitions(table)
+        parts += [f"PRIMARY KEY ({self._list(table, key)}) {_ROW_LOCKS}"] if key else []
+        self._database.ddl(f"CREATE TABLE {self.name_of(table)} ({', '.join(parts)})")
+        self._index_shared(table, key, index)
+
+    def make_shared(self, table: sa.Table, key: Sequence[str], index: Sequence[str]) -> None:
+        if index:
+            self.drop_index(table, index)
+        self._index_shared(table, key, index)
+        if key:
+            # Babelfish has no ALTER INDEX, and no pages to lock.
+            change = literal(
+                f"ALTER INDEX ALL ON {self.name_of(table)} SET (ALLOW_PAGE_LOCKS = OFF)"
+            )
+            self._database.ddl(f"IF @@VERSION LIKE 'Microsoft%' EXEC ({change})")
+
+    def _index_shared(self, table: sa.Table, key: Sequence[str], index: Sequence[str]) -> None:
+        if index:
+            self._index(table, index, "" if key else "CLUSTERED ", f" {_ROW_LOCKS}")
+        self.share(table)
+
+    def index_runs(self, table: sa.Table, column: str) -> None:
+        self._index(table, [column], "CLUSTERED ")
+
+    def _index(self, table: sa.Table, columns: Sequence[str], kind: str, options: str = "") -> None:
+        name, listed = self._index_name(table, columns), self._list(table, columns)
+        self._database.ddl(
+            f"CREATE {kind}INDEX {name} ON {self.name_of(table)} ({listed}){options}"
+        )
+
     def share(self, table: sa.Table) -> None:
         """The first to hold 5,000 locks would otherwise lock the table until its commit."""
         self._database.ddl(f"ALTER TABLE {self.name_of(table)} SET (LOCK_ESCALATION = DISABLE)")
@@ -102,13 +126,23 @@ class MssqlTables(Tables):
     def unblocked(self, query: sa.Select[Any], table: sa.Table) -> sa.Select[Any]:
         return query.with_hint(table, "WITH (READPAST, READCOMMITTEDLOCK)")
 
+    def by_index(self, query: sa.Select[Any], table: sa.Table) -> sa.Select[Any]:
+        return query.with_hint(table, "WITH (FORCESEEK)")
+
+    def settled(self, query: Query, table: sa.FromClause) -> Query:
+        return query.with_hint(table, "WITH (NOLOCK)")
+
     def exactly(self, info: TableInfo, columns: Sequence[str]) -> sa.Select[*tuple[Any, ...]]:
-        """As text where the driver would drop the seventh digit of a second."""
+        """As text where the driver would drop the seventh digit of a second, or give raw bytes."""
         table, selected = self.of(info), []
         for column in map(info.column, columns):
             value: Any = table.c[column.name]
             if column.native in _READ_AS and column.second_digits == 7:
                 value = Fragment(f"CONVERT({_READ_AS[column.native]}, ", value, ", 121)")
+            elif column.native == "sql_variant":
+                value = self._database.values.as_plain_text(value, column)
+            elif column.native in CLR_TYPES:
+                value = self._database.values.cast(value, "varbinary(max)")
             selected.append(value.label(sa.quoted_name(column.name, True)))
         return sa.select(*selected)
 
@@ -142,8 +176,19 @@ class MssqlTables(Tables):
         noted = f"{self.name_of(into)} ({self._list(into, into.c.keys())})"
         yield Statement(f"{start} OUTPUT {listed} INTO {noted} ", rows)
 
-    def locked(self, query: sa.Select[Any], table: sa.Table) -> sa.Select[Any]:
-        return query.with_hint(table, "WITH (XLOCK)")
+    def locked(
+        self, query: sa.Select[Any], table: sa.Table, *, for_delete: bool = False
+    ) -> sa.Select[Any]:
+        """A join may lock rows that it only passes. With UPDLOCK, the application still reads."""
+        return query.with_hint(table, f"WITH ({'XLOCK' if for_delete else 'UPDLOCK'}, ROWLOCK)")
+
+    def hold_columns(self, table: sa.Table) -> None:
+        """A query that can find no row would take no lock."""
+        first = sa.select(number(1)).select_from(table).limit(1)
+        self._database.rows(first.with_hint(table, "WITH (REPEATABLEREAD, READPAST)"))
+
+    def _can_truncate(self, info: TableInfo) -> bool:
+        return self._database.catalogue.allows_truncate(info)
 
     @contextmanager
     def given_identities(self, info: TableInfo, columns: Sequence[str]) -> Iterator[None]:
@@ -159,54 +204,12 @@ class MssqlTables(Tables):
                 self._database.execute(Statement(f"{setting} OFF"))
 
     def loading(self, table: sa.Table, batch: "pa.RecordBatch") -> Callable[[], None]:
-        names = batch.schema.names
-        return lambda: self._load(table, names, [each.to_pylist() for each in batch.columns])
+        return self.loading_all([(table, batch)])
+
+    def loading_all(self, loads: Sequence[tuple[sa.Table, "pa.RecordBatch"]]) -> Callable[[], None]:
+        return self._bulk.loading(loads)
 
     def load_values(
         self, table: sa.Table, columns: Sequence[Sequence[Any]], like: Sequence[ColumnInfo]
     ) -> None:
-        self._load(table, table.c.keys(), columns)
-
-    def _load(
-        self, table: sa.Table, names: Sequence[str], columns: Sequence[Sequence[Any]]
-    ) -> None:
-        """Bulk copy turns '' into NULL, trims and rounds, so all goes as text with an end mark.
-
-        It runs on our own connection, and so inside the transaction. The server then converts.
-        """
-        database = self._database
-        if not self._is_probed:
-            self._probe()
-        with self._bulk_copied(columns) as (scratch, texts):
-            values = [
-                f"CONVERT(varbinary(max), {text}, 2)"
-                if "binary" in spelling(table.c[name])
-                else text
-                for name, text in zip(names, texts, strict=True)
-            ]
-            start = f"INSERT INTO {self.name_of(table)} ({self._list(table, names)})"
-            rows = database.write(Statement(f"{start} SELECT {', '.join(values)} FROM {scratch}"))
-        if rows != len(columns[0]):
-            raise StepError(f"bulk copy delivered {rows:,} of {len(columns[0]):,} rows.")
-
-    def _probe(self) -> None:
-        with self._bulk_copied([[PROBE]]) as (scratch, (text,)):
-            if self._database.scalar(Statement(f"SELECT {text} FROM {scratch}")) != PROBE:
-                raise StepError(
-                    "this build of pymssql alters Unicode text in bulk copy. Upgrade it."
-                )
-        self._is_probed = True
-
-    @contextmanager
-    def _bulk_copied(self, columns: Sequence[Sequence[Any]]) -> Iterator[tuple[str, list[str]]]:
-        """A scratch table with these columns, and the expressions that give their texts back."""
-        database, name = self._database, self._scratch_name()
-        listed = [f"c{place}" for place in range(len(columns))]
-        definitions = ", ".join(f"{column} nvarchar(max) NULL" for column in listed)
-        database.execute(Statement(f"CREATE TABLE {name} ({definitions})"))
-        marked = [list(map(_marked, column)) for column in columns]
-        with database.translated():
-            rows = zip(*marked, strict=True)
-            database.driver.bulk_copy(name, rows, batch_size=len(columns[0]) + 1, tablock=True)
-        yield name, [f"LEFT({column}, LEN({column}) - 1)" for column in listed]
-        database.execute(Statement(f"DROP TABLE {name}"))
+        self._bulk.load_values(table, columns)

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from airflow_dtu.database.catalogue import ColumnInfo
 from airflow_dtu.database.survey import Survey
 from airflow_dtu.database.user_sql import Fragment
-from airflow_dtu.database.values import Expression, Misfits, Values, collated, number
+from airflow_dtu.database.values import Expression, Misfits, Values, collated, flag, number
 from airflow_dtu.definition.types import MAX_PRECISION, TEXT, FieldType, Kind
 
 BINARY_COLLATION = "Latin1_General_100_BIN2"
@@ -18,6 +18,7 @@ LONGEST_NVARCHAR = 4000
 SPARE_PLACES = 10
 
 CODE_PAGE_TEXT = ("char", "varchar", "text")
+CLR_TYPES = ("geography", "geometry", "hierarchyid")
 LEGACY_MOMENTS = ("datetime", "smalldatetime")
 _COMPARABLE_AS = {
     "text": "varchar(max)",
@@ -25,13 +26,54 @@ _COMPARABLE_AS = {
     "xml": "nvarchar(max)",
     "image": "varbinary(max)",
     "timestamp": "binary(8)",
+    "geography": "varbinary(max)",
+    "geometry": "varbinary(max)",
 }
+_PLAIN_TEXT = ("", "char", "varchar", "nchar", "nvarchar")
 _HEX = "[0-9a-fA-F]"
 _GUID = "-".join(_HEX * digits for digits in (8, 4, 4, 4, 12))
 
 
 def _try_cast(value: Expression, spelling: str) -> Expression:
     return Fragment("TRY_CAST(", value, f" AS {spelling})")
+
+
+def _without_padding(decimal: Expression) -> Expression:
+    """A decimal that has places, as text with no zeros at the end. TRIM comes only with 2017."""
+    text: Expression = Fragment("CAST(", decimal, " AS nvarchar(40))")
+    for padding in "0.":
+        spaced = Fragment("RTRIM(REPLACE(", text, f", '{padding}', ' '))")
+        text = Fragment("REPLACE(", spaced, f", ' ', '{padding}')")
+    return text
+
+
+def _float_text(value: Expression) -> Expression:
+    """The shortest text that gives the same float back. CONVERT has only 6, 8, 16 or 17 digits."""
+
+    def converted(style: int) -> Expression:
+        text = Fragment("CONVERT(nvarchar(40), ", value, f", {style})")
+        text = text if style else Fragment("CAST(", value, " AS nvarchar(40))")
+        return Fragment("REPLACE(REPLACE(", text, ", 'e+0', 'e+'), 'e-0', 'e-')")
+
+    def rounded(digits: int) -> Expression:
+        places = Fragment(f"{digits - 1} - CAST(FLOOR(LOG10(ABS(", value, "))) AS int)")
+        return _without_padding(
+            Fragment("ROUND(CAST(", value, " AS decimal(38,21)), ", places, ")")
+        )
+
+    def first_exact(*texts: Expression) -> Expression:
+        exact = [(_try_cast(text, "float") == value, text) for text in texts]
+        return sa.case(*exact, else_=converted(3))
+
+    is_real = sa.and_(
+        sa.func.datalength(value) == number(4), _try_cast(converted(0), "real") == value
+    )
+    is_middling = Fragment("ABS(", value, ") BETWEEN 1e-4 AND 9e15")
+    return sa.case(
+        (is_real, converted(0)),
+        (is_middling, first_exact(*map(rounded, (15, 16, 17)))),
+        else_=first_exact(converted(0), converted(2)),
+    )
 
 
 class MssqlValues(Values):
@@ -59,8 +101,8 @@ class MssqlValues(Values):
         return super().spell(type_, like) + " COLLATE DATABASE_DEFAULT" * own
 
     def spell_like(self, column: ColumnInfo) -> str:
-        if column.native == "xml":
-            return self.spell(TEXT)
+        if column.native in ("xml", *CLR_TYPES):  # no value leaves these without a cast
+            return column.sql_type
         return _COMPARABLE_AS.get(column.native, column.sql_type) + self._collate(column)
 
     def spell_name(self, length: int) -> str:
@@ -68,7 +110,7 @@ class MssqlValues(Values):
 
     def spell_copy(self, column: ColumnInfo, *, same_dialect: bool, survey: Survey) -> str:
         if same_dialect:
-            return self.spell_like(column)
+            return self.spell(TEXT) if column.native == "sql_variant" else self.spell_like(column)
         if column.type.kind == Kind.DECIMAL and (column.type.precision or 99) > MAX_PRECISION:
             return (
                 f"decimal({MAX_PRECISION},{min(max(survey.places, SPARE_PLACES), MAX_PRECISION)})"
@@ -111,21 +153,63 @@ class MssqlValues(Values):
         if type_.kind == Kind.DECIMAL and type_.precision:
             value = self.cast(value, self.spell(type_))  # money would keep only two places
         if type_.precision == MAX_PRECISION and type_.scale:
-            value = self.cast(value, "nvarchar(40)")
-            for padding in "0.":  # the spare places of `widened`; TRIM comes only with 2017
-                spaced = Fragment("RTRIM(REPLACE(", value, f", '{padding}', ' '))")
-                value = Fragment("REPLACE(", spaced, f", ' ', '{padding}')")
-        style = {Kind.FLOAT: 3, Kind.DATETIME: 121, Kind.TIME: 121, Kind.DATE: 23}.get(type_.kind)
-        if style:
+            value = _without_padding(value)  # the spare places of `widened`
+        if type_.kind == Kind.FLOAT:
+            value = _float_text(value)
+        elif style := {Kind.DATETIME: 121, Kind.TIME: 121, Kind.DATE: 23}.get(type_.kind):
             value = Fragment("CONVERT(nvarchar(40), ", value, f", {style})")
         return self.cast(value, self.spell(TEXT))
+
+    def adapted(
+        self, value: Expression, source: ColumnInfo, column: ColumnInfo
+    ) -> tuple[Expression, FieldType | None]:
+        adapted, carrier = super().adapted(value, source, column)
+        if source.is_binary and source.native != column.native:
+            return self.cast(value, self.binary_type), carrier
+        if carrier and source.type.kind == Kind.TEXT and source.native not in _PLAIN_TEXT:
+            return self.cast(self.as_plain_text(value, source), self.spell(TEXT)), carrier
+        return adapted, carrier
+
+    def as_plain_text(self, value: Expression, column: ColumnInfo) -> Expression:
+        """The style keeps the digits of a number or a time in a sql_variant."""
+        style = ", 126" * (column.native == "sql_variant")
+        return Fragment("CONVERT(nvarchar(max), ", value, f"{style})")
+
+    def moves_in_sql(self, source: ColumnInfo, column: ColumnInfo) -> bool:
+        """A cast between binary and text would take the bytes for characters."""
+        return source.is_binary == column.is_binary and super().moves_in_sql(source, column)
 
     def stored(self, value: Expression, carrier: FieldType, column: ColumnInfo) -> Expression:
         if column.native == "uniqueidentifier":
             return sa.case((self._is_guid(value), _try_cast(value, column.sql_type)))
-        if column.native in (*LEGACY_MOMENTS, "real"):
+        if column.native in (*LEGACY_MOMENTS, "real", "xml", *CLR_TYPES):
             return _try_cast(value, column.sql_type)  # datetime counts in 1/300 s
+        if column.native in CODE_PAGE_TEXT:
+            # Beside Unicode, an SQL_ collation has other rules: ß would equal ss. A text that the
+            # code page lacks gets a form that no stored text equals.
+            digits = Fragment("CONVERT(varchar(max), ", self.cast(value, self.binary_type), ", 2)")
+            foreign = self._in_code_page(Fragment("'?' + ", digits), column)
+            own = self._in_code_page(value, column)
+            return sa.case((self._lacks_characters(value, column), foreign), else_=own)
+        if column.is_binary:
+            return Fragment("TRY_CONVERT(varbinary(max), ", value, ", 1)")
+        if column.native == "sql_variant":
+            return self.cast(value, f"nvarchar({LONGEST_NVARCHAR})")
         return value
+
+    def _in_code_page(self, text: Expression, column: ColumnInfo) -> Expression:
+        """A cast takes the code page from the collation of its input."""
+        collation = column.collation or "DATABASE_DEFAULT"
+        return self.cast(collated(text, collation), "varchar(max)")
+
+    def _lacks_characters(self, text: Expression, column: ColumnInfo) -> Expression:
+        return self._marked(self._in_code_page(text, column)) != self._marked(text)
+
+    def round(self, value: Expression, carrier: FieldType, places: int) -> Expression:
+        """Towards zero, as 999.99 rounded up would not fit its own type."""
+        if carrier.kind == Kind.FLOAT:
+            return super().round(value, carrier, places)
+        return sa.func.round(value, number(places), number(1))
 
     def watermark(self, value: Expression, type_: FieldType) -> Expression:
         style = 3 if type_.kind == Kind.FLOAT else 126
@@ -147,14 +231,25 @@ class MssqlValues(Values):
 
     def is_longer(self, text: Expression, column: ColumnInfo, limit: Expression) -> Expression:
         if column.native in CODE_PAGE_TEXT:
-            return sa.func.datalength(self.cast(text, "varchar(max)")) > limit
+            return sa.func.datalength(self._in_code_page(text, column)) > limit
         # In UTF-16 units, as nvarchar counts.
         return sa.func.len(self._marked(text)) - number(1) > limit
 
     def key(self, value: Expression, column: ColumnInfo, match: str | None) -> Expression:
         if column.native in _COMPARABLE_AS:
             value = self.cast(value, _COMPARABLE_AS[column.native])
-        return value if column.native == "uniqueidentifier" else super().key(value, column, match)
+        is_exact = column.native == "uniqueidentifier" or column.is_binary
+        return value if is_exact else super().key(value, column, match)
+
+    def same(self, left: Expression, right: Expression, column: ColumnInfo) -> Expression:
+        """The one form that the optimiser joins by hashing, also where the sides are computed."""
+        left, right = self.key(left, column, None), self.key(right, column, None)
+        return Fragment("(EXISTS (SELECT ", left, " INTERSECT SELECT ", right, "))")
+
+    def differs(self, new: Expression, old: Expression, column: ColumnInfo) -> Expression:
+        """Without a subquery, which no aggregate may hold."""
+        same = super().same(self.exact(new, column), self.exact(old, column), column)
+        return flag(same) == number(0)
 
     def exact(self, value: Expression, column: ColumnInfo) -> Expression:
         if column.is_binary:
@@ -163,6 +258,8 @@ class MssqlValues(Values):
             return value
         if column.native == "xml":
             value = self.cast(value, "xml")
+        if column.native == "sql_variant":
+            value = self.as_plain_text(value, column)
         return self._marked(sa.func.rtrim(value) if column.native in ("char", "nchar") else value)
 
     def has_time_of_day(self, value: Expression) -> Expression:
@@ -172,10 +269,15 @@ class MssqlValues(Values):
         yield from super().misfits(value, carrier, column)
         kept, inexact = None, f"cannot be held exactly by the column's type, {column.sql_type}"
         if column.native in CODE_PAGE_TEXT:
-            changed = self._marked(self.cast(value, "varchar(max)")) != self._marked(value)
+            changed = self._lacks_characters(value, column)
             yield changed, f"has characters that the column's collation, {column.collation}, lacks"
         elif column.native == "uniqueidentifier":
             yield ~self._is_guid(value), "is not a GUID"
+        elif column.native == "xml" or (column.is_binary and carrier == TEXT):
+            yield from self._unreadable(value, column)
+        elif column.native == "sql_variant":
+            reason = f"is longer than the {LONGEST_NVARCHAR} characters that the column holds"
+            yield self.is_longer(value, column, number(LONGEST_NVARCHAR)), reason
         elif column.native in LEGACY_MOMENTS:
             kept = self.cast(self.stored(value, carrier, column), "datetime2(3)")
         elif column.second_digits not in (None, 7) and carrier.kind != Kind.DATE:
@@ -188,3 +290,11 @@ class MssqlValues(Values):
             kept = _try_cast(self.cast(value, "float"), self.spell(carrier))
         if kept is not None:
             yield sa.and_(value.is_not(None), sa.or_(kept.is_(None), kept != value)), inexact
+
+    def _unreadable(self, text: Expression, column: ColumnInfo) -> Misfits:
+        stored, is_bytes = self.stored(text, TEXT, column), column.native not in ("xml", *CLR_TYPES)
+        form = "binary data in the form 0x1F8B" if is_bytes else f"a value of type {column.native}"
+        yield sa.and_(text.is_not(None), stored.is_(None)), f"is not {form}"
+        if is_bytes and (length := column.type.length):
+            reason = f"is longer than the {length} bytes that the column holds"
+            yield sa.func.datalength(stored) > number(length), reason

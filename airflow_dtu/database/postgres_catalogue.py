@@ -13,6 +13,7 @@ from airflow_dtu.database.catalogue import (
     ColumnInfo,
     ForeignKey,
     Generated,
+    Needs,
     Parameter,
     Procedure,
     TableInfo,
@@ -135,7 +136,7 @@ _RIGHTS = """
     WHERE NOT has_database_privilege(current_database(), 'TEMPORARY')
     UNION ALL
     SELECT 'CREATE ON SCHEMA ' || quote_ident(current_schema())
-    WHERE NOT has_schema_privilege(current_schema(), 'CREATE')
+    WHERE :creates AND NOT has_schema_privilege(current_schema(), 'CREATE')
 """
 _TABLE_RIGHTS = """
     WITH own AS (
@@ -268,11 +269,12 @@ class PostgresCatalogue(Catalogue):
                 return True
         return not _WRITING_FUNCTIONS.isdisjoint(reached)
 
-    def missing_rights(self, tables: Mapping[TableInfo, Sequence[str]]) -> list[str]:
-        rows = [*self._query(_RIGHTS)]
-        for table, verbs in tables.items():
-            schema, name = table.path
-            rows += self._query(_TABLE_RIGHTS, schema=schema, name=name, verbs=list(verbs))
+    def missing_rights(self, needs: Needs) -> list[str]:
+        rows = [*self._query(_RIGHTS, creates=needs.creates_tables or needs.creates_views)]
+        for table, verbs in needs.tables.items():
+            schema, name = table.path[-2:]
+            granted = [verb for verb in verbs if verb != "ALTER"]  # only an owner may
+            rows += self._query(_TABLE_RIGHTS, schema=schema, name=name, verbs=granted)
         ((login,),) = self._query("SELECT quote_ident(current_user)")
         return [f"GRANT {right} TO {login}" for (right,) in dict.fromkeys(rows)]
 

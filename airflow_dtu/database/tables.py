@@ -36,6 +36,8 @@ class Tables(ABC):
     """Whether it has a TRUNCATE that a rollback takes back."""
     enforces_types: ClassVar[bool] = True
     """Whether a column refuses a value that is too long for it, or of another type."""
+    shares_columns: ClassVar[bool] = False
+    """Whether `loading_all` sends the columns that its tables have in common only once."""
     converts_in_sql: ClassVar[bool] = True
     """Whether we know its types well enough to move rows inside it."""
 
@@ -111,6 +113,15 @@ class Tables(ABC):
             Statement(f"CREATE INDEX {name} ON {self.name_of(table)} ({listed})")
         )
 
+    def create_shared(self, table: sa.Table, key: Sequence[str], index: Sequence[str]) -> None:
+        """A table of the journal, in which each run finds its rows while others write theirs."""
+        self.create(table, key)
+        if index:
+            self.index(table, index)
+
+    def make_shared(self, table: sa.Table, key: Sequence[str], index: Sequence[str]) -> None:  # noqa: B027
+        """Change a table that has only that key and index into what `create_shared` makes."""
+
     def index_runs(self, table: sa.Table, column: str) -> None:
         """For a column whose equal values come in one long run."""
         self.index(table, [column])
@@ -174,6 +185,14 @@ class Tables(ABC):
         """A query of the journal that does not wait for the rows of steps beside this one."""
         return query
 
+    def by_index(self, query: sa.Select[Any], table: sa.Table) -> sa.Select[Any]:
+        """A query of the journal that must not meet other jobs' rows, however small the table."""
+        return query
+
+    def settled(self, query: Query, table: sa.FromClause) -> Query:
+        """A query of rows that nobody changes any more, which need not wait for a lock."""
+        return query
+
     def load(self, table: sa.Table, batch: "pa.RecordBatch") -> None:
         """Bulk-load in the open transaction. Values are integers or canonical text."""
         self.loading(table, batch)()
@@ -181,6 +200,16 @@ class Tables(ABC):
     @abstractmethod
     def loading(self, table: sa.Table, batch: "pa.RecordBatch") -> Callable[[], None]:
         """`load` in two halves. This one needs no connection, so another thread may do it."""
+
+    def loading_all(self, loads: Sequence[tuple[sa.Table, "pa.RecordBatch"]]) -> Callable[[], None]:
+        """`loading` for the same rows in several tables."""
+        ready = [self.loading(table, batch) for table, batch in loads]
+
+        def load() -> None:
+            for each in ready:
+                each()
+
+        return load
 
     @abstractmethod
     def load_values(
@@ -231,14 +260,24 @@ class Tables(ABC):
         """An INSERT, and a second one of `copy`, which reads `new_rows` and names its columns."""
         raise NotImplementedError
 
-    def locked(self, query: sa.Select[Any], table: sa.Table) -> sa.Select[Any]:
-        """Until the commit, nobody else changes the rows that it reads."""
+    def locked(
+        self, query: sa.Select[Any], table: sa.Table, *, for_delete: bool = False
+    ) -> sa.Select[Any]:
+        """Until the commit, nobody else changes the rows that it reads.
+
+        With `for_delete`, no new row comes to refer to them either.
+        """
         return query.with_for_update(of=table)
 
-    def lock_rows(self, rows: Query, table: sa.Table) -> int:
+    def lock_rows(self, rows: Query, table: sa.Table, *, for_delete: bool = False) -> int:
         """Lock the rows of a table that a query's FROM and WHERE give, and count them."""
-        query = self.locked(rows.with_only_columns(number(1).label("one")), table)
-        return self._database.count(query.subquery())
+        query = rows.with_only_columns(number(1).label("one"))
+        return self._database.count(self.locked(query, table, for_delete=for_delete).subquery())
+
+    def hold_columns(self, table: sa.Table) -> None:
+        """Until the commit, nobody alters the table."""
+        nothing = sa.select(number(1)).select_from(table).where(number(1) == number(0))
+        self._database.rows(self.locked(nothing, table))
 
     def update_from(
         self,
@@ -260,11 +299,14 @@ class Tables(ABC):
                 raise StepError(
                     f"{rows:,} row(s) of {other.name} refer to {info.name}. Empty it first."
                 )
-        if referrers or not self.has_truncate:
+        if referrers or not self._can_truncate(info):
             return database.change(sa.delete(table))
         rows = database.count(table)
         database.change(Statement(f"TRUNCATE TABLE {self.name_of(table)}"), rows)
         return rows
+
+    def _can_truncate(self, info: TableInfo) -> bool:
+        return self.has_truncate
 
     def create_or_extend(self, path: Sequence[str], shape: Shape, key: Sequence[str]) -> None:
         """A table of the user's, whose names then need no quotes."""

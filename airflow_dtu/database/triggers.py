@@ -77,8 +77,10 @@ class PostgresTriggers(Triggers):
 class MssqlTriggers(Triggers):
     def _enabled(self, table: TableInfo) -> Iterator[tuple[str, str]]:
         quoted = self._database.quote(*table.path)
+        triggers = self._database.quote(*table.path[:-2], "sys", "triggers").replace(":", r"\:")
         listing = (
-            "SELECT name FROM sys.triggers WHERE parent_id = OBJECT_ID(:name) AND is_disabled = 0"
+            f"SELECT name FROM {triggers} WITH (NOLOCK) "
+            "WHERE parent_id = OBJECT_ID(:name) AND is_disabled = 0"
         )
         for (name,) in self._ask(listing, quoted):
             trigger = f"TRIGGER {self._database.quote(name)}"

@@ -126,7 +126,9 @@ def same_row(
 ) -> Expression:
     return sa.and_(
         *(
-            values.same(one, other, column) if column.nullable else one == other
+            values.same(one, other, column)
+            if column.nullable
+            else values.key(one, column, None) == values.key(other, column, None)
             for one, other, column in zip(left, right, columns, strict=True)
         )
     )

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 from airflow_dtu.journal.schema import (
+    ALL,
     CAPTURE,
     LOG,
     SOURCE_AUDIT,
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def _to_format_2(journal: "Journal") -> None:
-    """Add three counts, what work was made from, and each capture's last full run."""
+    """Add counts, what work was made from, each capture's last full run, and finer locks."""
     tables = journal.database.tables
     tables.add_column(journal.table(STEP), "MadeFrom")
     tables.add_column(journal.table(VIEW), "Stored")
@@ -29,6 +30,9 @@ def _to_format_2(journal: "Journal") -> None:
         tables.add_column(journal.table(STAGING_AUDIT), column)
     captures, runs, audits = (journal.table(spec) for spec in (CAPTURE, LOG, SOURCE_AUDIT))
     tables.add_column(captures, "ComparedAll")
+    tables.index(captures, CAPTURE.index)
+    for spec in ALL:
+        tables.make_shared(journal.table(spec), spec.key, spec.index)
     last_full = sa.select(sa.func.max(runs.c.Started)).where(
         runs.c.Job == captures.c.Job,
         runs.c.Milestone == captures.c.Milestone,

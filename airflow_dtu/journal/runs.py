@@ -3,6 +3,7 @@
 import json
 import shlex
 import time
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta
@@ -25,7 +26,6 @@ from airflow_dtu.journal.store import Journal, moment, now
 
 IDLE_LIMIT = timedelta(hours=1)
 PRESENCE_LOOKS = 15
-PREVIEW = 0
 
 RunRow = Row
 
@@ -97,9 +97,9 @@ class Runs:
         return sorted(rows, key=lambda row: -row.RunID)
 
     def open(self, milestone: str, origin: str, request: Request, *, attended: bool) -> int:
-        """A preview takes neither a number nor the lease."""
+        """A preview takes no lease. Its number is negative, and differs from job to job."""
         self._journal.prepare()
-        run_id = PREVIEW
+        run_id = -1 - zlib.crc32(self._job.job.casefold().encode())
         if not self._journal.database.rehearses:
             run_id = int(self._journal.select(schema.FORMAT)[0].LastRunID) + 1
             self._journal.update(schema.FORMAT, {"LastRunID": run_id})
@@ -214,7 +214,10 @@ class Runs:
         runs, steps = self._journal.table(LOG).c, self._journal.table(STEP).c
         columns = (steps.StepID, runs.RunID, runs.Milestone, steps.Started, steps.State)
         query = sa.select(*(column.label(column.key) for column in columns)).where(
-            runs.RunID == steps.RunID, runs.Job == self._job.job, steps.Fingerprint.is_not(None)
+            *map(self._journal.is_real, (LOG, STEP)),
+            runs.RunID == steps.RunID,
+            runs.Job == self._job.job,
+            steps.Fingerprint.is_not(None),
         )
         rows = self._journal.database.rows(query)
         return {

@@ -248,6 +248,7 @@ CAPTURE = TableSpec(
         "ComparedAll": MOMENT,  # the start of the last run that compared every row
     },
     key=("CaptureID",),
+    index=("Job", "Milestone", "Source"),
 )
 CAPTURE_HASHES = TableSpec(
     "tzDTUCaptureHashes",
@@ -262,5 +263,8 @@ FINDINGS = (
 )
 """What a step found. A new attempt replaces it; what a step changed stays on record."""
 
-OF_RUN = (*FINDINGS, TABLE_AUDIT, CHANGE_SET, VIEW, STEP, LOG)
+WRITTEN_WITH_DATA = (*FINDINGS, TABLE_AUDIT, CHANGE_SET)
+"""Their new rows stay locked for as long as a step takes."""
+
+OF_RUN = (*WRITTEN_WITH_DATA, VIEW, STEP, LOG)
 ALL = (FORMAT, LEASE, WORK_TABLE, CAPTURE, CAPTURE_HASHES, *OF_RUN)

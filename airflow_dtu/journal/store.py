@@ -86,9 +86,7 @@ class Journal:
                 f"{self.database.label} has a table {spec.name} that is not part of this journal, "
                 "perhaps from ETWeb's DTU. Rename it, so that the journal can take the name."
             )
-        self.database.tables.create(self.table(spec), spec.key)
-        if spec.index:
-            self.database.tables.index(self.table(spec), spec.index)
+        self.database.tables.create_shared(self.table(spec), spec.key, spec.index)
 
     def _where(self, spec: TableSpec, equal: Mapping[str, Any]) -> list[Condition]:
         return [self.table(spec).c[name] == value for name, value in equal.items()]
@@ -99,9 +97,17 @@ class Journal:
         table = self.table(spec)
         columns = [table.c[name].label(name) for name in only or spec.columns]
         query = sa.select(*columns).where(*conditions, *self._where(spec, equal))
-        if spec in (*schema.FINDINGS, schema.CHANGE_SET):
+        if spec in schema.WRITTEN_WITH_DATA or "CopyOf" in equal:
             query = self.database.tables.unblocked(query, table)
+        elif spec is schema.CAPTURE:
+            query = self.database.tables.by_index(query, table)
+        elif spec is schema.LOG and "RunID" not in equal:
+            query = query.where(self.is_real(spec))
         return self.database.rows(query)
+
+    def is_real(self, spec: TableSpec) -> Condition:
+        """Keeps a search away from the rows of previews, which stay locked until those end."""
+        return self.table(spec).c.RunID > 0
 
     def first(self, spec: TableSpec, **equal: Any) -> Row | None:
         return next(iter(self.select(spec, **equal)), None)

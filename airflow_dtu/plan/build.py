@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from airflow_dtu.definition.steps import ApplySpec, GroupSpec
+from airflow_dtu.errors import StepError
 from airflow_dtu.mapping.steps import unfinished_mappings
 from airflow_dtu.plan.partial_input import refuse_unprepared
 from airflow_dtu.plan.tree import BUILD, Plan, Task
@@ -41,6 +42,17 @@ class Build(Step):
             refuse_changed_procedures(run, task.step, but=created)
             created |= task.step.creates(run)
 
+    def _refuse_hidden_sql(self, run: Run) -> None:
+        """Which work tables a view or a procedure reads decides which rows it is shown."""
+        steps = [task.step for task in self._selected(run)] if run.job.sources else []
+        own = (step for step in steps if run.datasource(step.reads_from) is run.database)
+        words = {word for step in own for word in step.names_used(run)}
+        if words and (grants := run.database.catalogue.hidden_definitions(words)):
+            raise StepError(
+                "the login cannot read the SQL of a view or procedure that the job uses, and so "
+                f"cannot keep rejected rows from it. Ask for: {'; '.join(grants)}."
+            )
+
     def question(self, run: Run) -> str | None:
         return unfinished_mappings(task.step for task in self._selected(run))
 
@@ -70,6 +82,7 @@ class Build(Step):
             parts += task.step.active(run) if isinstance(task.step, Transaction) else [task.step]
         refuse_writes_before_apply(run, parts)
         self._refuse_changed_procedures(run)
+        self._refuse_hidden_sql(run)
         for name in layout.mappings:
             if name not in applied:
                 yield f"no step applies staging {name}"

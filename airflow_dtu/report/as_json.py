@@ -17,7 +17,7 @@ def write_json(
     **more: Any,
 ) -> None:
     """Every problem and change is written, one at a time: there may be millions."""
-    document = asdict(report) | more
+    document = asdict(report) | {"run": max(report.run, 0)} | more  # a preview has no number
     for summary in ("problem_count", "first_problems", "reasons", "is_job_at_fault"):
         del document[summary]
     output.write(json.dumps(document, default=str).removesuffix("}"))

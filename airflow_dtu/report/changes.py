@@ -70,7 +70,10 @@ class FieldChanges:
                 self._old.rows, sa.and_(self._old.where, self._new.paired_with(self._old))
             )
         named = (column.label(f"c{place}") for place, column in enumerate(columns))
-        return sa.select(*named).select_from(rows).where(self.images.where)
+        query = sa.select(*named).select_from(rows).where(self.images.where)
+        for side in (self._old, self._new):  # a later run may hold the whole history table
+            query = self._journal.database.tables.settled(query, side.rows)
+        return query
 
     def count(self) -> int:
         counts = [sa.func.sum(flag(self._is_shown(n))) for n in self._change.layout.written]

@@ -9,7 +9,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from airflow_dtu.journal.runs import PREVIEW, Outcome
+from airflow_dtu.journal.runs import Outcome
 from airflow_dtu.journal.steps import State
 from airflow_dtu.report.reading import Problem, RunReport
 
@@ -142,7 +142,7 @@ def comparison(reports: list[RunReport]) -> Table:
 def _verdict(report: RunReport) -> Text:
     verdict, colour = _VERDICTS[report.outcome]
     milestone = "" if report.milestone == "default" else f" ({report.milestone})"
-    name = "Preview" if report.run == PREVIEW else f"Run {report.run}"
+    name = "Preview" if report.run <= 0 else f"Run {report.run}"
     text = Text(
         f"{name} of {report.job}{milestone}: {verdict or report.objection}.", style=f"bold {colour}"
     )

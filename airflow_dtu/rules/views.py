@@ -6,10 +6,13 @@ while the run is failed or paused, is created before the first step that reads i
 
 import hashlib
 import logging
-from collections.abc import Collection, Iterator
+from collections import ChainMap
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
+from typing import cast
 from weakref import WeakKeyDictionary
 
 import sqlalchemy as sa
@@ -106,9 +109,14 @@ def _read(run: Run, spec: ViewSpec) -> Iterator[View]:
         yield View(database, datasource, name, text, origin, lexer.words(text))
 
 
-def _digests(database: Database) -> dict[str, str]:
-    with database.transaction(writes=False):
-        return {name: checksum(sql) for name, sql in database.catalogue.definitions().items()}
+def _stored_digests(views: list[View]) -> dict[View, str]:
+    digests: dict[View, str] = {}
+    for database in {view.database for view in views}:
+        with database.transaction(writes=False):
+            stored = database.catalogue.definitions()
+            own = (view for view in views if view.database is database and view.word in stored)
+            digests |= {view: checksum(stored[view.word]) for view in own}
+    return digests
 
 
 class JobViews:
@@ -139,10 +147,10 @@ class JobViews:
             _PARSED[run.datasources] = run.settings, cls(run)
         return _PARSED[run.datasources][1]
 
-    def definitions(self, database: Database) -> dict[str, str]:
+    def definitions(self, database: Database) -> Mapping[str, str]:
         """The SQL of a database's views and procedures, once these views are created."""
         own = {view.word: view.rest for view in self.views if view.database is database}
-        return {**database.catalogue.definitions(), **own}
+        return ChainMap(own, cast(dict[str, str], database.catalogue.definitions()))
 
     def reach(self, database: Database, words: set[str]) -> set[str]:
         """The words, with those that they lead to, also through views that are not created yet."""
@@ -183,11 +191,11 @@ class JobViews:
                 errors.append(
                     f"view {view.name} ({view.origin}): {view.database.advised(error, view.words)}"
                 )
-        stored = {database: _digests(database) for database in {v.database for v in created}}
+        stored = _stored_digests(created)
         for view in created:
             with run.database.transaction():
                 named = {"RunID": run.id, "Datasource": view.datasource, "Name": view.name}
-                texts = {"Definition": view.rest, "Stored": stored[view.database].get(view.word)}
+                texts = {"Definition": view.rest, "Stored": stored.get(view)}
                 run.journal.delete(VIEW, **named)
                 run.journal.insert(VIEW, **named, Fingerprint=view.fingerprint, **texts)
             log.debug("View %s is created.", view.name)
@@ -197,13 +205,18 @@ class JobViews:
         """By name, the last records of the views that this job's files once held there."""
         views, runs = run.journal.table(VIEW).c, run.journal.table(LOG).c
         newest = sa.select(views.Datasource, views.Name, sa.func.max(views.RunID).label("id"))
-        last = newest.group_by(views.Datasource, views.Name).subquery()
+        last = (
+            newest.where(run.journal.is_real(VIEW))
+            .group_by(views.Datasource, views.Name)
+            .subquery()
+        )
         columns = (views.RunID, views.Datasource, views.Name, views.Stored, runs.Job)
         query = sa.select(*(column.label(column.key) for column in columns)).where(
             views.Datasource == last.c.Datasource,
             views.Name == last.c.Name,
             views.RunID == last.c.id,
             runs.RunID == views.RunID,
+            *map(run.journal.is_real, (VIEW, LOG)),
         )
         rows = sorted(run.database.rows(query), key=lambda row: row.RunID)
         own = {view.word for view in self.views if view.database is database}
@@ -220,18 +233,18 @@ class JobViews:
 
     def _replace(self, view: View) -> None:
         database = view.database
-        try:
-            with database.transaction():
+        if database.survives_errors or not database.rehearses:  # else it has only one try
+            with suppress(StepError), database.transaction():
                 database.tables.replace_view(view.name, view.rest)
-        except StepError:
-            # Its columns have changed, which some databases allow only to a new view.
-            with database.transaction():
-                readers = [
-                    v for v in self.reading([view.word]) if v is not view and v.database is database
-                ]
-                dropped = self.drop([view, *readers])
-                for each in dict.fromkeys([view, *dropped]):
-                    database.tables.create_view(each.name, each.rest)
+                return
+        # Its columns may have changed, which some databases allow only to a new view.
+        with database.transaction():
+            readers = [
+                v for v in self.reading([view.word]) if v is not view and v.database is database
+            ]
+            dropped = self.drop([view, *readers])
+            for each in dict.fromkeys([view, *dropped]):
+                database.tables.create_view(each.name, each.rest)
 
     def drop(self, views: list[View]) -> list[View]:
         """In the open transaction. Gives those that existed."""

@@ -26,7 +26,7 @@ from airflow_dtu.journal.steps import State, StepLog, StepRow
 from airflow_dtu.plan.tree import Task
 from airflow_dtu.rules.procedure import refuse_changed_procedures
 from airflow_dtu.run.completeness import note_step
-from airflow_dtu.run.ingredients import Digests, Ingredients, excuse_own_changes
+from airflow_dtu.run.ingredients import Digests, Ingredients, excuse_own_changes, stored_ingredients
 from airflow_dtu.staging.access import run_user_sql, tables_read, verify
 from airflow_dtu.staging.stopping import stop_at_rejects
 from airflow_dtu.steps.base import own_tables
@@ -132,7 +132,7 @@ class Attempt:
         run, step = self._run, self._task.step
         self._made_from = Ingredients(run).of(step)
         may_replace_views = step.spec and step.spec.kind in ("sql", "procedure", "transaction")
-        before = run.database.catalogue.definitions() if may_replace_views else {}
+        before = stored_ingredients(run, self._made_from) if may_replace_views else {}
         rows = run_user_sql(run, step)
         if before:
             self._made_from = excuse_own_changes(run, before, self._made_from)

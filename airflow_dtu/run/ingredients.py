@@ -77,10 +77,21 @@ class Ingredients:
         return {name: digest for name, digest in self.of(step).items() if name not in replaced}
 
 
-def excuse_own_changes(run: Run, before: Mapping[str, str], own: Digests) -> Digests:
+def stored_ingredients(run: Run, own: Digests) -> dict[str, str | None]:
+    """The present SQL of the views and procedures that the run's work was made from."""
+    records = (
+        json.loads(r.MadeFrom or "null") for r in StepLog(run.journal, run.id).read().values()
+    )
+    names = {
+        name for record in (own, *records) for name in record or () if name.startswith(_STORED)
+    }
+    return {name: run.database.catalogue.definitions().get(name[len(_STORED) :]) for name in names}
+
+
+def excuse_own_changes(run: Run, before: Mapping[str, str | None], own: Digests) -> Digests:
     """A view that a step has replaced outdates no step. Gives that step's record without it."""
     after, steps = run.database.catalogue.definitions(), StepLog(run.journal, run.id)
-    changed = {_STORED + name for name in before if before[name] != after.get(name)}
+    changed = {name for name in before if before[name] != after.get(name[len(_STORED) :])}
     for row in steps.read().values() if changed else ():
         if changed & (then := json.loads(row.MadeFrom or "null") or {}).keys():
             kept = {name: digest for name, digest in then.items() if name not in changed}

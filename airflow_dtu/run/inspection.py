@@ -11,11 +11,11 @@ from airflow_dtu.plan.tree import BUILD, Plan, Task
 from airflow_dtu.rules.views import JobViews
 from airflow_dtu.run.mistakes import (
     late_lookups,
-    missing_rights,
     repeated_keys,
     undecided_deltas,
     unguarded_keys,
 )
+from airflow_dtu.run.rights import missing_rights
 from airflow_dtu.run.shared_tables import shared_work_tables
 from airflow_dtu.run.unfilled import unfilled_fields
 from airflow_dtu.steps.context import Run

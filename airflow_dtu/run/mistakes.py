@@ -6,15 +6,12 @@ from glob import has_magic
 import sqlalchemy as sa
 
 from airflow_dtu.definition.steps import ApplySpec
-from airflow_dtu.errors import StepError
 from airflow_dtu.plan.tree import Plan, Task
 from airflow_dtu.staging.keys import Key
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.mapping import Mapping
 from airflow_dtu.staging.transaction import Transaction
 from airflow_dtu.steps.context import Run
-
-_VERBS = {"upsert": ["INSERT", "UPDATE"], "insert": ["INSERT"], "update": ["UPDATE"]}
 
 
 def repeated_keys(plan: Plan, run: Run) -> Iterator[str]:
@@ -89,20 +86,6 @@ def undecided_deltas(plan: Plan, run: Run) -> Iterator[str]:
                 "if the later file wins, or `duplicates: merge` if not."
             )
             yield str(mapping.spec.error(message, "from"))
-
-
-def missing_rights(plan: Plan, run: Run) -> Iterator[str]:
-    """Name the rights that the login lacks. That is an error, as the run would fail."""
-    verbs = {key.base: ["SELECT"] for key in layout_of(run).keys.values()}
-    for mapping in _applied(plan, run):
-        for part in () if mapping.spec.has_own_handler else (mapping, *mapping.one_to_one):
-            verbs.setdefault(part.base, ["SELECT"]).extend(_VERBS[part.spec.mode])
-        for field in mapping.staged_fields:
-            if field.lookup and field.spec.auto_add:
-                verbs[field.lookup.key.base].append("INSERT")
-    if grants := run.database.catalogue.missing_rights(verbs):
-        raise StepError(f"the login lacks rights. Ask for: {'; '.join(grants)}.")
-    yield from ()
 
 
 def _applied(plan: Plan, run: Run) -> list[Mapping]:

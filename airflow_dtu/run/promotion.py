@@ -31,7 +31,9 @@ def _reached(plan: Plan, run: Run) -> Iterator[tuple[str, str, str]]:
         own = [view for view in from_files if view.datasource == datasource]
         catalogue = run.open(datasource).catalogue
         reached = catalogue.reach(words.union(*(view.words for view in own)))
-        for name in sorted(reached & catalogue.definitions().keys() - {view.word for view in own}):
+        for name in sorted(
+            (reached - {view.word for view in own}) & catalogue.definitions().keys()
+        ):
             yield datasource, name, catalogue.definitions()[name]
 
 

@@ -25,6 +25,11 @@ class ViewKeeper:
     def _outstanding(self, run: Run) -> list[View]:
         return JobViews.of(run).outstanding(run) if run.job.views else []
 
+    def _worth_trying(self, run: Run) -> list[View]:
+        """A view that no step needs yet may fail, which must not end a preview's transaction."""
+        is_risky = run.database.rehearses and not run.database.survives_errors
+        return [] if is_risky else self._outstanding(run)
+
     def _create(self, run: Run, outstanding: list[View], wanted: Collection[View]) -> list[str]:
         return JobViews.of(run).create(run, [view for view in outstanding if view in wanted])
 
@@ -47,7 +52,7 @@ class ViewKeeper:
         run.close()
         for name in taken_over:
             with run.database.transaction():
-                run.journal.delete(VIEW, Name=name)
+                run.journal.delete(VIEW, run.journal.is_real(VIEW), Name=name)
         if any(view in outstanding for view in needed):
             database.require_writable()
         if errors := self._create(run, outstanding, needed):
@@ -83,7 +88,7 @@ class ViewKeeper:
 
     def after(self, run: Run, step: Step) -> None:
         """Early, so that people find the views at a breakpoint."""
-        if not (outstanding := self._outstanding(run)):
+        if not (outstanding := self._worth_trying(run)):
             return
         with run.database.transaction(writes=False):
             created = step.creates(run)
@@ -93,5 +98,5 @@ class ViewKeeper:
 
     def at_the_end(self, run: Run) -> list[str]:
         """The errors of the views that no step needed, and that still cannot be created."""
-        outstanding = self._outstanding(run)
+        outstanding = self._worth_trying(run)
         return self._create(run, outstanding, outstanding) if outstanding else []

@@ -50,10 +50,15 @@ class Constraints:
             if column == delta.mapping.key.shared_id and name not in written:
                 continue  # it is numbered as the row is inserted
             required = not column.nullable and not self._base.completes_rows
+            is_optional = column.generated == Generated.BY_DEFAULT and column.nullable
             if name in written and column.generated == Generated.ALWAYS:
                 reason = "is not stored yet, and only the database can give this column a value"
                 yield self.fault(delta.is_new, reason, [name])
-            elif name in written and (required or column.generated != Generated.NO):
+            elif (
+                name in written
+                and not is_optional
+                and (required or column.generated != Generated.NO)
+            ):
                 empty = sa.and_(self.judged([name]), delta.value(name).is_(None))
                 yield self.fault(empty, "is empty, but the column is NOT NULL", [name])
             elif required and not column.default and column.generated == Generated.NO:

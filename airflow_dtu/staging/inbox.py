@@ -72,7 +72,9 @@ class Inbox:
         journal = self._run.journal
         read, runs = journal.table(FILE), journal.table(LOG)
         own = sa.select(runs.c.RunID).where(
-            runs.c.Job == self._run.job.job, runs.c.Milestone == self._run.settings.milestone
+            journal.is_real(LOG),
+            runs.c.Job == self._run.job.job,
+            runs.c.Milestone == self._run.settings.milestone,
         )
         archived = journal.select(
             FILE, read.c.RunID.in_(own), read.c.ArchivedAs.is_not(None), Source=self._name

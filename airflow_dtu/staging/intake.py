@@ -46,7 +46,7 @@ class Intake:
         self._typed, self._untyped = layout.typed[source], layout.untyped[source]
         # A connection does one thing at a time.
         is_own = self._source.queries and run.datasource(self._source.datasource) is run.database
-        self._holds_back = holds_back or bool(is_own)
+        self._holds_back = holds_back or bool(is_own) or run.database.tables.shares_columns
         values = run.database.values
         zonings = layout.zonings[source]
         if any(each.holds_instants for each in zonings.values()):
@@ -114,9 +114,8 @@ class Intake:
         rejected = checked.rows[work_names.IS_GARBAGE].cast(pa.bool_())
         rejecter = pc.if_else(rejected, text(self._run.step_id), NO_TEXT)
         rows = checked.rows.append_column(work_names.REJECTED_BY, rejecter)
-        loads = [self.loading(self._typed, rows)]
-        if self._holds_back:
-            loads.append(self.loading(self._untyped, batch.untyped()))
+        untyped = [(self._untyped, batch.untyped())] if self._holds_back else []
+        loads = [self._loading_all([*untyped, (self._typed, rows)])]
         if checked.problems.num_rows:
             self.has_rejects = True
             problems = checked.problems.rename_columns({"Message": "Reason"})
@@ -130,11 +129,14 @@ class Intake:
         return loads
 
     def loading(self, work: WorkTable, rows: pa.RecordBatch) -> Callable[[], None]:
+        return self._loading_all([(work, rows)])
+
+    def _loading_all(self, loads: list[tuple[WorkTable, pa.RecordBatch]]) -> Callable[[], None]:
         if self._partition is not None:
-            number = pa.repeat(integer(self._partition), rows.num_rows)
-            rows = rows.append_column(work_names.PARTITION, number)
+            number = pa.repeat(integer(self._partition), loads[0][1].num_rows)
+            loads = [(w, rows.append_column(work_names.PARTITION, number)) for w, rows in loads]
         with self._run.clock.timing(Phase.CONVERTING):
-            return self._run.database.tables.loading(work.table, rows)
+            return self._run.database.tables.loading_all([(w.table, rows) for w, rows in loads])
 
     def send(self, loads: Iterator[Loads], phase: Phase | None = Phase.CONVERTING) -> None:
         """`phase` is what making the loads counts as."""

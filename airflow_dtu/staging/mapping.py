@@ -199,7 +199,7 @@ class Mapping:
         """A file without the column says nothing about the field, not that it is empty."""
         spec, row = self.spec, self.work.row if row is None else row
         origins = {item.source_field for item in field.inputs}
-        files = run.journal.select(FILE, RunID=run.id) if run.id or run.database.rehearses else []
+        files = run.journal.select(FILE, RunID=run.id) if run.id else []
         for file in files:
             missing = file.MissingFields.split(",") if file.MissingFields else []
             if spec.from_ == file.Source and origins.intersection(missing):

@@ -191,7 +191,7 @@ class Run:
         values = {
             **self.settings.variables,
             "Milestone": self.settings.milestone,
-            "RunID": self.id,
+            "RunID": max(self.id, 0),
             "PartialInput": int(bool(self.files)),
             "RunStart": StartTime(local.replace(microsecond=0)),
             "SysLID": self.job.language,

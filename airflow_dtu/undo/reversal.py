@@ -118,7 +118,8 @@ class Reversal:
 
     def lock(self) -> int:
         """Keep others from changing the rows until the undo ends. Gives how many there are."""
-        return self._database.tables.lock_rows(sa.select().select_from(self._present), self._table)
+        rows, deletes = sa.select().select_from(self._present), self._change.action == Action.INSERT
+        return self._database.tables.lock_rows(rows, self._table, for_delete=deletes)
 
     def later_entries(self) -> Iterator[str]:
         """What people have put into an inserted row's other columns. Ask before any reversal."""

@@ -5,9 +5,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-import sqlalchemy as sa
-
-from airflow_dtu.database.values import number
 from airflow_dtu.definition.organisation import WITHOUT_TRIGGERS
 from airflow_dtu.definition.steps import TransactionSpec
 from airflow_dtu.errors import DtuError, RefusedError, StepError
@@ -142,9 +139,7 @@ class Undo:
         for base in dict.fromkeys(
             database.catalogue.table(c.layout.path) for c in self._reversible
         ):
-            table = database.tables.of(base)
-            first = sa.select(number(1)).select_from(table).where(number(1) == number(0))
-            database.rows(database.tables.locked(first, table))
+            database.tables.hold_columns(database.tables.of(base))
         database.catalogue.forget()
 
     def _refuse(self, conflicts: Iterable[str]) -> None:

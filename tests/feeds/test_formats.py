@@ -54,7 +54,6 @@ def test_one_table_gives_the_same_base_rows_in_every_format(tmp_path_factory, ro
     {"fixed.txt": 3, "in.json": 3, "in.xml": 3, "in.parquet": 2, "in.py": 2, "html.xls": 3}.items(),
 )
 def test_rejects_have_their_lines_and_come_back_in_a_workbook(project, database, name, line):
-    project.checks_tsql = False
     database.execute(SCHEMA.replace("VARCHAR(40)", "VARCHAR(5)"))
     rows = [("007", "Vey", "2019-03-21", "1.50"), ("008", "Brännström", "", "1.25")]
     WRITERS[name](project.folder / name, rows)

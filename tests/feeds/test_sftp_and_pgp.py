@@ -69,7 +69,6 @@ def key(gpg, connect):
 
 @pytest.fixture
 def job(project, database):
-    project.checks_tsql = False
     database.execute("CREATE TABLE item (K VARCHAR(9), N VARCHAR(9))")
 
     def write(file, **settings):

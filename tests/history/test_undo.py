@@ -62,7 +62,6 @@ def test_sql_rules_and_triggers_need_partial(people, database, content):
 
 @pytest.mark.only_on("sqlite")
 def test_undo_asks_and_names_the_run_that_changed_something(people, content, monkeypatch):
-    people.checks_tsql = False  # the answer can be read only once
     people.run()
     people.run()
     assert "The last run whose changes stand is --run 1" in undo(people).stderr

@@ -170,7 +170,6 @@ def edit_while_paused(model, project):
     "seed", [pytest.param(n, marks=[pytest.mark.slow] * (n >= 2)) for n in range(14)]
 )
 def test_load_file_is_the_models(project, database, seed):
-    project.checks_tsql &= seed == 0
     model, earlier = Model(seed), None
     for turn in range(5):
         model.new_rows(model.random.choice(model.sources))

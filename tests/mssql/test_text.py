@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from airflow_dtu.database import lexer, mssql_text
 from airflow_dtu.database.mssql_catalogue import column_info
-from airflow_dtu.database.mssql_connection import connect_arguments
+from airflow_dtu.database.mssql_connection import login_for
 from airflow_dtu.definition.types import TEXT, FieldType, Kind
 from airflow_dtu.errors import JobError, StepError, TransientError
 from airflow_dtu.hooks.connections import connection_url
@@ -62,15 +62,29 @@ def test_into_goes_after_the_columns_of_the_outer_query():
     assert mssql_text.selecting_into(query, "#s") == query.replace(" FROM c", "  INTO #s FROM c")
 
 
+@pytest.mark.parametrize(
+    "columns",
+    [
+        "STRING_AGG(a, ',') WITHIN GROUP (ORDER BY a) AS b",
+        "CASE WHEN a IS DISTINCT FROM b THEN 1 END AS c",
+        "a -- FROM\n",
+    ],
+)
+def test_into_goes_into_no_column(columns):
+    into = mssql_text.selecting_into(f"SELECT {columns} FROM t", "#s")
+    assert into == f"SELECT {columns}  INTO #s FROM t"
+
+
 def test_defaults_of_parameters_come_from_the_definition():
     text = "CREATE PROC p @a int, @B AS decimal(5, 2) = 1, @c int OUTPUT AS SET @c = 1"
     assert mssql_text.parameters_with_default(text) == {"@b"}
 
 
-def test_index_keys_of_the_journal_stay_under_900_bytes(mssql):
+def test_index_keys_of_the_journal_keep_to_the_servers_limits(mssql):
     for spec in schema.ALL:
-        types = [spec.columns[name] for name in (*spec.key, *spec.index)]
-        assert sum(t.length * 2 if t.kind == Kind.TEXT else 8 for t in types) <= 900
+        for columns, limit in ((spec.key, 900), (spec.index, 1700 if spec.key else 900)):
+            types = [spec.columns[name] for name in columns]
+            assert sum(t.length * 2 if t.kind == Kind.TEXT else 8 for t in types) <= limit
         assert Journal(mssql).table(spec).name == spec.name
 
 
@@ -117,14 +131,17 @@ def test_deadlock_and_lost_connection_may_be_retried(mssql, number, expected):
         (
             '"extra": {"sqlalchemy_scheme": "mssql+pyodbc", "driver": "ODBC Driver 18", '
             '"Encrypt": "yes", "TrustServerCertificate": true}',
-            {"encryption": "require"},
+            {"encryption": "require", "ca_file": None},
             "driver",
         ),
+        ('"extra": {"Encrypt": "yes"}', {"encryption": "require", "ca_file": "system"}, "user"),
+        ('"extra": {"Encrypt": "no"}', {"encryption": "request", "ca_file": None}, "user"),
     ],
 )
 def test_airflow_connection_becomes_the_drivers_arguments(monkeypatch, fields, expected, absent):
     monkeypatch.setenv("AIRFLOW_CONN_ERP", f'{{"conn_type": "mssql", {fields}}}')
-    arguments = connect_arguments(connection_url("erp"))
+    login = login_for(connection_url("erp"))
+    arguments = login.arguments | {"encryption": login.encryption, "ca_file": login.ca_file}
     assert arguments.items() >= expected.items()
     assert absent not in arguments
 
@@ -133,10 +150,11 @@ def test_airflow_connection_becomes_the_drivers_arguments(monkeypatch, fields, e
     ("query", "message"),
     [
         ("encription=require", 'Did you mean "encryption"'),
-        ("Encrypt=yes", "verify"),
+        ("ca_file=ca.pem&encryption=request", "Take one of the two out"),
+        ("tds_version=7.0", "has no encryption"),
         ("encryption=yes", "off, request"),
     ],
 )
 def test_option_that_would_be_silently_dropped_is_refused(query, message):
     with pytest.raises(JobError, match=message):
-        connect_arguments(sa.make_url(f"mssql://db/hr?{query}"))
+        login_for(sa.make_url(f"mssql://db/hr?{query}"))

@@ -191,7 +191,8 @@ def test_edit_after_the_first_of_two_commits_is_not_remembered_as_applied(people
     people.database.execute("CREATE TABLE other (code VARCHAR(10))")
     people.load(*THREE)
     people.project.edit("age: ,", "age: {null_overwrite: true},")
-    assert people.project.resume().outcome == "clean"
+    people.project.resume("--anyway")
+    assert people.project.dtu("report", "--json").outcome == "warnings"
     assert note(people.project.run()) == "all rows count as changed: the mapping has changed"
 
 

@@ -25,7 +25,8 @@ def fail_at_eve(database):
         database.run(f"CREATE TRIGGER eve {when} BEGIN SELECT RAISE(IGNORE); END")
     elif database.dialect == "mssql":
         test = "IF EXISTS (SELECT 1 FROM inserted WHERE name = 'Eve')"
-        database.run(f"CREATE TRIGGER eve ON person AFTER INSERT AS {test} DELETE FROM nowhere")
+        fault = "RAISERROR('no room in nowhere', 17, 1)"
+        database.run(f"CREATE TRIGGER eve ON person AFTER INSERT AS {test} {fault}")
     else:
         database.run(
             "CREATE FUNCTION eve() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
@@ -187,7 +188,6 @@ def test_kill_after_any_commit_writes_each_row_once(people, source):
     for commit in count(2):
         if not is_killed(["run", str(people.project.path)], commit=commit, after=True):
             break
-        people.project.checks_tsql = False
         people.project.resume()
         result = people.project.dtu("report", "--json")
         assert (result.counts("Person"), problems(result)) == (COUNTS, PROBLEMS)

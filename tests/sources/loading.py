@@ -4,21 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pytest
-
 from airflow_dtu.definition.source import Source
 from airflow_dtu.sources.files import find_files
 from airflow_dtu.sources.reader import SourceReader
 from airflow_dtu.sources.records import FileRecord, Limits
 
-DATA = Path(__file__).parents[3] / "shared" / "data"
 NO_LIMITS = Limits()
-
-
-def public_data(name: str) -> Path:
-    if not (DATA / name).exists():
-        pytest.skip(f"the public test data {name} is not beside the repository")
-    return DATA / name
 
 
 @dataclass

@@ -4,7 +4,8 @@ import pytest
 
 from airflow_dtu.errors import InputError
 from airflow_dtu.sources import text_lines
-from tests.sources.loading import load, public_data
+from tests.sources.loading import load
+from tests.support.project import public_data
 
 CLEAN = [("1", "Ann"), ("2", "Bo")]
 

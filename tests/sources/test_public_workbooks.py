@@ -3,7 +3,8 @@
 import pytest
 
 from airflow_dtu.errors import InputError
-from tests.sources.loading import load, public_data
+from tests.sources.loading import load
+from tests.support.project import public_data
 
 both_formats = pytest.mark.parametrize("suffix", ["xlsx", "xls"])
 

@@ -1,4 +1,8 @@
-"""Empty databases on the server that DTU_TEST_MSSQL_URL names. Its login creates them."""
+"""Empty databases on the server that DTU_TEST_MSSQL_URL names. Its login creates them.
+
+DTU_TEST_MSSQL_COLLATION gives them a collation, and DTU_TEST_MSSQL_SNAPSHOT=on snapshot reads.
+With DTU_TEST_MSSQL_OWNER=no, the product gets a login that has only the rights in the manual.
+"""
 
 import os
 import uuid
@@ -6,7 +10,8 @@ from functools import cache
 
 import sqlalchemy as sa
 
-from airflow_dtu.database.mssql_connection import connect_arguments
+from airflow_dtu.database.mssql_connection import login_for
+from airflow_dtu.database.mssql_text import literal
 from tests.support.databases import Database
 
 SPELLINGS = (
@@ -19,11 +24,15 @@ SPELLINGS = (
 )
 
 
+RIGHTS = (
+    "CREATE TABLE, CREATE VIEW, CREATE PROCEDURE, VIEW DEFINITION",
+    "ALTER, SELECT, INSERT, UPDATE, DELETE, EXECUTE, REFERENCES ON SCHEMA::dbo",
+)
+
+
 @cache
 def is_babelfish(server_url):
-    import pymssql
-
-    with pymssql.connect(**connect_arguments(sa.make_url(server_url))) as connection:
+    with login_for(sa.make_url(server_url)).connect() as connection:
         cursor = connection.cursor()
         cursor.execute("SELECT @@VERSION")
         return "Babelfish" in cursor.fetchone()[0]
@@ -34,18 +43,34 @@ class Mssql(Database):
     spellings = SPELLINGS
 
     def __init__(self, server_url):
-        self.name = f"dtu_test_{uuid.uuid4().hex[:12]}"
+        self.name = self.target = f"dtu_test_{uuid.uuid4().hex[:12]}"
         self._server = sa.make_url(server_url)
-        self._administer(f"CREATE DATABASE {self.name}")
+        collation = os.environ.get("DTU_TEST_MSSQL_COLLATION")
+        self._administer(f"CREATE DATABASE {self.name}" + f" COLLATE {collation}" * bool(collation))
+        if os.environ.get("DTU_TEST_MSSQL_SNAPSHOT") == "on":
+            self._administer(f"ALTER DATABASE {self.name} SET READ_COMMITTED_SNAPSHOT ON")
         self.url = self._server.set(drivername="mssql", database=self.name)
         self.connection = self.connect()
-        self.target = self.name
-        os.environ[f"AIRFLOW_CONN_{self.name.upper()}"] = self.url.render_as_string(False)
+        self.serve(self.url)
+        if os.environ.get("DTU_TEST_MSSQL_OWNER") == "no":
+            self.limit_to(*RIGHTS, login="dtu_test_job")
+
+    def serve(self, url):
+        """Make this the connection that the product finds."""
+        os.environ[f"AIRFLOW_CONN_{self.name.upper()}"] = url.render_as_string(False)
+
+    def limit_to(self, *rights, login="dtu_test_limited", options=""):
+        """Give the product a login with only these rights. One login serves all databases."""
+        password = literal(self._server.password)
+        creation = f"CREATE LOGIN {login} WITH PASSWORD = {password}{options}"
+        self._administer(f"IF SUSER_ID('{login}') IS NULL {creation}")
+        self.run(f"CREATE USER {login} FOR LOGIN {login}")
+        for right in rights:
+            self.run(f"GRANT {right} TO {login}")
+        self.serve(self.url.set(username=login))
 
     def connect(self, url=None):
-        import pymssql
-
-        return pymssql.connect(**connect_arguments(url or self.url))
+        return login_for(url or self.url).connect()
 
     def _administer(self, sql):
         with self.connect(self._server) as admin:

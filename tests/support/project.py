@@ -2,9 +2,8 @@
 
 import io
 import json
-import shutil
+import os
 import sys
-import tempfile
 import textwrap
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
@@ -14,19 +13,22 @@ from pathlib import Path
 import pytest
 
 from airflow_dtu.cli.main import main
-from tests.support import scriptdom
-from tests.support.tsql_replay import Replay
 
 DTU = [sys.executable, "-m", "airflow_dtu.cli"]
-_DATABASE_FILES = shutil.ignore_patterns("*.db", "*.db-*")
 REPOSITORY = Path(__file__).parents[2]
 
 
+def require(found, lacking):
+    """Skip without something that the test needs. CI has it all, so there the test fails."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") == "1" else pytest.skip)(lacking)
+    return found
+
+
 def public_data(name):
-    folder = REPOSITORY.parent / "shared" / "data" / name
-    if not folder.is_dir():
-        pytest.skip(f"the public data set {name} is not beside the checkout")
-    return folder
+    path = REPOSITORY.parent / "shared" / "data" / name
+    require(path.exists(), f"the public data set {name} is not beside the checkout")
+    return path
 
 
 @dataclass
@@ -85,10 +87,7 @@ def call(*arguments):
 
 
 class Project:
-    def __init__(self, folder, database, *, checks_tsql=False):
-        """`checks_tsql` holds what each call would send to SQL Server against T-SQL's grammar."""
-        self.checks_tsql = checks_tsql
-        self.tsql = []
+    def __init__(self, folder, database):
         self.folder = folder
         self.database = database
         self.path = folder / "job.yaml"
@@ -111,20 +110,7 @@ class Project:
         self.path.write_text(text.replace(old, new), encoding="utf-8")
 
     def dtu(self, command, *options):
-        if not self.checks_tsql:
-            return call(command, self.path, *options)
-        replay = Replay()
-        with tempfile.TemporaryDirectory() as twin:
-            shutil.copytree(self.folder, twin, dirs_exist_ok=True, ignore=_DATABASE_FILES)
-            with replay.noting():
-                result = call(command, self.path, *options)
-            if replay.is_possible:
-                twinned = [str(option).replace(str(self.folder), twin) for option in options]
-                replay.repeat(result, lambda: call(command, Path(twin, self.path.name), *twinned))
-        faults = {sql: f for sql in replay.statements if (f := scriptdom.faults(sql))}
-        assert not faults, faults
-        self.tsql += replay.statements
-        return result
+        return call(command, self.path, *options)
 
     def run(self, *options):
         return self.dtu("run", "--json", *options)

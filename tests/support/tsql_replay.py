@@ -1,11 +1,13 @@
-"""Get the T-SQL of any job without a SQL Server.
+"""Get the T-SQL of a job without a SQL Server.
 
-A call of `dtu` first runs on SQLite, and every answer that the database gives is noted by the line
-of code that asked. The call then runs again with the real SQL Server adapter on a connection that
-only collects statements. Each line gets its noted answers, so the second run takes the same way.
+A call of `dtu` first runs on SQLite, and every answer that the database gives is noted by the
+function that asked. The call then runs again with the real SQL Server adapter, on a connection
+that only collects statements. Each function gets its noted answers, so the second run takes the
+same way. If it asks more or less than the first, or ends otherwise, that is a `Divergence`.
 """
 
 import sys
+import traceback
 from collections import defaultdict, deque
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -15,7 +17,7 @@ from unittest import mock
 import sqlalchemy as sa
 
 from airflow_dtu import database as database_package
-from airflow_dtu.database import mssql_tables
+from airflow_dtu.database import mssql_bulk
 from airflow_dtu.database.catalogue import TableInfo
 from airflow_dtu.database.mssql import Mssql
 from airflow_dtu.database.mssql_catalogue import column_info
@@ -30,6 +32,7 @@ from airflow_dtu.staging.flags import Flags
 from airflow_dtu.steps import datasources
 
 ADAPTERS = str(Path(database_package.__file__).parent)
+PACKAGE = f"{Path(ADAPTERS).parent}/"
 QUESTIONS = {
     "": (
         "rows",
@@ -42,7 +45,16 @@ QUESTIONS = {
         "advised",
         "has_transaction",
     ),
-    "catalogue": ("find", "table", "reach", "describe", "referrers", "names", "definitions"),
+    "catalogue": (
+        "find",
+        "table",
+        "reach",
+        "describe",
+        "referrers",
+        "names",
+        "definitions",
+        "procedures",
+    ),
     "tables": (
         "insert_few",
         "scratch_from",
@@ -68,6 +80,14 @@ WHOLE = (
 NATIVE = {"text": "nvarchar", "integer": "int", "boolean": "bit", "datetime": "datetime"}
 
 
+def listener(sql):
+    """Hears each statement while the product's frames are still on the stack."""
+
+
+class Divergence(AssertionError):
+    """The replay has not taken the way that the call took on SQLite."""
+
+
 class CollectingConnection:
     """As much of pymssql as the adapter uses."""
 
@@ -83,14 +103,18 @@ class CollectingConnection:
 
     def execute(self, sql):
         self.statements.append(sql)
+        listener(sql)
         answers = {
             "@@ROWCOUNT, @@TRANCOUNT, DB_NAME()": (0, 2, "db"),
             "@@TRANCOUNT, DB_NAME()": (2, "db"),
             "SELECT @@ROWCOUNT": (len(self._copied),),
             "SELECT APPLOCK_": (1,),
-            "SELECT LEFT(c0": (mssql_tables.PROBE,),
+            "SELECT count(*)": (0,),
+            "SELECT DB_NAME(), SCHEMA_NAME()": ("db", "dbo"),
+            "SELECT USER_NAME()": ("user",),
+            "SELECT LEFT(c0, LEN(c0) - 1) FROM": (mssql_bulk.PROBE,),
         }
-        self._rows = [row for mark, row in answers.items() if mark in sql][:1]
+        self._rows = [row for mark, row in answers.items() if _asks(sql, mark)][:1]
         self.description = [("answer", None, None, None, None, None, None)]
 
     def fetchmany(self, size=None):
@@ -106,6 +130,17 @@ class CollectingConnection:
         return None
 
     close = commit = rollback = nextset
+
+
+def _functions(frame):
+    """The product's functions on the stack, the outermost first."""
+    frames = [each for each, _ in traceback.walk_stack(frame)]
+    own = (each.f_code for each in reversed(frames) if each.f_code.co_filename.startswith(PACKAGE))
+    return [code.co_qualname for code in own if not code.co_filename.startswith(ADAPTERS)]
+
+
+def _asks(sql, mark):
+    return sql.startswith(mark) if "count" in mark or "LEFT" in mark else mark in sql
 
 
 def collecting_mssql(statements):
@@ -129,16 +164,15 @@ def as_mssql(answer):
         )
         kept = {name: getattr(column, name) for name in ("nullable", "default", "generated")}
         columns.append(replace(typed, **kept))
-    return replace(answer, path=("dbo", answer.name), columns=tuple(columns))
+    return replace(answer, columns=tuple(columns))
 
 
 class Replay:
     def __init__(self):
         self.statements = []
-        self.is_possible = True
         self._answers = defaultdict(deque)
-        self.has_diverged = False
         self._decisions = {}
+        self._divergence = None
         self._tables = {}
         self._is_replaying = False
         self._inside_whole = False
@@ -150,20 +184,21 @@ class Replay:
 
     def repeat(self, original, call):
         self._is_replaying = True
-        try:
-            with self._intercepted():
-                again = call()
-            assert again.status == original.status, f"the replay went another way: {again.text}"
-        except Exception:
-            if not self.has_diverged:
-                raise
+        with self._intercepted():
+            again = call()
+        if self._divergence:
+            raise self._divergence
+        if again.status != original.status:
+            raise Divergence(f"the replay has ended otherwise: {again.text}")
+        if unasked := [key for key, answers in self._answers.items() if answers]:
+            raise Divergence(f"the replay has not asked {unasked[0][-4:]}")
 
     @contextmanager
     def _intercepted(self):
         opening = datasources.open_database
 
         def open_database(url, **options):
-            self.is_possible &= url.get_backend_name() == "sqlite"
+            assert url.get_backend_name() == "sqlite"
             return self._wired(
                 collecting_mssql(self.statements) if self._is_replaying else opening(url, **options)
             )
@@ -180,7 +215,7 @@ class Replay:
             owner = getattr(database, part) if part else database
             for name in names:
                 setattr(owner, name, self._answered(getattr(owner, name)))
-        database.values.moves_in_sql = self._compared(database.values.moves_in_sql)
+        database.values.moves_in_sql = self._decided(database.values.moves_in_sql)
         database.stream = self._streamed(database.stream)
         return database
 
@@ -192,16 +227,16 @@ class Replay:
                 if self._is_replaying and method.__name__ == "find":
                     return self._tables.get(str(arguments[0][-1]).casefold())
                 return found
-            noted = self._answers[caller.f_code, caller.f_lineno, method.__name__]
+            asker = *_functions(caller), method.__name__
             was_inside, self._inside_whole = self._inside_whole, self._inside_whole or whole
             try:
                 if was_inside:
                     return self._inside(method, arguments, options)
                 if self._is_replaying:
-                    with suppress(DtuError, TypeError):  # the connection's own answers are empty
+                    with suppress(DtuError):  # the connection's own answers are empty
                         method(*arguments, **options)
-                    return self._next(noted) if noted or method.__name__ != "rows" else []
-                return self._note(noted, lambda: method(*arguments, **options))
+                    return self._next(asker)
+                return self._note(asker, lambda: method(*arguments, **options))
             finally:
                 self._inside_whole = was_inside
 
@@ -210,14 +245,14 @@ class Replay:
     def _inside(self, method, arguments, options):
         if not self._is_replaying or method.__name__ not in ("rows", "count", "write", "scalar"):
             return method(*arguments, **options)
-        with suppress(TypeError):
-            method(*arguments, **options)
+        method(*arguments, **options)
         if method.__name__ != "rows":
             return 1
         is_journal = "tzDTU" in str(arguments[0].get_final_froms()[0])
         return [] if is_journal else [(1,) * len(arguments[0].selected_columns)]
 
-    def _note(self, noted, ask):
+    def _note(self, asker, ask):
+        noted = self._answers[asker]
         try:
             noted.append(ask())
         except DtuError as error:
@@ -225,20 +260,28 @@ class Replay:
             raise
         return noted[-1]
 
-    def _next(self, noted):
-        answer = noted.popleft() if noted else 0  # a check that only SQL Server needs
+    def _next(self, asker):
+        if not self._answers[asker]:
+            self._diverge(f"only the replay has asked {asker[-4:]}")
+        answer = self._answers[asker].popleft()
         if isinstance(answer, DtuError):
             raise answer
         if isinstance(answer, TableInfo):
             self._tables[answer.name.casefold()] = as_mssql(answer)
         return as_mssql(answer)
 
-    def _compared(self, decide):
-        """SQLite's views declare too few types for SQL Server to always decide alike."""
+    def _diverge(self, reason):
+        """The product's handling of the error diverges too, so the first reason counts."""
+        self._divergence = self._divergence or Divergence(reason)
+        raise self._divergence
+
+    def _decided(self, decide):
+        """SQLite's views may declare too few types for SQL Server to decide alike."""
 
         def decision(source, column):
-            noted, answer = self._decisions, decide(source, column)
-            self.has_diverged |= noted.setdefault((source.name, column.name), answer) != answer
+            asker = source.name, column.name
+            if self._decisions.setdefault(asker, answer := decide(source, column)) != answer:
+                self._diverge(f"only one of the databases moves {source.name} in SQL")
             return answer
 
         return decision
@@ -246,17 +289,19 @@ class Replay:
     def _streamed(self, stream):
         @contextmanager
         def streamed(*arguments, **options):
-            noted = self._answers["stream", self._inside_whole]
+            asker = *_functions(sys._getframe()), "stream"
 
             def read():
                 with stream(*arguments, **options) as (columns, batches):
                     return columns, list(batches)
 
-            if not self._is_replaying:
-                columns, batches = self._note(noted, read)
+            if self._inside_whole:
+                columns, batches = read()
+            elif self._is_replaying:
+                read()
+                columns, batches = self._next(asker)
             else:
-                nothing = read()
-                columns, batches = nothing if self._inside_whole else self._next(noted)
+                columns, batches = self._note(asker, read)
             yield columns, iter(batches)
 
         return streamed
