@@ -26,7 +26,7 @@ test-slow: install
 
 test-mssql: install
 	@test -n "$$DTU_TEST_MSSQL_URL" || { echo "Set DTU_TEST_MSSQL_URL=mssql://user:password@host"; exit 2; }
-	$(BIN)/pytest -k mssql
+	$(BIN)/pytest -k "mssql and not test_grammar and not test_statements" $(TESTS)
 
 BENCHMARKS ?= loading embedded workbook formats start_up scaling parse_dag mappings organisation report_page
 

@@ -101,7 +101,8 @@ class Bench:
 
     def settle(self):
         """So that no measurement pays for what was written before it."""
-        self.database.run("CHECKPOINT" if self._server else "PRAGMA wal_checkpoint")
+        if self.database.dialect != "mssql":  # there, only the client is measured
+            self.database.run("CHECKPOINT" if self._server else "PRAGMA wal_checkpoint")
 
     @contextmanager
     def measured(self):

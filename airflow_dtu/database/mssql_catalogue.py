@@ -76,7 +76,8 @@ _COLUMNS = f"""
            c.default_object_id, d.definition, c.is_masked
     FROM {{sys}}.columns c WITH (NOLOCK)
     JOIN {{sys}}.types u WITH (NOLOCK) ON u.user_type_id = c.user_type_id
-    LEFT JOIN {{sys}}.default_constraints d WITH (NOLOCK) ON d.object_id = c.default_object_id
+    LEFT JOIN {{sys}}.default_constraints d WITH (NOLOCK)
+        ON d.parent_object_id = :id AND d.object_id = c.default_object_id
     WHERE c.object_id = :id ORDER BY c.column_id
 """
 _UNIQUE_KEYS = """

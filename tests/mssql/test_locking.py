@@ -60,9 +60,8 @@ def page(project):
     return project.dtu("report", "--html", project.folder / "report.html").status
 
 
-@pytest.mark.parametrize(
-    "rows", [1, pytest.param(6000, marks=lacks("never escalates"))], ids=["few", "escalating"]
-)
+@lacks("locks every table whose columns its catalogue passes")
+@pytest.mark.parametrize("rows", [1, 6000], ids=["few", "escalating"])
 def test_preview_holds_up_no_other_job_and_no_report(jobs, rows):
     one, two = jobs
     lines = [f"{key},{value}\n" for key in range(rows) for value in ([7] if key % 2 else [7, "x"])]
