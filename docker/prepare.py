@@ -14,7 +14,7 @@ from typing import Any
 import pymssql
 import sqlalchemy as sa
 
-from airflow_dtu.database.mssql_connection import connect_arguments
+from airflow_dtu.database.mssql_connection import login_for
 from airflow_dtu.database.mssql_text import literal
 
 HERE = Path(__file__).parent
@@ -25,7 +25,7 @@ def connect(url: sa.URL) -> Any:
     deadline = time.monotonic() + STARTUP_SECONDS
     while True:
         try:
-            return pymssql.connect(**connect_arguments(url))
+            return login_for(url).connect()
         except pymssql.OperationalError:
             if time.monotonic() > deadline:
                 raise

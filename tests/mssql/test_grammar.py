@@ -1,22 +1,26 @@
-"""The check of T-SQL itself. Every portable test with the `project` fixture passes through it."""
+"""The check of T-SQL itself, and the adapter's statements that no job on SQLite leads to."""
 
 import re
 
 import pytest
 import sqlalchemy as sa
 
-from airflow_dtu.database import mssql_catalogue
-from airflow_dtu.database.catalogue import Parameter, Procedure
+from airflow_dtu.database import mssql_catalogue, mssql_rights
+from airflow_dtu.database.catalogue import Needs, Parameter, Procedure, TableInfo
 from airflow_dtu.database.mssql_catalogue import column_info
 from airflow_dtu.definition.types import FieldType, Kind
+from airflow_dtu.journal.migrations import MIGRATIONS
+from airflow_dtu.journal.store import Journal
+from airflow_dtu.rules.script import Script
 from tests.conftest import require
-from tests.support import oracle_hr, scriptdom
+from tests.support import scriptdom
 from tests.support.project import Project
-from tests.support.tsql_replay import collecting_mssql
+from tests.support.tsql_plugin import replayed
+from tests.support.tsql_replay import Divergence, collecting_mssql
 
 TYPES = """bit tinyint smallint int bigint decimal money smallmoney float real date time datetime
     smalldatetime datetime2 datetimeoffset char varchar nchar nvarchar text ntext xml
-    uniqueidentifier binary varbinary image"""
+    uniqueidentifier binary varbinary image timestamp sql_variant hierarchyid geometry geography"""
 
 
 @pytest.fixture(autouse=True)
@@ -56,17 +60,17 @@ def test_invalid_tsql_is_found(sql):
     assert scriptdom.faults(sql)
 
 
-def test_fault_in_the_adapter_fails_an_ordinary_test(tmp_path, new_database, monkeypatch):
-    project = Project(tmp_path, new_database("sqlite"), checks_tsql=True)
-    oracle_hr.OracleHr(project)
-    assert project.run().outcome == "clean"
-    assert any(sql.startswith("INSERT INTO [dbo].[employee]") for sql in project.tsql)
-    monkeypatch.setattr(
-        "airflow_dtu.database.mssql_values.MssqlValues.is_longer",
-        lambda self, text, column, limit: sa.func.octet_length(text) > limit,
-    )
-    with pytest.raises(AssertionError, match="no function octet_length"):
-        project.run()
+def test_replay_that_takes_another_way_fails(tmp_path, new_database, monkeypatch):
+    project = Project(tmp_path, new_database("sqlite"))
+    project.job("steps: [sql: SELECT 1]")
+    assert replayed(project, "run").status == 0
+    monkeypatch.setattr(Script, "run", lambda _, run: _ask_only_mssql(run.database))
+    with pytest.raises(Divergence, match="only the replay has asked"):
+        replayed(project, "run")
+
+
+def _ask_only_mssql(database):
+    return database.scalar(sa.select(1)) if database.dialect == "mssql" else 0
 
 
 @pytest.mark.parametrize("native", TYPES.split())
@@ -79,7 +83,10 @@ def test_checks_and_comparisons_of_every_type(mssql, native):
             conditions = [test for test, _ in values.misfits(scratch.c.c, carrier, column)]
             conditions.append(values.differs(stored, scratch.c.c, column))
             conditions += [values.key(stored, column, m).is_(None) for m in (None, "ignore_case")]
+            conditions.append(values.same(stored, scratch.c.c, column))
             mssql.rows(sa.select(values.as_text(scratch.c.c, column.type)).where(*conditions))
+    mssql.rows(mssql.tables.reading(TableInfo(("dbo", "t"), (column,)), ["c"]))
+    mssql.tables.load_values(scratch, [["a"]], [column])
 
 
 def test_every_query_of_the_catalogue(mssql):
@@ -98,3 +105,19 @@ def test_call_of_a_procedure(mssql):
 def test_journal_of_a_thousand_steps_keeps_to_the_limit_of_values(mssql):
     table = mssql.tables.describe("steps", {"a": "int", "b": "int"})
     mssql.execute(sa.insert(table), [{"a": n, "b": n} for n in range(2500)])
+
+
+def test_rights_triggers_and_locks(mssql):
+    table = TableInfo(("far", "dbo", "t"), (column_info("c", "int", 4, 10, 0),), masked=("c",))
+    needs = Needs({table: ["ALTER"]}, [Procedure(("dbo", "p"), ())], True, True)
+    assert mssql.catalogue.missing_rights(needs) == ["GRANT UNMASK TO [user]"]
+    assert mssql_rights.to_see_definitions(mssql, [1]) == []
+    assert mssql.catalogue.allows_truncate(table)
+    assert not mssql.triggers.are_enabled(table)
+    mssql.tables.hold_columns(mssql.tables.of(table))
+    mssql.tables.lock_rows(sa.select().select_from(t := mssql.tables.of(table)), t, for_delete=True)
+
+
+def test_migrations_of_the_journal(mssql):
+    for migrate in MIGRATIONS.values():
+        migrate(Journal(mssql))

@@ -112,6 +112,8 @@ class CollectingConnection:
             "SELECT count(*)": (0,),
             "SELECT DB_NAME(), SCHEMA_NAME()": ("db", "dbo"),
             "SELECT USER_NAME()": ("user",),
+            "SELECT HAS_PERMS_BY_NAME(N'": (1,),
+            "SELECT OBJECT_SCHEMA_NAME": ("dbo", "p"),
             "SELECT LEFT(c0, LEN(c0) - 1) FROM": (mssql_bulk.PROBE,),
         }
         self._rows = [row for mark, row in answers.items() if _asks(sql, mark)][:1]
