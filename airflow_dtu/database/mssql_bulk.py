@@ -106,7 +106,7 @@ class _Shipment:
                 return _unmarked(place)
             has_fewer = sent.null_count < texts.null_count
             if has_fewer and pc.if_else(pc.equal(sent, text("")), NO_TEXT, sent).equals(texts):
-                return f"CASE WHEN DATALENGTH(c{place}) > 2 THEN {_unmarked(place)} END"
+                return f"CASE WHEN LEN(c{place}) > 1 THEN {_unmarked(place)} END"
         self.columns.append(texts)
         return _unmarked(len(self.columns) - 1)
 

@@ -1,12 +1,13 @@
 """The check of T-SQL itself, and the adapter's statements that no job on SQLite leads to."""
 
 import re
+from types import SimpleNamespace
 
 import pytest
 import sqlalchemy as sa
 
 from airflow_dtu.database import mssql_catalogue, mssql_rights
-from airflow_dtu.database.catalogue import Needs, Parameter, Procedure, TableInfo
+from airflow_dtu.database.catalogue import ForeignKey, Needs, Parameter, Procedure, TableInfo
 from airflow_dtu.database.mssql_catalogue import column_info
 from airflow_dtu.definition.types import FieldType, Kind
 from airflow_dtu.journal.migrations import MIGRATIONS
@@ -121,3 +122,22 @@ def test_rights_triggers_and_locks(mssql):
 def test_migrations_of_the_journal(mssql):
     for migrate in MIGRATIONS.values():
         migrate(Journal(mssql))
+
+
+def test_statements_that_depend_on_what_the_catalogue_tells(mssql, monkeypatch):
+    column, catalogue = column_info("c", "int", 4, 10, 0), mssql.catalogue
+    table = TableInfo(("dbo", "t"), (column,))
+    found = SimpleNamespace(id=1, schema_name="dbo", name="t", type="U ")
+    monkeypatch.setattr(catalogue, "_object", lambda *_: found)
+    assert catalogue.find("t").path == table.path
+    assert list(catalogue._parameters((), 1)) == []
+    monkeypatch.setattr(catalogue, "find", lambda _: table)
+    mssql.tables.replace_view("v", " AS SELECT 1 AS c")
+    rows = mssql.rows
+    monkeypatch.setattr(mssql, "rows", lambda query: rows(query) or [("name",)])
+    mssql.tables.reshape(mssql.tables.describe("t", {"c": "bigint"}), {"c": "int"})
+    with mssql.triggers.disabled([table]):
+        monkeypatch.setattr(mssql, "rows", rows)
+    foreign = ForeignKey("fk", ("c",), table.path, ("c",))
+    monkeypatch.setattr(catalogue, "referrers", lambda _: [(TableInfo(("u",), (column,)), foreign)])
+    mssql.tables.truncate(table)

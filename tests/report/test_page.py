@@ -61,7 +61,7 @@ def lines(page):
 
 def test_problems_are_searched_narrowed_and_paged(project, people, monkeypatch):
     monkeypatch.setattr(report_page, "ROWS_PER_PAGE", 4)
-    people("A,5%", "B,a_b", "C,axb", "D,[ab]", "E,ØST", ",1", "G,it's!", "H,8")
+    people("A,5x", "B,a_b", "C,axb", "D,[ab]", "E,ØST", ",1", "G,it's!", "H,8")
     found = {"A_B": [3], "øst": [6], "'s!": [8], "required": [7], "zzz": []}
     for search, expected in {**found, "Line 4": [4]}.items():
         assert lines(served(project, search=search)) == expected, search

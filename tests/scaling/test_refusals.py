@@ -25,7 +25,7 @@ FILE, QUERY = "file: in.csv", "query: SELECT * FROM person"
             "",
             "`changes` needs all the rows in one task",
         ),
-        ("fill: SELECT 1", "changes: hash", "", "`changes` goes with `file` or `query`"),
+        ("fill: SELECT 1", "changes: hash", "", "`changes` goes with `file`, `query` or `python`"),
         (QUERY, "partitions: file", "", "partitions by file go with `file`"),
         (FILE, "partitions: hash", "", "partitions by hash need `count`"),
         (FILE, "partitions: {by: round_robin, count: 2, key: age}", "", "take no `key`"),

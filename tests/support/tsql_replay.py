@@ -17,6 +17,7 @@ from unittest import mock
 import sqlalchemy as sa
 
 from airflow_dtu import database as database_package
+from airflow_dtu.cli import drafting
 from airflow_dtu.database import mssql_bulk
 from airflow_dtu.database.catalogue import TableInfo
 from airflow_dtu.database.mssql import Mssql
@@ -109,6 +110,7 @@ class CollectingConnection:
             "@@TRANCOUNT, DB_NAME()": (2, "db"),
             "SELECT @@ROWCOUNT": (len(self._copied),),
             "SELECT APPLOCK_": (1,),
+            "SELECT @@TRANCOUNT": (1,),
             "SELECT count(*)": (0,),
             "SELECT DB_NAME(), SCHEMA_NAME()": ("db", "dbo"),
             "SELECT USER_NAME()": ("user",),
@@ -206,7 +208,8 @@ class Replay:
             )
 
         with ExitStack() as patches:
-            patches.enter_context(mock.patch.object(datasources, "open_database", open_database))
+            for module in (datasources, drafting):
+                patches.enter_context(mock.patch.object(module, "open_database", open_database))
             for owner, name in WHOLE:
                 whole = self._answered(getattr(owner, name), whole=True)
                 patches.enter_context(mock.patch.object(owner, name, whole))
