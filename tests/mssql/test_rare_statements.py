@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from tests.support.migration import lines, source, target
+from tests.support.organisation import Company
 
 IMPORT = """
     rejects: {accept: 9}
@@ -85,3 +86,48 @@ def test_draft_finds_a_lookup(project, database, legacy):
     )
     project.path = path
     assert project.dtu("init", *options).status == 0
+
+
+def test_two_lookups_of_one_input_find_the_same_row(project, database, legacy):
+    database.run("CREATE TABLE item (K INTEGER PRIMARY KEY, A INTEGER, B INTEGER)")
+    project.job("""
+        sources: {In: {file: in.csv, fields: {K: integer, V: text}}}
+        staging:
+          Known: {table: a, key: name}
+          Item:
+            table: item
+            key: K
+            from: In
+            fields: {A: {lookup: Known, from: V}, B: {lookup: Known, from: V}}
+    """)
+    project.load("K,V\n7,bo\n")
+    assert database.rows("SELECT * FROM item") == [(7, 2, 2)]
+
+
+def test_undo_brings_a_deleted_slot_back(project):
+    company = Company(project)
+    company.load("e1,p1", "p1 p2", "e1")
+    before = company.slots()
+    company.load("e1,p2", people="e1")
+    assert company.slots() != before
+    assert (project.dtu("undo", "--yes").status, company.slots()) == (0, before)
+
+
+def test_rejected_row_of_a_fill_spares_its_employee(project):
+    company = Company(project)
+    company.load("e1,p1 e2,p2", "p1 p2", "e1 e2")
+    job = yaml.safe_load(project.path.read_text())
+    slots = next(each for each in job["staging"].values() if each.get("handler") == "slots")
+    del slots["from"]
+    slots["fields"] = {
+        name: {"lookup": field["lookup"]} if "lookup" in field else field
+        for name, field in slots["fields"].items()
+        if isinstance(field, dict) and field.keys() & {"lookup", "value"}
+    }
+    slots["fill"] = (
+        "INSERT INTO {{StagingTable}} (PID_GlobalEmpCode, PosID_GlobalPosCode) "
+        "VALUES ('e1', 'p2'), ('e1', 'nowhere')"
+    )
+    project.write("job.yaml", yaml.safe_dump(job, sort_keys=False))
+    company.run()
+    assert {"e1@p1", "e1@p2"} <= company.slots().keys()

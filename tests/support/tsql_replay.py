@@ -12,6 +12,7 @@ from collections import defaultdict, deque
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import sqlalchemy as sa
@@ -177,7 +178,7 @@ class Replay:
         self._answers = defaultdict(deque)
         self._decisions = {}
         self._divergence = None
-        self._tables = {}
+        self._tables, self._inner_tables = {}, {}
         self._is_replaying = False
         self._inside_whole = False
 
@@ -248,13 +249,21 @@ class Replay:
         return answer
 
     def _inside(self, method, arguments, options):
+        if method.__name__ in ("find", "table"):
+            if self._is_replaying:
+                return self._inner_tables.get(str(arguments[0]).casefold())
+            found = method(*arguments, **options)
+            self._inner_tables[str(arguments[0]).casefold()] = as_mssql(found)
+            return found
         if not self._is_replaying or method.__name__ not in ("rows", "count", "write", "scalar"):
             return method(*arguments, **options)
         method(*arguments, **options)
         if method.__name__ != "rows":
             return 1
-        is_journal = "tzDTU" in str(arguments[0].get_final_froms()[0])
-        return [] if is_journal else [(1,) * len(arguments[0].selected_columns)]
+        table = str(arguments[0].get_final_froms()[0])
+        if table == "tzDTUWorkTable":
+            return [SimpleNamespace(Shape="{}", RowsInTarget=1)]
+        return [] if "tzDTU" in table else [(1,) * len(arguments[0].selected_columns)]
 
     def _note(self, asker, ask):
         noted = self._answers[asker]

@@ -1,0 +1,74 @@
+-- journal/captures.py: Captures.hashes
+SELECT [tzDTUCaptureHashes].[Hashes]
+FROM [tzDTUCaptureHashes]
+WHERE [tzDTUCaptureHashes].[CaptureID] = 1
+
+-- journal/changes.py: forget_changes
+DELETE FROM [tzDTUHistory_person] WHERE [tzDTUHistory_person].[DTUSet] = 1
+
+-- journal/findings.py: count_rejected
+SELECT count(DISTINCT [tzDTUProblem].[WorkRow]) AS count_1
+FROM [tzDTUProblem] WITH (READPAST, READCOMMITTEDLOCK)
+WHERE [tzDTUProblem].[RunID] = 1 AND [tzDTUProblem].[WorkTable] = N'tDTUIn_Typed' AND
+    [tzDTUProblem].[Severity] = N'error'
+
+-- journal/findings.py: Findings.insert
+INSERT INTO [tzDTUProblem] ([RunID], [StepID], [Batch], [Severity], [WorkTable], [WorkRow],
+    [DTURow], [Field], [Reason]) SELECT 1 AS anon_1, N'transaction_all' AS anon_2, 1 AS anon_3,
+    N'error' AS anon_4, N'tDTUItem' AS anon_5, [tDTUItem].[DTUID], [tDTUItem].[DTURow], N'Code' AS
+    anon_6, N'is part of the key but empty' AS anon_7
+FROM [tDTUItem]
+WHERE [tDTUItem].[DTUIsGarbage] = 0 AND ([tDTUItem].[Code] IS NULL OR [tDTUItem].[Code] = '')
+;SELECT @@ROWCOUNT
+
+-- journal/findings.py: Findings.read
+SELECT [tzDTUProblem].[RunID], [tzDTUProblem].[StepID], [tzDTUProblem].[Batch],
+    [tzDTUProblem].[Severity], [tzDTUProblem].[WorkTable], [tzDTUProblem].[WorkRow],
+    [tzDTUProblem].[DTURow], [tzDTUProblem].[Path], [tzDTUProblem].[Field], [tzDTUProblem].[Value],
+    [tzDTUProblem].[Reason], [tzDTUProblem].[Message], [tzDTUProblem].[Unresolved]
+FROM [tzDTUProblem]
+WHERE [tzDTUProblem].[RunID] = 1 AND [tzDTUProblem].[StepID] = N'transaction_all' AND
+    [tzDTUProblem].[Batch] = 1
+
+-- journal/results.py: result_rows
+SELECT [tzDTUResultRow].[Cells]
+FROM [tzDTUResultRow]
+WHERE [tzDTUResultRow].[RunID] = 1 AND [tzDTUResultRow].[StepID] = N'T_A_xref_N' AND
+    [tzDTUResultRow].[Name] = N'Names' ORDER BY [tzDTUResultRow].[Place]
+
+-- journal/runs.py: Runs.last_done
+SELECT [tzDTUStep].[StepID] AS [StepID], [tzDTULog].[RunID] AS [RunID], [tzDTULog].[Milestone] AS
+    [Milestone], [tzDTUStep].[Started] AS [Started], [tzDTUStep].[State] AS [State]
+FROM [tzDTUStep], [tzDTULog]
+WHERE [tzDTULog].[RunID] > 0 AND [tzDTUStep].[RunID] > 0 AND [tzDTULog].[RunID] =
+    [tzDTUStep].[RunID] AND [tzDTULog].[Job] = N'test' AND [tzDTUStep].[Fingerprint] IS NOT NULL
+
+-- journal/store.py: Journal.version
+SELECT [tzDTUJournal].[FormatVersion]
+FROM [tzDTUJournal]
+
+-- journal/store.py: Journal.select
+SELECT [tzDTUJournal].[FormatVersion] AS [FormatVersion], [tzDTUJournal].[LastRunID] AS [LastRunID]
+FROM [tzDTUJournal]
+
+-- journal/store.py: Journal.insert
+INSERT INTO [tzDTUJournal] ([FormatVersion], [LastRunID]) VALUES (2, 0)
+
+-- journal/store.py: Journal.delete
+DELETE FROM [tzDTUWorkTable] WHERE [tzDTUWorkTable].[Name] = N'tdtuin_untyped'
+
+-- journal/tally.py: rejected_rows
+SELECT TOP 1 [tzDTUProblem].[RunID]
+FROM [tzDTUProblem] WITH (READPAST, READCOMMITTEDLOCK)
+WHERE [tzDTUProblem].[RunID] = 1 AND [tzDTUProblem].[Severity] = N'error'
+
+-- journal/tally.py: rejected_rows.distinct
+SELECT count(DISTINCT [tzDTUProblem].[DTURow]) AS count_1
+FROM [tzDTUProblem] WITH (READPAST, READCOMMITTEDLOCK)
+WHERE [tzDTUProblem].[RunID] = 1 AND [tzDTUProblem].[Severity] = N'error' AND
+    [tzDTUProblem].[DTURow] BETWEEN 0 AND 99999999999999
+
+-- journal/work_tables.py: WorkTableLog.verify
+SELECT count(*) AS count_1
+FROM [tDTUIn_Typed]
+
