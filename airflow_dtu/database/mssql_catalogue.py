@@ -58,8 +58,9 @@ _WITH_SECOND_DIGITS = ("time", "datetime2", "datetimeoffset")
 # that one object, so what is read about it afterwards has been committed.
 _NATIVE = """(SELECT MIN(t.name) FROM {sys}.types t WITH (NOLOCK) WHERE t.is_user_defined = 0
     AND t.name <> 'sysname'
-    AND t.user_type_id = CASE WHEN u.is_user_defined = 1 OR u.name = 'sysname'
-                              THEN u.system_type_id ELSE u.user_type_id END)"""
+    AND t.user_type_id = CASE WHEN u.is_user_defined = 0 AND u.name <> 'sysname'
+                              THEN c.user_type_id ELSE c.system_type_id END)"""
+"""The type `u` of the column `c` is NULL if it is the user's own, and hidden from the login."""
 
 _OBJECTS = """
     SELECT o.object_id AS id, s.name AS schema_name, o.name, o.type,
@@ -73,9 +74,9 @@ _IN_SCHEMA = """
 _COLUMNS = f"""
     SELECT c.name, {_NATIVE} AS native, c.max_length, c.precision, c.scale, c.collation_name,
            c.is_nullable, c.is_identity, c.is_computed, c.generated_always_type,
-           c.default_object_id, d.definition, c.is_masked
+           c.default_object_id, d.object_id AS constraint_id, d.definition, c.is_masked
     FROM {{sys}}.columns c WITH (NOLOCK)
-    JOIN {{sys}}.types u WITH (NOLOCK) ON u.user_type_id = c.user_type_id
+    LEFT JOIN {{sys}}.types u WITH (NOLOCK) ON u.user_type_id = c.user_type_id
     LEFT JOIN {{sys}}.default_constraints d WITH (NOLOCK)
         ON d.parent_object_id = :id AND d.object_id = c.default_object_id
     WHERE c.object_id = :id ORDER BY c.column_id
@@ -119,7 +120,7 @@ _REFERRING = """
 _PARAMETERS = f"""
     SELECT c.name, {_NATIVE} AS native, c.max_length, c.precision, c.scale, c.is_output
     FROM {{sys}}.parameters c WITH (NOLOCK)
-    JOIN {{sys}}.types u WITH (NOLOCK) ON u.user_type_id = c.user_type_id
+    LEFT JOIN {{sys}}.types u WITH (NOLOCK) ON u.user_type_id = c.user_type_id
     WHERE c.object_id = :id AND c.parameter_id > 0 ORDER BY c.parameter_id
 """
 _MODULES = """
@@ -175,7 +176,7 @@ def _column(row: Row) -> ColumnInfo:
     elif re.search("newsequentialid|next value for", default, re.IGNORECASE):
         generated = Generated.BY_DEFAULT  # these two may not stand in a query
     elif row.default_object_id and not default:
-        generated = Generated.BY_DEFAULT  # the login lacks VIEW DEFINITION
+        generated = Generated.BY_DEFAULT  # it is bound, or the login lacks VIEW DEFINITION
     native = row.native or "varbinary"  # a CLR type of the user's
     return replace(
         column_info(row.name, native, row.max_length, row.precision, row.scale, row.collation_name),
@@ -284,7 +285,7 @@ class MssqlCatalogue(Catalogue):
 
         keys, own = list(_grouped(about(_UNIQUE_KEYS))), about(_COLUMNS)
         checks, masked = about(_CHECKS), [row.name for row in own if row.is_masked]
-        rules = [row.definition for row in (*checks, *(c for c in own if c.default_object_id))]
+        rules = [row.definition for row in (*checks, *(c for c in own if c.constraint_id))]
         rules += [key.filter_definition for key, _, _ in keys if key.has_filter]
         return TableInfo(
             path=path,

@@ -27,7 +27,7 @@ _NUMBER_OPTIONS = ("timeout", "login_timeout")
 # We choose these ourselves, or they only steer another driver.
 _IGNORED = ("autocommit", "as_dict", "charset", "use_datetime2", "arraysize", "driver")
 _ODBC_OPTIONS = ("encrypt", "trustservercertificate", "trusted_connection")
-_YES = ("yes", "true", "1", "mandatory", "strict")
+_YES = ("yes", "true", "1", "mandatory")
 _NO = ("no", "false", "0", "optional")
 _ENCRYPTING_VERSIONS = ("7.1", "7.2", "7.3", "7.4", "8.0")
 
@@ -62,10 +62,13 @@ class Login:
             # A copy, as the file's format would cut a path at a semicolon.
             (authorities := folder / "ca.pem").write_bytes(self._authorities())
             ours += [f"ca file = {authorities}", "check certificate hostname = yes"]
-        is_alias = re.search(rf"^\s*\[{re.escape(host)}\]", own, re.IGNORECASE | re.MULTILINE)
-        address = [] if is_alias else [f"host = {host}"]
+        sections = {name.casefold() for name in re.findall(r"^\s*\[(.*?)\]", own, re.MULTILINE)}
+        address = [] if host.casefold() in sections else [f"host = {host}"]
         # With no language, the server takes the login's.
-        lines = ["[global]", "language =", own, "[global]", *ours, f"[{host}]", *address, *ours]
+        lines = ["[global]", "language =", own, f"[{host}]", *address]
+        # FreeTDS reads [global], and then the section of the whole address or else of the host.
+        for section in sorted({"global", host.casefold(), *sections}):
+            lines += [f"[{section}]", *ours]
         (path := folder / "freetds.conf").write_text("\n".join([*lines, ""]), encoding="utf-8")
         return path
 
@@ -146,10 +149,12 @@ def login_for(url: sa.URL) -> Login:
 def _security(options: dict[str, str]) -> tuple[str, str | None]:
     """The level of encryption, and the authorities. ODBC's words mean what they do there."""
     encrypt, ca_file = options.get("encrypt", "").lower(), options.get("ca_file")
-    if encrypt not in ("", *_YES, *_NO):
-        raise JobError("the SQL Server connection's `Encrypt` is yes or no.")
     trusts = options.get("trustservercertificate", "").lower()
-    if (encrypt in _YES and trusts not in _YES) or encrypt == "strict" or trusts in _NO:
+    if not {encrypt, trusts} <= {"", *_YES, *_NO}:
+        raise JobError(
+            "the SQL Server connection's `Encrypt` and `TrustServerCertificate` are yes or no."
+        )
+    if (encrypt in _YES and trusts not in _YES) or trusts in _NO:
         ca_file = ca_file or (None if encrypt in _NO else SYSTEM)
     level = options.get("encryption", "default")
     if level == "default":

@@ -185,7 +185,7 @@ class MssqlTables(Tables):
     def hold_columns(self, table: sa.Table) -> None:
         """A query that can find no row would take no lock."""
         first = sa.select(number(1)).select_from(table).limit(1)
-        self._database.rows(first.with_hint(table, "WITH (REPEATABLEREAD, READPAST)"))
+        self._database.rows(first.with_hint(table, "WITH (REPEATABLEREAD)"))
 
     def _can_truncate(self, info: TableInfo) -> bool:
         return self._database.catalogue.allows_truncate(info)

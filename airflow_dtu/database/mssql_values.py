@@ -29,6 +29,7 @@ _COMPARABLE_AS = {
     "geography": "varbinary(max)",
     "geometry": "varbinary(max)",
 }
+_FROM_TEXT = ("xml", "hierarchyid")  # the text of a shape would lack its SRID
 _PLAIN_TEXT = ("", "char", "varchar", "nchar", "nvarchar")
 _HEX = "[0-9a-fA-F]"
 _GUID = "-".join(_HEX * digits for digits in (8, 4, 4, 4, 12))
@@ -171,9 +172,13 @@ class MssqlValues(Values):
         return adapted, carrier
 
     def as_plain_text(self, value: Expression, column: ColumnInfo) -> Expression:
-        """The style keeps the digits of a number or a time in a sql_variant."""
-        style = ", 126" * (column.native == "sql_variant")
-        return Fragment("CONVERT(nvarchar(max), ", value, f"{style})")
+        """The styles keep the digits of a number, a time or binary data in a sql_variant."""
+        if column.native != "sql_variant":
+            return self.cast(value, "nvarchar(max)")
+        type_ = Fragment("CAST(SQL_VARIANT_PROPERTY(", value, ", 'BaseType') AS nvarchar(128))")
+        digits = Fragment("CONVERT(nvarchar(max), CAST(", value, " AS varbinary(8000)), 1)")
+        text = Fragment("CONVERT(nvarchar(max), ", value, ", 126)")
+        return sa.case((Fragment(type_, " LIKE '%binary'"), digits), else_=text)
 
     def moves_in_sql(self, source: ColumnInfo, column: ColumnInfo) -> bool:
         """A cast between binary and text would take the bytes for characters."""
@@ -182,7 +187,7 @@ class MssqlValues(Values):
     def stored(self, value: Expression, carrier: FieldType, column: ColumnInfo) -> Expression:
         if column.native == "uniqueidentifier":
             return sa.case((self._is_guid(value), _try_cast(value, column.sql_type)))
-        if column.native in (*LEGACY_MOMENTS, "real", "xml", *CLR_TYPES):
+        if column.native in (*LEGACY_MOMENTS, "real", *_FROM_TEXT):
             return _try_cast(value, column.sql_type)  # datetime counts in 1/300 s
         if column.native in CODE_PAGE_TEXT:
             # Beside Unicode, an SQL_ collation has other rules: ß would equal ss. A text that the
@@ -253,7 +258,9 @@ class MssqlValues(Values):
 
     def exact(self, value: Expression, column: ColumnInfo) -> Expression:
         if column.is_binary:
-            return self.cast(value, self.binary_type)
+            # `=` ignores zeros at the end, with which a binary(n) is filled up.
+            value = self.cast(value, column.sql_type) if column.native == "binary" else value
+            return Fragment("(", self.cast(value, self.binary_type), " + 0x01)")
         if column.compares_exactly:
             return value
         if column.native == "xml":
@@ -283,16 +290,17 @@ class MssqlValues(Values):
         elif column.second_digits not in (None, 7) and carrier.kind != Kind.DATE:
             kept = _try_cast(value, column.sql_type)
         elif column.native == "real":
-            kept = self.cast(
-                self.cast(self.stored(value, carrier, column), "nvarchar(40)"), "float"
-            )
+            # It is the value of a real, or the text of one.
+            real = self.stored(value, carrier, column)
+            shown = self.cast(self.cast(real, "nvarchar(40)"), "float")
+            kept = sa.case((self.cast(real, "float") == value, value), else_=shown)
         elif column.native == "float" and carrier.kind != Kind.FLOAT:
             kept = _try_cast(self.cast(value, "float"), self.spell(carrier))
         if kept is not None:
             yield sa.and_(value.is_not(None), sa.or_(kept.is_(None), kept != value)), inexact
 
     def _unreadable(self, text: Expression, column: ColumnInfo) -> Misfits:
-        stored, is_bytes = self.stored(text, TEXT, column), column.native not in ("xml", *CLR_TYPES)
+        stored, is_bytes = self.stored(text, TEXT, column), column.native not in _FROM_TEXT
         form = "binary data in the form 0x1F8B" if is_bytes else f"a value of type {column.native}"
         yield sa.and_(text.is_not(None), stored.is_(None)), f"is not {form}"
         if is_bytes and (length := column.type.length):

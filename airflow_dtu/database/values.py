@@ -353,6 +353,11 @@ def iso_text(value: Any) -> Any:
     return str(value) if isinstance(value, date | time) else value
 
 
+class _Collated(Fragment):
+    inherit_cache = False
+
+
 def collated(value: Expression, collation: str) -> Expression:
     """`collation` is SQL from the catalogue or from us, already quoted where it must be."""
-    return Fragment("((", value, f") COLLATE {collation})")
+    inner = value.parts[1] if isinstance(value, _Collated) else value  # T-SQL takes only one
+    return _Collated("((", inner, f") COLLATE {collation})")

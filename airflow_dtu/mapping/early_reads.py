@@ -110,13 +110,13 @@ def _texts(run: Run, spec: StepSpec | None) -> list[str]:
     elif isinstance(spec, ProcedureSpec):
         parts = [spec.procedure]
     elif isinstance(spec, GeneratedSpec):
-        parts = _generated_texts(run, spec)
+        parts = inputs_of(run, spec)
     dialect = run.database.dialect
     return [f"FROM {p}" if isinstance(p, str) else p.for_dialect(dialect) for p in parts if p]
 
 
-def _generated_texts(run: Run, spec: GeneratedSpec) -> list[SqlText | str | None]:
-    """Its SQL, and the names of its tables."""
+def inputs_of(run: Run, spec: GeneratedSpec) -> list[SqlText | str | None]:
+    """A generated step's SQL, and the names of the user's tables that it reads."""
     if spec.report:
         return [spec.report.query or spec.report.view]
     if spec.action == "check":

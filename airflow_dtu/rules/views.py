@@ -233,7 +233,8 @@ class JobViews:
 
     def _replace(self, view: View) -> None:
         database = view.database
-        if database.survives_errors or not database.rehearses:  # else it has only one try
+        has_one_try = database.rehearses and not database.survives_errors
+        if not has_one_try:
             with suppress(StepError), database.transaction():
                 database.tables.replace_view(view.name, view.rest)
                 return
@@ -243,7 +244,8 @@ class JobViews:
                 v for v in self.reading([view.word]) if v is not view and v.database is database
             ]
             dropped = self.drop([view, *readers])
-            for each in dict.fromkeys([view, *dropped]):
+            # With one try, a reader waits until a step needs it.
+            for each in [view] if has_one_try else dict.fromkeys([view, *dropped]):
                 database.tables.create_view(each.name, each.rest)
 
     def drop(self, views: list[View]) -> list[View]:

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from airflow_dtu.database.catalogue import Needs, TableInfo
 from airflow_dtu.definition.rules import ProcedureSpec, RuleSpec
 from airflow_dtu.definition.steps import TransactionSpec
 from airflow_dtu.errors import DtuError, StepError
-from airflow_dtu.mapping.source_steps import InsertLegacy
+from airflow_dtu.mapping.early_reads import inputs_of
+from airflow_dtu.mapping.generating import GeneratedSpec
 from airflow_dtu.plan.tree import Plan
 from airflow_dtu.rules.snapshot import Snapshot
 from airflow_dtu.rules.truncate import Truncate
@@ -69,6 +71,11 @@ class _Search:
             own.add(part.base, *_VERBS[part.spec.mode], *["UPDATE"] * bool(part.spec.absent))
             if part.spec.mode != "update" and part.base.identities([f.name for f in part.fields]):
                 own.add(part.base, "ALTER")
+        written = {field.name for field in mapping.fields}
+        for foreign in mapping.base.foreign_keys:
+            if foreign.enforced and written.intersection(foreign.columns):
+                parent = self._run.database.catalogue.find(foreign.parent)
+                own.add(parent and replace(parent, masked=(), hides_rules=False))
         for field in mapping.staged_fields:
             if field.lookup and field.spec.auto_add:
                 own.add(field.lookup.key.base, "INSERT")
@@ -90,9 +97,9 @@ class _Search:
         elif isinstance(step, Snapshot):
             self._of(step.spec.datasource).creates_tables = True
             self._add(step.spec.from_.datasource, step.spec.from_.table)
-        elif isinstance(step, InsertLegacy):
-            for name in (step.source.table, *(join.table for join in step.source.joins.values())):
-                self._add(None, name)
+        elif isinstance(spec, GeneratedSpec):
+            for each in inputs_of(run, spec):
+                self._add(step.reads_from, each if isinstance(each, str) else None)
         elif isinstance(spec, ProcedureSpec):
             with suppress(DtuError):
                 known = run.open(spec.datasource).catalogue.procedures(spec.procedure)

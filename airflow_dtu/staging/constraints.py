@@ -50,7 +50,8 @@ class Constraints:
             if column == delta.mapping.key.shared_id and name not in written:
                 continue  # it is numbered as the row is inserted
             required = not column.nullable and not self._base.completes_rows
-            is_optional = column.generated == Generated.BY_DEFAULT and column.nullable
+            is_hidden = column.generated == Generated.BY_DEFAULT and self._base.hides_rules
+            is_optional = is_hidden and column.nullable
             if name in written and column.generated == Generated.ALWAYS:
                 reason = "is not stored yet, and only the database can give this column a value"
                 yield self.fault(delta.is_new, reason, [name])
@@ -60,7 +61,13 @@ class Constraints:
                 and (required or column.generated != Generated.NO)
             ):
                 empty = sa.and_(self.judged([name]), delta.value(name).is_(None))
-                yield self.fault(empty, "is empty, but the column is NOT NULL", [name])
+                is_default = column.nullable and column.generated == Generated.BY_DEFAULT
+                why = (
+                    "only the server can compute its default"
+                    if is_default
+                    else "the column is NOT NULL"
+                )
+                yield self.fault(empty, f"is empty, but {why}", [name])
             elif required and not column.default and column.generated == Generated.NO:
                 reason = "is NOT NULL, and the job gives a new row no value for it"
                 yield self.fault(delta.is_new, reason, [name])
@@ -123,7 +130,8 @@ class Constraints:
 
     def _orphans(self, foreign: ForeignKey, referred: Sequence[str]) -> Expression:
         delta, database = self.delta, self.run.database
-        parent = database.catalogue.table(foreign.parent)
+        parent = database.catalogue.find(foreign.parent)
+        assert parent
         own = [delta.value(name) for name in foreign.columns]
         stored = database.tables.of(parent).alias()
         found = sa.exists().where(*(stored.c[r] == v for r, v in zip(referred, own, strict=True)))

@@ -9,6 +9,7 @@ from tests.support.migration import lines, source, target
 
 pytestmark = pytest.mark.only_on("mssql")
 lacks = pytest.mark.not_on_babelfish
+POINT = "0xE6100000010C000000000000"
 GUID = "0E984725-C51C-4BF4-9960-E1C80E27ABA"
 
 
@@ -19,7 +20,7 @@ class Type(NamedTuple):
     second: str
 
     def literal(self, column, text):
-        if "binary" in column or column == "image":
+        if text.startswith("0x"):
             return text
         text = text.replace(" ", "T") if self.field == "datetime" else text
         return f"CAST(N'{text}' AS {column})"
@@ -33,7 +34,7 @@ COMMON = {
     "bit": Type("boolean", "1", "0"),
     **_all("tinyint smallint int bigint", "integer", "1", "200"),
     **_all("decimal(5,2) numeric(5,2) money smallmoney", "decimal(5,2)", "999.99", "-0.01"),
-    **_all("float real", "float", "10", "0.5"),
+    **_all("float real", "float", "0.1", "10"),
     "date": Type("date", "2020-01-10", "2020-10-01"),
     "time(3)": Type("time", "08:00:01.5", "23:59:59"),
     **_all(
@@ -43,7 +44,8 @@ COMMON = {
     **_all("char(3) varchar(3) varchar(max) text", "text", "abc", "ABC"),
     **_all("nchar(3) nvarchar(3) nvarchar(max) ntext", "text", "Ωab", "ωab"),
     "uniqueidentifier": Type("text", f"{GUID}0", f"{GUID}1"),
-    **_all("binary(2) varbinary(2) varbinary(max)", "text", "0x00FF", "0x1F8B"),
+    "binary(2)": Type("text", "0x00FF", "0x1F8B"),
+    **_all("varbinary(2) varbinary(max)", "text", "0x01", "0x0100"),
     "xml": Type("text", "<a>1</a>", "<a>2</a>"),
     "sql_variant": Type("text", "a", "b"),
 }
@@ -51,7 +53,7 @@ RARE = {
     "image": Type("text", "0x00FF", "0x1F8B"),
     "sysname": Type("text", "Ωab", "ωab"),
     "hierarchyid": Type("text", "/1/", "/1/2/"),
-    **_all("geometry geography", "text", "POINT (1 2)", "POINT (3 4)"),
+    **_all("geometry geography", "text", f"{POINT}F03F{'0' * 14}40", f"{POINT}0840{'0' * 14}40"),
 }
 
 
@@ -171,4 +173,4 @@ def test_mapping_copies_legacy_texts_of_every_type_beside_a_default(project, dat
     made = target(fields=dict.fromkeys(table.names, "text"), sources={"A": own})
     project.job(yaml.safe_dump({"datasets": {"D": {"targets": {"T": made}}}}, sort_keys=False))
     assert project.run().error is None
-    assert lines(project) == [f"1,abc,Ωab,<a>1</a>,{GUID}0,a,10", "2,-,-,-,-,-,-"]
+    assert lines(project) == [f"1,abc,Ωab,<a>1</a>,{GUID}0,a,0.1", "2,-,-,-,-,-,-"]

@@ -98,3 +98,10 @@ def test_login_names_no_language_so_that_its_own_holds(serve):
 def test_timeout_of_the_connection_ends_a_statement(serve):
     with pytest.raises(TransientError, match="no answer in 1 s"):
         send(serve("own"), "WAITFOR DELAY '1:00'", timeout=1)
+
+
+def test_users_section_for_the_whole_address_weakens_nothing(serve, tmp_path):
+    server = serve("own")
+    section = f"[localhost:{server.port}]\nhost = localhost\nport = {server.port}\n"
+    (tmp_path / ".freetds.conf").write_text(f"{section}encryption = off\n")
+    assert send(server)

@@ -111,7 +111,7 @@ def test_journal_of_a_thousand_steps_keeps_to_the_limit_of_values(mssql):
 def test_rights_triggers_and_locks(mssql):
     table = TableInfo(("far", "dbo", "t"), (column_info("c", "int", 4, 10, 0),), masked=("c",))
     needs = Needs({table: ["ALTER"]}, [Procedure(("dbo", "p"), ())], True, True)
-    assert mssql.catalogue.missing_rights(needs) == ["GRANT UNMASK TO [user]"]
+    assert mssql.catalogue.missing_rights(needs) == ["USE [far]; GRANT UNMASK TO [user]; USE [db]"]
     assert mssql_rights.to_see_definitions(mssql, [1]) == []
     assert mssql.catalogue.allows_truncate(table)
     assert not mssql.triggers.are_enabled(table)

@@ -181,3 +181,26 @@ def test_timeout_of_the_connection_ends_a_step(project, database):
     database.serve(database.url.update_query_dict({"timeout": "5"}))
     project.job("steps: [sql: WAITFOR DELAY '0:01']")
     assert "no answer in 5 s" in project.run().error
+
+
+def test_zero_byte_at_the_end_is_a_change(project, database):
+    database.run("CREATE TABLE item (K nvarchar(9) PRIMARY KEY, V varbinary(9))")
+    project.job(IMPORT)
+    project.load("K,V\n1,0x01\n")
+    assert project.load("K,V\n1,0x0100\n").counts("Item") == {"read": 1, "updated": 1}
+
+
+def test_empty_value_does_not_pass_over_a_default_that_only_the_server_computes(project, database):
+    database.run("CREATE TABLE item (K nvarchar(9), V uniqueidentifier DEFAULT NEWSEQUENTIALID())")
+    project.job(IMPORT)
+    assert "only the server can compute" in project.load("K,V\n1,\n").rejects[0][3]
+
+
+@no_rights
+def test_column_of_a_hidden_alias_type_is_found(project, database):
+    database.run("CREATE TYPE code FROM nvarchar(3)")
+    database.run("CREATE TABLE item (K nvarchar(9) PRIMARY KEY, V code)")
+    blind_login(database, "SELECT, INSERT, UPDATE ON item")
+    project.job(IMPORT)
+    counts = project.load("K,V\n1,abc\n2,abcd\n").counts("Item")
+    assert counts == {"read": 2, "inserted": 1, "rejected": 1}

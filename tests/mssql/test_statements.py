@@ -14,10 +14,17 @@ import textwrap
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
 
+from airflow_dtu.database.mssql_catalogue import column_info
+from airflow_dtu.database.user_sql import Statement
+from airflow_dtu.journal import schema
+from airflow_dtu.journal.store import Journal
 from tests.conftest import require
+from tests.mssql.test_grammar import TYPES
 from tests.support import scriptdom
 from tests.support.project import REPOSITORY
+from tests.support.tsql_replay import collecting_mssql
 from tests.support.tsql_senders import reached, senders
 
 pytestmark = pytest.mark.xdist_group("statements")
@@ -83,6 +90,41 @@ def test_each_place_that_sends_sql_is_reached(statements):
     assert missed == OF_OTHER_DATABASES | NEEDS_PROCEDURES
 
 
+def entry(title, sql):
+    lines = (line.strip() for line in sql.splitlines() if line.strip())
+    options = {"subsequent_indent": "    ", "break_long_words": False}
+    return "\n".join(
+        [f"-- {title}", *(textwrap.fill(line, 100, **options) for line in lines), "\n"]
+    )
+
+
+def column_types():
+    """For each type: a text or its like on the way in, the checks, the comparison, the way out."""
+    database = collecting_mssql([])
+    values, new, old = database.values, sa.column("new"), sa.column("old")
+    for native in TYPES.split():
+        column = column_info("c", native, 20, 9, 2, "SQL_Latin1_General_CP1_CI_AS")
+        carrier = values.carrier(None, column)
+        parts = {"as stored": values.stored(new, carrier, column)}
+        parts |= {why: test for test, why in values.misfits(new, carrier, column)}
+        parts |= {
+            "compared": values.exact(old, column),
+            "as text": values.as_text(old, column.type),
+        }
+        for what, part in parts.items():
+            if part is not new and part is not old:
+                yield entry(f"{native}: {what}", database.render(Statement(part)))
+
+
+def journal_tables():
+    database = collecting_mssql(sent := [])
+    journal = Journal(database)
+    for spec in schema.ALL:
+        journal.create(spec)
+    journal.select(schema.CAPTURE, Job="job")
+    return (entry("journal", sql) for sql in sent if "tzDTU" in sql and "[sys]" not in sql)
+
+
 def snapshots(statements):
     """By package, the first statement that each place has sent."""
     firsts, texts, shown = {}, {}, set()
@@ -92,16 +134,17 @@ def snapshots(statements):
         places = [firsts[key] for line in sender.lines if (key := (sender.file, line)) in firsts]
         if places and (sql := steady(statements[min(places)][0])) not in shown:
             shown.add(sql)
-            lines = (line.strip() for line in sql.splitlines() if line.strip())
-            options = {"subsequent_indent": "    ", "break_long_words": False}
-            body = "\n".join(textwrap.fill(line, 100, **options) for line in lines)
-            name = f"{sender.file.partition('/')[0]}.sql"
-            texts[name] = f"{texts.get(name, '')}-- {sender.file}: {sender.function}\n{body}\n\n"
+            name, title = (
+                f"{sender.file.partition('/')[0]}.sql",
+                f"{sender.file}: {sender.function}",
+            )
+            texts[name] = texts.get(name, "") + entry(title, sql)
     return texts
 
 
 def test_snapshots_show_what_is_sent(statements):
     texts = snapshots(statements)
+    texts |= {"column_types.sql": "".join(column_types()), "schema.sql": "".join(journal_tables())}
     if os.environ.get("UPDATE_SNAPSHOTS"):
         for path in SNAPSHOTS.glob("*.sql"):
             path.unlink()

@@ -151,6 +151,8 @@ def test_airflow_connection_becomes_the_drivers_arguments(monkeypatch, fields, e
     [
         ("encription=require", 'Did you mean "encryption"'),
         ("ca_file=ca.pem&encryption=request", "Take one of the two out"),
+        ("Encrypt=strict", "are yes or no"),
+        ("TrustServerCertificate=flase", "are yes or no"),
         ("tds_version=7.0", "has no encryption"),
         ("encryption=yes", "off, request"),
     ],

@@ -39,6 +39,7 @@ def test_skipped_group_still_fills_what_later_steps_apply(importing, database):
     assert project.resume("--skip").counts("Item") == {"read": 2, "inserted": 2}
 
 
+@pytest.mark.not_on_babelfish("locks every table whose columns its catalogue passes")
 def test_approval_counts_what_each_database_gets_and_keeps_nothing(project, systems):
     systems.mock1.execute("INSERT INTO STG_CUSTOMER VALUES (1, 'old', 'NO', '1', 0)")
     tables = systems.mock1.tables()

@@ -5,6 +5,7 @@ With DTU_TEST_MSSQL_OWNER=no, the product gets a login that has only the rights 
 """
 
 import os
+import re
 import uuid
 from functools import cache
 
@@ -24,10 +25,10 @@ SPELLINGS = (
 )
 
 
-RIGHTS = (
-    "CREATE TABLE, CREATE VIEW, CREATE PROCEDURE, VIEW DEFINITION",
-    "ALTER, SELECT, INSERT, UPDATE, DELETE, EXECUTE, REFERENCES ON SCHEMA::dbo",
-)
+ON_A_SCHEMA = "ALTER, SELECT, INSERT, UPDATE, DELETE, EXECUTE ON SCHEMA::"
+RIGHTS = ("CREATE TABLE, CREATE VIEW, VIEW DEFINITION", f"{ON_A_SCHEMA}dbo")
+_FOR_SCRIPTS = ("CREATE PROCEDURE", "REFERENCES ON SCHEMA::dbo")
+"""What the SQL of the tests' jobs needs besides."""
 
 
 @cache
@@ -53,7 +54,14 @@ class Mssql(Database):
         self.connection = self.connect()
         self.serve(self.url)
         if os.environ.get("DTU_TEST_MSSQL_OWNER") == "no":
-            self.limit_to(*RIGHTS, login="dtu_test_job")
+            self.limit_to(*RIGHTS, *_FOR_SCRIPTS, login="dtu_test_job")
+
+    def run(self, statement):
+        """The product's login has its rights in a new schema too."""
+        cursor, schema = super().run(statement), re.match(r"\s*CREATE SCHEMA (\w+)", statement)
+        if schema and os.environ.get("DTU_TEST_MSSQL_OWNER") == "no":
+            super().run(f"GRANT {ON_A_SCHEMA}{schema[1]} TO dtu_test_job")
+        return cursor
 
     def serve(self, url):
         """Make this the connection that the product finds."""

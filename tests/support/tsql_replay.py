@@ -113,7 +113,6 @@ class CollectingConnection:
             "SELECT APPLOCK_": (1,),
             "SELECT @@TRANCOUNT": (1,),
             "SELECT count(*)": (0,),
-            "SELECT DB_NAME(), SCHEMA_NAME()": ("db", "dbo"),
             "SELECT USER_NAME()": ("user",),
             "SELECT HAS_PERMS_BY_NAME(N'": (1,),
             "SELECT OBJECT_SCHEMA_NAME": ("dbo", "p"),

@@ -112,11 +112,11 @@ WHERE f.referenced_object_id = OBJECT_ID(N'[grade]')
 -- database/mssql_catalogue.py: MssqlCatalogue._parameters
 SELECT c.name, (SELECT MIN(t.name) FROM [sys].types t WITH (NOLOCK) WHERE t.is_user_defined = 0
 AND t.name <> 'sysname'
-AND t.user_type_id = CASE WHEN u.is_user_defined = 1 OR u.name = 'sysname'
-THEN u.system_type_id ELSE u.user_type_id END) AS native, c.max_length, c.precision, c.scale,
+AND t.user_type_id = CASE WHEN u.is_user_defined = 0 AND u.name <> 'sysname'
+THEN c.user_type_id ELSE c.system_type_id END) AS native, c.max_length, c.precision, c.scale,
     c.is_output
 FROM [sys].parameters c WITH (NOLOCK)
-JOIN [sys].types u WITH (NOLOCK) ON u.user_type_id = c.user_type_id
+LEFT JOIN [sys].types u WITH (NOLOCK) ON u.user_type_id = c.user_type_id
 WHERE c.object_id = 1 AND c.parameter_id > 0 ORDER BY c.parameter_id
 
 -- database/mssql_catalogue.py: MssqlCatalogue.describe
@@ -135,7 +135,7 @@ SELECT HAS_PERMS_BY_NAME(N'[db]', N'DATABASE', N'CREATE TABLE')
 SELECT USER_NAME()
 
 -- database/mssql_rights.py: _needed
-SELECT DB_NAME(), SCHEMA_NAME()
+SELECT SCHEMA_NAME()
 
 -- database/mssql_rights.py: to_see_definitions
 SELECT OBJECT_SCHEMA_NAME(1), OBJECT_NAME(1)
@@ -181,7 +181,7 @@ INSERT INTO [#dtu_scratch] ([DTUKey0]) SELECT -1
 
 -- database/mssql_tables.py: MssqlTables.hold_columns
 SELECT TOP 1 1
-FROM [grade] WITH (REPEATABLEREAD, READPAST)
+FROM [grade] WITH (REPEATABLEREAD)
 
 -- database/mssql_tables.py: MssqlTables.given_identities
 SET IDENTITY_INSERT [tSlot] ON
