@@ -24,6 +24,7 @@ def test_a_fields_own_name_is_the_legacy_column(dataset, rule, rows):
     assert (project.run().error, lines(project)) == (None, rows)
 
 
+@pytest.mark.not_on_babelfish("declares a view's computed decimal with 38 places")
 def test_rules_run_after_those_that_they_read(dataset):
     sources = {"A": source(X={"rule": "Y + 1"}, Y={"view": "y_sel"}, Z={"rule": "qty * 10"})}
     views = {"y_sel": "SELECT id, Z * 2 AS Y_New FROM T_A"}
