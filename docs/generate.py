@@ -72,7 +72,7 @@ def job_reference() -> str:
         *_section("The job", Job, "", told),
         *_section("Every step", StepSpec, "steps.", told),
     ]
-    for kind, spec in KINDS.items():
+    for kind, spec in sorted(KINDS.items()):  # they register in the order of imports
         lines += _section(f"Step `{kind}`", spec, f"{kind}.", told)
     return "\n".join(lines)
 

@@ -10,12 +10,11 @@ from airflow_dtu.definition.steps import KINDS
 
 
 def job_schema() -> dict[str, Any]:
-    models: list[type[Model]] = [Job, *KINDS.values()]
+    kinds = [KINDS[kind] for kind in sorted(KINDS)]
+    models: list[type[Model]] = [Job, *kinds]
     _, schema = models_json_schema([(model, "validation") for model in models])
     definitions = schema["$defs"]
-    definitions["AnyStep"] = {
-        "anyOf": [{"$ref": f"#/$defs/{spec.__name__}"} for spec in KINDS.values()]
-    }
+    definitions["AnyStep"] = {"anyOf": [{"$ref": f"#/$defs/{spec.__name__}"} for spec in kinds]}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **definitions.pop("Job"),

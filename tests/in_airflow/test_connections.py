@@ -68,7 +68,8 @@ def test_command_line_needs_no_airflow_database_and_prints_only_json(project, da
         staging: {{Item: {{table: item, key: [Code], from: In, fields: {{Code: Code}}}}}}
     """
     project.write("job.yaml", job)
-    settings = {"AIRFLOW_CONN_HR": database.target, "AIRFLOW_HOME": str(tmp_path / "home")}
+    url = os.environ.get(f"AIRFLOW_CONN_{database.target.upper()}", database.target)
+    settings = {"AIRFLOW_CONN_HR": url, "AIRFLOW_HOME": str(tmp_path / "home")}
     done = subprocess.run(
         [*DTU, "run", project.path, "--json"], env=os.environ | settings, capture_output=True
     )

@@ -28,9 +28,10 @@ def _prepare(home):
     initdb()
 
 
-def _test(path, dag_id, conf):
+def _test(path, dag_id, conf, connections):
     from airflow.dag_processing.dagbag import DagBag
 
+    os.environ.update(connections)
     bag = DagBag(path)
     assert not bag.import_errors
     run = bag.dags[dag_id].test(run_conf=conf)
@@ -53,7 +54,9 @@ class InlineAirflow:
         text = dag_file or LOADER.format(project.folder)
         (dags / "dags.py").write_text(text.replace("JOB", repr(str(project.path))))
         start = log.stat().st_size
-        state, tasks = self._process.submit(_test, dags / "dags.py", dag_id, conf).result()
+        connections = {n: v for n, v in os.environ.items() if n.startswith("AIRFLOW_CONN_")}
+        testing = self._process.submit(_test, dags / "dags.py", dag_id, conf, connections)
+        state, tasks = testing.result()
         return InlineRun(state, tasks, log.read_bytes()[start:].decode(errors="replace"))
 
     def close(self):
