@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: bench docs install demo test test-slow test-mssql lint
+.PHONY: bench docs install demo test test-slow test-thorough test-mssql lint
 
 install: $(INSTALLED)
 
@@ -19,10 +19,13 @@ demo: install
 	$(BIN)/dtu demo
 
 test: install
-	$(BIN)/pytest -n 2 --dist loadgroup -m "not slow"
+	$(BIN)/pytest -n 2 --dist loadgroup -m "not slow and not thorough"
 
 test-slow: install
-	$(BIN)/pytest -n 2 --dist loadgroup -m slow
+	$(BIN)/pytest -n 2 --dist loadgroup -m "slow and not thorough"
+
+test-thorough: install
+	$(BIN)/pytest -n 2 --dist loadgroup -m thorough
 
 test-mssql: install
 	@test -n "$$DTU_TEST_MSSQL_URL" || { echo "Set DTU_TEST_MSSQL_URL=mssql://user:password@host"; exit 2; }

@@ -1,4 +1,5 @@
 import os
+import re
 import tempfile
 
 import pytest
@@ -26,6 +27,13 @@ def pytest_generate_tests(metafunc):
         absent = pytest.mark.skip(reason="DTU_TEST_MSSQL_URL names no SQL Server")
         dialects = [name for name in DIALECTS if not only or name in only.args]
         metafunc.parametrize("dialect", dialects or [pytest.param("mssql", marks=absent)])
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if any(re.search(mark.args[0], item.name) for mark in item.iter_markers("thorough_if")):
+            item.add_marker(pytest.mark.thorough)
 
 
 @pytest.fixture(scope="session")

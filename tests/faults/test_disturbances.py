@@ -44,7 +44,8 @@ def test_work_tables_emptied_by_a_crash_are_not_loaded_as_no_rows(tmp_path, post
         project.database.connect()
         assert "tDTUItem holds 0 rows, but this run left 2" in project.resume().error
         assert "Run again from import_In" in project.resume("--from", "fill_Item").error
-        assert project.resume("--from", "import_In").counts("Item") == {"read": 2, "inserted": 2}
+        assert project.resume("--from", "import_In").outcome == "paused"
+        assert project.resume().counts("Item") == {"read": 2, "inserted": 2}
     finally:
         server.remove()
 

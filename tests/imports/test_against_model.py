@@ -88,14 +88,14 @@ class Model:
         typed = {line: self._typed(raw) for line, raw in rows.items()}
         fitting = {line: row for line, row in typed.items() if row and self._fits(row)}
         first = {row["Code"]: line for line, row in reversed(fitting.items())}
-        count = Counter(row["Code"] for row in typed.values() if row)
+        count = Counter(raw["Code"] for raw in rows.values())
 
         def may_load(line, row):
             if self.options.get("duplicates") == "first":
                 return first[row["Code"]] == line
             if self.options.get("duplicates") == "reject_all":
                 return count[row["Code"]] == 1
-            # A twin that is bad itself, or unreadable, counts as one that differs.
+            # Here too, a twin that is bad itself, or unreadable, counts as one that differs.
             return all(typed[other] == row for other in rows if rows[other]["Code"] == row["Code"])
 
         return {line: row for line, row in fitting.items() if may_load(line, row)}
@@ -122,6 +122,7 @@ def test_defaults_follow_the_model(project, database, seed, options):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.thorough_if("postgresql")
 def test_explicit_settings_follow_the_model(project, database, seed):
     options = {
         "blanks": False,

@@ -29,7 +29,11 @@ from tests.support.import_model import (
 )
 from tests.support.project import Project
 
-pytestmark = [pytest.mark.slow, pytest.mark.only_on("sqlite", "postgresql")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.only_on("sqlite", "postgresql"),
+    pytest.mark.thorough_if("postgresql"),
+]
 
 SEEDS = range(int(os.environ.get("DTU_TEST_SEEDS", "1")))
 

@@ -62,6 +62,7 @@ def working_in(folder):
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
+@pytest.mark.thorough_if("git_url")
 def test_demo_runs_from_an_installed_package(source, tmp_path):
     output = run(install(source(tmp_path), tmp_path), "demo", "--once", cwd=tmp_path)
     assert "people.csv:14: rejected" in output

@@ -89,7 +89,7 @@ def test_approval_shows_current_counts_and_a_marked_run_frees_the_job(server, sy
 
     systems.legacy.execute("DELETE FROM customers WHERE id = 98")
     page.get_by_role("button", name="Continue").click()
-    assert "6 inserted" in asks(server, run, "build", "The counts have changed")["body"]
+    assert "6 inserted" in asks(server, run, "build", "The counts or the job have changed")["body"]
 
     for state in ("failed", "success"):
         server.api.call("PATCH", run.path, {"state": state})

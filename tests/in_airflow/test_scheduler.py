@@ -2,7 +2,7 @@
 
 import pytest
 
-pytestmark = pytest.mark.only_on("sqlite")
+pytestmark = [pytest.mark.slow, pytest.mark.only_on("sqlite")]
 
 COUNTS = "SELECT step, x FROM counter WHERE x > 0 ORDER BY step"
 

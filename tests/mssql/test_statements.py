@@ -27,7 +27,7 @@ from tests.support.project import REPOSITORY
 from tests.support.tsql_replay import collecting_mssql
 from tests.support.tsql_senders import reached, senders
 
-pytestmark = pytest.mark.xdist_group("statements")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("statements")]
 
 REPLAYED = Path(__file__).with_name("replayed.txt")
 SNAPSHOTS = Path(__file__).with_name("snapshots")

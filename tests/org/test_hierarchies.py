@@ -4,6 +4,8 @@ import pytest
 
 from airflow_dtu.org.cycles import refuse_cycles
 
+pytestmark = pytest.mark.thorough_if("postgresql")
+
 POSITIONS = "p1,sup1 p2,sup2 sup1 sup2"
 ASSIGNMENTS = "e1,p1 e2,p1 s1,sup1,1 s2,sup1,0 s3,sup2"
 IN_STEP = {"e1@p1": "s1@sup1", "e2@p1": "s1@sup1", "Vacant@p2": "s3@sup2"}

@@ -8,6 +8,8 @@ import pytest
 from tests.support.organisation import SAMPLE
 from tests.support.project import call
 
+pytestmark = pytest.mark.thorough_if(r"postgresql-")
+
 POSITIONS = "p1 p2 p3"
 HISTORY = """SELECT e.GlobalEmpCode, p.GlobalPosCode FROM tWorkHistory h
     JOIN tEmployee e ON e.PID = h.PID JOIN tPosition p ON p.PosID = h.PosID ORDER BY 1, 2"""

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.organisation import create_schema
 
+pytestmark = pytest.mark.thorough_if("postgresql")
+
 JOB = """
     language: 1
     rejects: {accept: 100%, stop: 100%}

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.thorough_if("postgresql")
+
 UNITS = """
     SELECT p.GlobalPosCode, t.Name, a.UnitID FROM tPosUnitTypeSlot a JOIN tPosition p
         ON p.PosID = a.PosID
