@@ -1,4 +1,4 @@
-"""The Airflow plugin: a tab on each DAG run, the routes behind it, and current questions."""
+"""The Airflow plugin: tabs on each DAG and DAG run, their routes, and current questions."""
 
 import logging
 from typing import Any
@@ -9,7 +9,7 @@ log = logging.getLogger(__name__)
 
 
 class DtuPlugin(AirflowPlugin):
-    """Registers the report's tab and routes with Airflow."""
+    """Registers the tabs and their routes with Airflow."""
 
     name = "dtu"
 
@@ -21,7 +21,13 @@ class DtuPlugin(AirflowPlugin):
                 "url_route": "dtu-report",
                 # Relative, so that it holds when Airflow is served under a path.
                 "href": "dtu/dags/{DAG_ID}/runs/{RUN_ID}/report",
-            }
+            },
+            {
+                "name": "DTU",
+                "destination": "dag",
+                "url_route": "dtu",
+                "href": "dtu/dags/{DAG_ID}/start",
+            },
         ]
 
     @property

@@ -181,7 +181,7 @@ class ApplyHandler:
         settled = Settled(self.account(totals), good, self.count_superseded())
         if staging.takes_last(ctx):
             keep_overruling_rows(ctx, staging)
-        if staging.spec.absent and ctx.files:
+        if staging.spec.absent and ctx.is_partial_for(staging.spec):
             ctx.stats.notes.append(
                 f"`absent` of {staging.name} is left out, as the input is partial"
             )

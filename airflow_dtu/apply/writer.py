@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from airflow_dtu.apply.key_names import key_names, stamp_columns
 from airflow_dtu.apply.restarts import StaleError
 from airflow_dtu.database.catalogue import Generated, TableInfo
 from airflow_dtu.database.expressions import Expression, Query, any_of, number, numbered
@@ -19,6 +20,7 @@ from airflow_dtu.journal.history import (
     ChangeLayout,
     ChangeSet,
     Images,
+    KeyName,
     prepare_history_table,
     read_change_sets,
 )
@@ -143,8 +145,16 @@ class ChangeWriter:
         base: TableInfo,
         key: Sequence[str] = (),
         scope: Expression | None = None,
+        *,
+        more_keys: Callable[[], Mapping[str, KeyName]] = dict,
+        marks_absent: bool = False,
     ) -> None:
-        """`key` is the business key. Within `scope`, it stands in for a missing primary key."""
+        """`key` is the business key. Within `scope`, it stands in for a missing primary key.
+
+        `more_keys` gives those of the columns whose IDs only the caller knows the meaning of.
+        """
+        self._more_keys = more_keys
+        self._marks_absent = marks_absent
         self._ctx = ctx
         self._database = ctx.database
         self._base = base
@@ -163,8 +173,20 @@ class ChangeWriter:
         return self._database.dml.update_from(self.table, values, *where)
 
     def _recording(self, action: Action, written: Sequence[str]) -> ChangeRecorder:
-        layout = ChangeLayout(self._base.path, self._columns, self._identity, written, self._label)
-        return ChangeRecorder(self._ctx, self._base, action, layout)
+        ctx, base = self._ctx, self._base
+        keys = {**key_names(ctx, base), **self._more_keys()}
+        layout = ChangeLayout(
+            base.path,
+            self._columns,
+            self._identity,
+            written,
+            self._label,
+            keys,
+            stamp_columns(ctx, base),
+            [name for name in base.primary_key if name not in (*self._key, *keys)],
+            self._marks_absent,
+        )
+        return ChangeRecorder(ctx, base, action, layout)
 
     def _close(self, recording: ChangeRecorder, rows: int, *, is_whole: bool) -> None:
         recording.close(rows, is_whole=is_whole)

@@ -24,6 +24,7 @@ def forget(
     with context_of_run(path, milestone, None) as (ctx, row):
         found = LockRetry().retry(lambda: _erase(ctx, staging, key, keeps=False))
         removed = [f"{counted(rows, 'row')} of {place}" for place, rows in found.removed.items()]
+        removed += map(printable, found.whole)
         start = f"To forget {record}, milestone {row.Milestone}, this removes:"
         print(
             start if removed else f"Nothing that it can reach holds {record}.", *removed, sep="\n  "

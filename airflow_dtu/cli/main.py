@@ -38,6 +38,10 @@ Files = Annotated[
         help="Load only this file, such as corrected rejects, as partial input. Repeatable.",
     ),
 ]
+Whole = Annotated[
+    bool,
+    typer.Option("--whole", help="Each --file is its source's whole input, so `absent` applies."),
+]
 Only = Annotated[
     str | None,
     typer.Option(metavar="STEP", help="Run one step or group, with the imports it needs."),
@@ -63,6 +67,7 @@ def run(
     milestone: Milestone = None,
     variables: Variables = None,
     files: Files = None,
+    whole: Whole = False,
     full: Full = False,
     only: Only = None,
     break_at: Annotated[
@@ -81,7 +86,9 @@ def run(
     from airflow_dtu.cli import run
 
     phases = run.Phases(build, import_, execute) if build or import_ or execute else None
-    call = run.Call(milestone, variables or [], only, break_at or [], phases, files or [], full)
+    call = run.Call(
+        milestone, variables or [], only, break_at or [], phases, files or [], full, whole
+    )
     raise typer.Exit(run.run(job, call, as_json=as_json))
 
 
@@ -91,6 +98,7 @@ def preview(
     milestone: Milestone = None,
     variables: Variables = None,
     files: Files = None,
+    whole: Whole = False,
     full: Full = False,
     only: Only = None,
     changes: Annotated[
@@ -101,7 +109,7 @@ def preview(
     """Show what a run would change, without saving anything."""
     from airflow_dtu.cli import preview, run
 
-    call = run.Call(milestone, variables or [], only, [], None, files or [], full)
+    call = run.Call(milestone, variables or [], only, [], None, files or [], full, whole)
     raise typer.Exit(preview.preview(job, call, changes, as_json=as_json))
 
 

@@ -53,6 +53,7 @@ class Call:
     phases: Phases | None
     files: Sequence[str] = ()
     full: bool = False
+    whole: bool = False
 
 
 @contextmanager
@@ -71,6 +72,8 @@ def open_runner(plan: Plan, milestone: str | None) -> Iterator[tuple[Runner, Pro
 
 
 def request_of(plan: Plan, call: Call) -> Request:
+    if call.whole and not call.files:
+        raise JobError("--whole is about the files that are given with --file.")
     return Request(
         shell.parse_variables(plan.job, call.variables),
         call.only,
@@ -78,6 +81,7 @@ def request_of(plan: Plan, call: Call) -> Request:
         call.phases,
         parse_file_overrides(plan.job, call.files, Path.cwd()),
         call.full,
+        call.whole,
     )
 
 

@@ -97,10 +97,13 @@ class Database(ABC):
         self._cancelled: TransientError | None = None
         self.locks = LockTimer(self)
         self.is_preview = False
-        """It serves a preview: its transactions are savepoints in one that `close` rolls back."""
+        """It serves a preview: it is enclosed, and `close` rolls all of its work back."""
+        self.is_enclosed = False
+        """Its transactions are savepoints in one that outlasts them."""
         self.read_only = False
         """It refuses writes, as a preview could not take them back."""
-        self._is_in_preview = False
+        self._has_enclosure = False
+        self._at_commit: list[Callable[[], None]] = []
 
     # The connection
 
@@ -120,11 +123,11 @@ class Database(ABC):
         """Set up a new connection, and leave no transaction open."""
 
     def close(self) -> None:
-        if self._is_in_preview:
-            self._is_in_preview = False
+        if self._has_enclosure:
+            self._has_enclosure = False
             self.rollback()
             # Nothing may follow it.
-            self._cancelled = TransientError("the preview's transaction has ended.")
+            self._cancelled = TransientError("the transaction around the steps has ended.")
         self.locks.stop()
         connection, self._connection = self._connection, None
         if connection is not None:
@@ -183,18 +186,38 @@ class Database(ABC):
     def transaction(self, *, writes: bool = True) -> Iterator[None]:
         if writes:
             self.require_writable()
-        with self._previewed() if self.is_preview else self._committed(writes=writes):
+        with self._as_savepoint() if self.is_enclosed else self._committed(writes=writes):
             yield
+
+    @contextmanager
+    def enclosing(self) -> Iterator[None]:
+        """Joins the transactions within into one, which commits at the end."""
+        with self._committed(writes=True):
+            self.is_enclosed = self._has_enclosure = True
+            try:
+                yield
+            finally:
+                self.is_enclosed = self._has_enclosure = False
+                due, self._at_commit = self._at_commit, []
+            for work in due:
+                work()
+
+    def before_commit(self, work: Callable[[], None]) -> None:
+        """Do the work now, or at the end of `enclosing`, so that its locks are held briefly."""
+        if self.is_enclosed and not self.is_preview:
+            self._at_commit.append(work)
+        else:
+            work()
 
     def require_writable(self) -> None:
         if self.read_only:
             raise CannotPreviewError(f"it writes to another database, {self.label}.")
 
     @contextmanager
-    def _previewed(self) -> Iterator[None]:
-        if not self._is_in_preview:
+    def _as_savepoint(self) -> Iterator[None]:
+        if not self._has_enclosure:
             self.begin()
-            self._is_in_preview = True
+            self._has_enclosure = True
         with self.translated():
             part = self.connection.begin_nested()
         try:
@@ -211,7 +234,7 @@ class Database(ABC):
     def _roll_back_part(self, part: sa.NestedTransaction) -> None:
         self.catalogue.forget()
         self.scratch.forget()
-        if self._is_in_preview and not self.connection.invalidated:
+        if self._has_enclosure and not self.connection.invalidated:
             with suppress(sa.exc.SQLAlchemyError, DtuError):
                 part.rollback()
                 self._cancelled = None

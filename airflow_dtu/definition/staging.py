@@ -9,12 +9,20 @@ from airflow_dtu import names
 from airflow_dtu.definition.model import Model, Text, Texts, Value, as_list
 from airflow_dtu.definition.organisation import HANDLERS, BuiltIn, HandlerTraits, ProcedureHandler
 from airflow_dtu.definition.rejects import CountOrPercent, Threshold
-from airflow_dtu.definition.sql import Sql, SqlText
+from airflow_dtu.definition.sql import PLACEHOLDER, STAMPS, Sql, SqlText
 
 
 def _one_or_each(type_: Any) -> BeforeValidator:
     """For a setting that a lookup by several fields takes as a list."""
     return BeforeValidator(as_list, json_schema_input_type=list[type_] | type_)
+
+
+_CLOCKS = (
+    *("current_date", "current_time", "current_timestamp", "localtime", "localtimestamp", "now"),
+    *("getdate", "getutcdate", "sysdatetime", "sysutcdatetime", "sysdatetimeoffset"),
+    *("clock_timestamp", "statement_timestamp", "transaction_timestamp"),
+)
+_RANDOM_IDS = ("newid", "gen_random_uuid", "uuid_generate_v4", "uuidv4", "uuidv7", "randomblob")
 
 
 class StagingField(Model):
@@ -77,6 +85,22 @@ class StagingField(Model):
     @property
     def is_computed(self) -> bool:
         return bool(self.rule or self.xref or self.default)
+
+    @property
+    def reads_clock(self) -> bool:
+        return any(rule.mentions(word) for rule in self.rule for word in _CLOCKS)
+
+    @property
+    def names_run(self) -> bool:
+        """Whether it uses the run's start or number."""
+        used = PLACEHOLDER.findall(str([self.value, self.rule, self.default]))
+        return not STAMPS.isdisjoint(used)
+
+    @property
+    def is_stamp(self) -> bool:
+        """Whether the same input may give it another value in each run."""
+        is_random = any(rule.mentions(word) for rule in self.rule for word in _RANDOM_IDS)
+        return self.reads_clock or self.names_run or is_random
 
     def maps_several(self, width: int) -> bool:
         """Whether one value map translates all of `from`. `width` is that of its lookup's key."""

@@ -11,9 +11,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from airflow_dtu.errors import StepError
+from airflow_dtu.errors import InputError, StepError
+from airflow_dtu.extract.uploads import uploaded, with_corrections
 from airflow_dtu.journal.schema import FILE, LOG
 from airflow_dtu.journal.store import moment, now
+from airflow_dtu.journal.stored_files import StoredFiles, upload_in
 from airflow_dtu.sources.files import (
     InputFile,
     NoFileError,
@@ -61,13 +63,22 @@ class Inbox:
     def _given(self) -> list[InputFile]:
         from airflow_dtu.sources.formats.rejects_workbook import corrected_sheets
 
-        ctx = self._ctx
-        file = override_file(self._source, ctx.files[self._name], ctx.environment.open_remote)
+        ctx, path = self._ctx, self._ctx.files[self._name]
+        if (upload := upload_in(path)) is None:
+            file = override_file(self._source, path, ctx.environment.open_remote)
+        else:
+            stored = StoredFiles(ctx.journal, ctx.job.job)
+            file = uploaded(stored, stored.get(upload), self._source)
         inputs, sources = corrected_sheets(file, self._name, self._source)
+        if sources and ctx.request.whole:
+            raise InputError(
+                f"{file.label}: this is a rejects workbook, which must not pass for the whole "
+                "input. Give it as only some rows."
+            )
         for other in sorted(sources - set(ctx.files)) if ctx.run_id else ():
             reason = f"also holds rejects of source {other}, which the run was not given a file for"
             ctx.findings.warn(reason, path=file.label)
-        return inputs
+        return inputs if upload is None else with_corrections(ctx, self._name, inputs)
 
     def _refuse_leftovers(self, files: list[InputFile]) -> None:
         """Once a newer file is archived, an older one that stayed behind is the newest left."""

@@ -85,7 +85,7 @@ class Findings:
             for value in given.values()
         ]
         for index, name in enumerate(given):
-            if name == "Value":
+            if name in ("Value", "Record"):
                 selected[index] = self._journal.database.expressions.cut(selected[index], 1000)
         query = rows.with_only_columns(*selected, maintain_column_froms=False)
         return self._journal.database.write(

@@ -7,8 +7,8 @@ passes through text, and recording is one set-based statement.
 import hashlib
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any, Self, cast
 
@@ -16,12 +16,13 @@ import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import ColumnInfo, TableInfo
 from airflow_dtu.database.connection import Database
-from airflow_dtu.database.expressions import ONE, ZERO, Expression, number
+from airflow_dtu.database.expressions import NEVER, ONE, ZERO, Expression, number, numbered
 from airflow_dtu.journal.schema import CHANGE_SET
 from airflow_dtu.journal.store import Journal
 
 BEFORE, AFTER = ZERO, ONE
-_STORED_KEYS = ("path", "columns", "identity", "written", "label")
+RECORDED_CAUSES = ("apply", "auto_add", "absent", "periods", "handler")
+"""The causes of a table's counts whose rows are in the history."""
 
 
 class Action(StrEnum):
@@ -31,6 +32,24 @@ class Action(StrEnum):
     UPDATE = "update"
     DELETE = "delete"
     UNSEEN = "unseen"  # the user's SQL, whose writes nobody recorded
+
+
+@dataclass(frozen=True)
+class KeyName:
+    """How to get from a row's ID to the business key by which people know it."""
+
+    path: Sequence[str]
+    id: str
+    parts: Mapping[str, "KeyName | None"]
+    """The key's columns, each with its own key if it holds an ID in turn."""
+    language: tuple[str, int] | None = None
+    """The column that holds the row's language, and the language to prefer."""
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> "KeyName":
+        parts = {name: own and cls.from_stored(own) for name, own in stored["parts"].items()}
+        language = stored["language"] and tuple(stored["language"])
+        return cls(stored["path"], stored["id"], parts, language)
 
 
 @dataclass(frozen=True)
@@ -45,18 +64,26 @@ class ChangeLayout:
     written: Sequence[str]
     label: Sequence[str]
     """Those by which people know a row."""
+    keys: Mapping[str, KeyName] = field(default_factory=dict)
+    """Those that hold an ID, each with the key that people know it by."""
+    stamps: Sequence[str] = ()
+    """Those that tell when a row was written, and so differ from one run to the next."""
+    generated: Sequence[str] = ()
+    """The IDs that a new row gets without being given them."""
+    marks_absent: bool = False
 
     def has_rows_of(self, other: "ChangeLayout") -> bool:
         own, others = ([*each.path, *each.identity, *each.columns] for each in (self, other))
         return own == others
 
     def to_json(self) -> str:
-        return json.dumps(dict(zip(_STORED_KEYS, astuple(self), strict=True)))
+        return json.dumps(asdict(self))
 
     @classmethod
     def from_json(cls, text: str) -> Self:
         stored = json.loads(text)
-        return cls(*(stored[key] for key in _STORED_KEYS))
+        keys = {name: KeyName.from_stored(own) for name, own in stored.get("keys", {}).items()}
+        return cls(**stored | {"keys": keys})
 
 
 @dataclass(frozen=True)
@@ -127,12 +154,13 @@ def prepare_history_table(
     """Each job has its own, so its lease guards it. An altered base table gets a new one.
 
     Updates stay apart: their short rows would be strewn over the gaps between whole ones.
+    Deletes do too, with an index by which a report finds the key of a row that is gone.
     """
     spelt = [
         database.types.sql_type_like(base.column(n)) for n in (*layout.identity, *layout.columns)
     ]
-    is_update = action == Action.UPDATE
-    described = [job.casefold(), base.path, layout.identity, layout.columns, spelt, is_update]
+    kind = action if action == Action.DELETE else action == Action.UPDATE
+    described = [job.casefold(), base.path, layout.identity, layout.columns, spelt, kind]
     name = mirror_name("tzDTUHistory", base, described)
     types = database.types
     shape = {"DTUSet": types.bigint, "DTUSide": types.flag_type, "DTURow": types.bigint}
@@ -140,6 +168,8 @@ def prepare_history_table(
     if not database.catalogue.find([table.name]):
         database.tables.create(table)
         database.tables.index_runs(table, "DTUSet")
+        if action == Action.DELETE and base.primary_key:
+            database.tables.index(table, ["K0"])
     return name
 
 
@@ -178,6 +208,43 @@ class Images:
 
     def paired_with(self, other: "Images") -> Expression:
         return self._database.expressions.same_row(self.keys, other.keys, self.key_columns)
+
+
+def keys_in(database: Database, changes: Sequence[ChangeSet]) -> sa.Subquery:
+    """The distinct rows of changes that have one identity: its columns, and then a 1."""
+    queries = []
+    for name in dict.fromkeys(change.history_table for change in changes):
+        own = [change for change in changes if change.history_table == name]
+        images = Images(database, own[0], own[0].side)
+        is_own = images.rows.c.DTUSet.in_([number(change.id) for change in own])
+        query = sa.select(*numbered([*images.keys, ONE])).where(is_own).distinct()
+        queries.append(database.dml.settled(query, images.rows))
+    return (sa.union(*queries) if queries[1:] else queries[0]).subquery()
+
+
+def inserts_before(change: ChangeSet, changes: Sequence[ChangeSet]) -> list[ChangeSet]:
+    """Of all `changes` of its run, those that may have inserted the rows that it updates."""
+    return [
+        each
+        for each in changes[: changes.index(change)]
+        if each.action == Action.INSERT and each.is_whole and change.action == Action.UPDATE
+        if (each.layout.path, each.layout.identity) == (change.layout.path, change.layout.identity)
+    ]
+
+
+def join_inserted(
+    database: Database,
+    rows: sa.FromClause,
+    keys: Sequence[Expression],
+    inserts: Sequence[ChangeSet],
+) -> tuple[sa.FromClause, Expression]:
+    """`rows` with the condition that one of these inserts has made the row with the `keys`."""
+    if not inserts:
+        return rows, NEVER
+    *own, is_there = (inserted := keys_in(database, inserts)).c
+    columns = Images(database, inserts[0], AFTER).key_columns
+    same = database.expressions.same_row(keys, own, columns)
+    return rows.outerjoin(inserted, same), is_there.is_not(None)
 
 
 def prune_changes(journal: Journal, run_id: int) -> None:

@@ -11,7 +11,9 @@ from airflow_dtu.journal.schema import (
     CHANGE_SET,
     EXPORT_ROW,
     LOG,
+    OF_BROWSER,
     OF_TARGET,
+    PROBLEM,
     REPLACED,
     SOURCE_AUDIT,
     STAGING_AUDIT,
@@ -26,11 +28,12 @@ if TYPE_CHECKING:
 
 
 def _to_format_2(journal: "Journal") -> None:
-    """Add counts, the steps' inputs, replaced values, numbers, loads, totals and finer locks."""
+    """Add counts, inputs, replaced values, numbers, loads, totals, previews and finer locks."""
     tables = journal.database.tables
     tables.add_column(journal.table(STEP), "MadeFrom")
     tables.add_column(journal.table(VIEW), "Stored")
     tables.add_column(journal.table(CHANGE_SET), "Erased")
+    tables.add_column(journal.table(PROBLEM), "Record")
     tables.add_column(journal.table(WORK_TABLE), "Steps")
     for column in ("Skipped", "Superseded", "Kept"):
         tables.add_column(journal.table(STAGING_AUDIT), column)
@@ -38,7 +41,7 @@ def _to_format_2(journal: "Journal") -> None:
     tables.add_column(captures, "ComparedAll")
     tables.index(captures, CAPTURE.index)
     for spec in ALL:
-        if spec in (REPLACED, TOTAL, EXPORT_ROW, *OF_TARGET):
+        if spec in (REPLACED, TOTAL, EXPORT_ROW, *OF_TARGET, *OF_BROWSER):
             journal.create(spec)
         else:
             tables.make_shared(journal.table(spec), spec.key, spec.index)

@@ -5,7 +5,7 @@ import shlex
 import time
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import timedelta
 from decimal import Decimal
 from enum import StrEnum
@@ -52,18 +52,24 @@ class Request:
     phases: Sequence[bool] | None = None
     """Whether the first call asked for build, import and execute."""
     files: dict[str, str] = field(default_factory=dict)
-    """By source, a file to read in place of its own. With any, the input is partial."""
+    """By source, a file to read in place of its own."""
     full: bool = False
     """Change capture starts afresh."""
+    whole: bool = False
+    """Each of `files` is its source's whole input, and not only some rows."""
+    corrections: Sequence[int] = ()
+    """The stored files that correct the rows of an upload, the oldest first."""
+    preview: int | None = None
+    """The stored preview whose changes the run must make, and no others."""
+    by: str | None = None
+    """The user who has triggered it in Airflow."""
+
+    def has_all_of(self, source: str) -> bool:
+        """Whether the run is known to read a source's whole input."""
+        return not self.files or (self.whole and source in self.files)
 
     def to_json(self) -> str:
-        stored: dict[str, Any] = {
-            "variables": self.variables,
-            "only": self.only,
-            "breakpoints": self.breakpoints,
-        }
-        stored |= {"phases": self.phases, "files": self.files, "full": self.full}
-        return json.dumps(stored, default=lambda number: {"decimal": str(number)})
+        return json.dumps(asdict(self), default=lambda number: {"decimal": str(number)})
 
     @classmethod
     def from_json(cls, text: str) -> Self:
@@ -72,9 +78,7 @@ class Request:
             name: Decimal(value["decimal"]) if isinstance(value, dict) else value
             for name, value in stored["variables"].items()
         }
-        return cls(
-            variables, *(stored[key] for key in ("only", "breakpoints", "phases", "files", "full"))
-        )
+        return cls(**stored | {"variables": variables})
 
 
 def describe(run: RunRow) -> str:
@@ -161,17 +165,14 @@ class Runs:
 
     def confirm_lease(self, run_id: int, **values: Any) -> None:
         """Call just before a commit: the row stays locked, so no takeover can come between."""
-        ours = self._journal.update(
-            LOG,
-            {"Heartbeat": now(), **values},
-            RunID=run_id,
-            Ended=None,
-            TakenOverBy=None,
-            Abandoned=0,
-        )
-        if not ours:
-            self._still_ours(run_id)
-            raise RefusedError(f"run {run_id} has ended, and this step has kept nothing.")
+
+        def confirm() -> None:
+            ours = {"RunID": run_id, "Ended": None, "TakenOverBy": None, "Abandoned": 0}
+            if not self._journal.update(LOG, {"Heartbeat": now(), **values}, **ours):
+                self._still_ours(run_id)
+                raise RefusedError(f"run {run_id} has ended, and this step has kept nothing.")
+
+        self._journal.database.before_commit(confirm)
 
     def end(self, run_id: int, outcome: Outcome, error: str | None = None, **values: Any) -> None:
         ended = {"Ended": now(), "Outcome": outcome.value, "Error": error, "Attended": 0}
@@ -277,12 +278,12 @@ class Runs:
         runs = [run for run in self.all(Milestone=milestone) if run.Ended is not None]
         for changed in (0, 1):
             for place, run in enumerate(run for run in runs if run.ChangedData == changed):
-                if place >= self._job.keep_runs or self._is_too_old(run):
+                if place >= self._job.keep_runs or self.is_too_old(run):
                     prune_changes(self._journal, run.RunID)
                     prune_replacements(self._journal, self._job.job, run.RunID)
                     for spec in schema.OF_RUN:
                         self._journal.delete(spec, RunID=run.RunID)
 
-    def _is_too_old(self, run: RunRow) -> bool:
+    def is_too_old(self, run: RunRow) -> bool:
         age = now() - (moment(run.Ended) or now())
         return self._job.keep_days is not None and age / timedelta(days=1) > self._job.keep_days

@@ -38,7 +38,7 @@ LOG = TableSpec(
         "Milestone": NAME,
         "Language": INTEGER,
         "Origin": TEXT,  # the DAG run, or the command line
-        "Request": TEXT,  # JSON: variables, only, breakpoints
+        "Request": TEXT,  # JSON: variables, files, who asked, and so on
         "Started": MOMENT,  # all times are UTC
         "Heartbeat": MOMENT,
         "Ended": MOMENT,
@@ -130,6 +130,7 @@ PROBLEM = TableSpec(
         "Reason": TEXT,  # the same for all rows with this problem
         "Message": TEXT,  # the reason for this row, where it says more
         "Unresolved": INTEGER,  # 1 for the warning of a lookup that found nothing
+        "Record": TEXT,  # the row's key, as people read it
     },
     index=("RunID", "StepID", "Batch"),
 )
@@ -331,6 +332,53 @@ MERGE = TableSpec(
 OF_TARGET = (NUMBER, MERGE, EXPORT, LOADED)
 """These outlast the runs."""
 
+PREVIEW = TableSpec(
+    "tzDTUPreview",
+    {
+        "RunID": INTEGER,  # negative. Its steps and findings are stored under it, like a run's
+        **{
+            n: LOG.columns[n] for n in ("Job", "Milestone", "Origin", "Request", "Started", "Ended")
+        },
+        "Outcome": NAME,
+        "Error": TEXT,
+        "StopsBefore": NAME,  # the first step that it could not try
+        "Stop": TEXT,  # why
+        "IsForApproval": INTEGER,
+        "Counts": TEXT,  # JSON: each fate and table, with its number of records
+        "Digest": NAME,
+    },
+    key=("RunID",),
+)
+PREVIEW_RECORD = TableSpec(
+    "tzDTUPreviewRecord",
+    {
+        **_counts("RunID", "Place", "DTURow"),
+        **dict.fromkeys(("Fate", "TableName"), NAME),
+        "Content": TEXT,  # JSON
+        "Shown": TEXT,  # its texts, to search in
+    },
+    index=("RunID", "Place"),
+)
+STORED_FILE = TableSpec(
+    "tzDTUStoredFile",
+    {
+        "FileID": INTEGER,
+        **dict.fromkeys(("Job", "Milestone", "Kind", "Source", "Name", "StepID"), NAME),
+        "RunID": INTEGER,  # the run or preview that it goes with; NULL until an upload has one
+        **_counts("IsWhole", "Bytes", "Chunks"),
+        "Stored": MOMENT,
+        "StoredBy": TEXT,
+    },
+    key=("FileID",),
+)
+STORED_CHUNK = TableSpec(
+    "tzDTUStoredChunk",
+    {**_counts("FileID", "Place"), "Content": TEXT},  # Base64 of zlib
+    key=("FileID", "Place"),
+)
+OF_BROWSER = (PREVIEW, PREVIEW_RECORD, STORED_FILE, STORED_CHUNK)
+"""What the pages in Airflow share with the workers."""
+
 FINDINGS = (
     *(FILE, PARTITION, PROBLEM, REJECTED_ROW),
     *(SOURCE_AUDIT, STAGING_AUDIT, FLOW, TOTAL, RESULT, RESULT_ROW),
@@ -341,4 +389,14 @@ WRITTEN_WITH_DATA = (*FINDINGS, TABLE_AUDIT, CHANGE_SET)
 """Their new rows stay locked for as long as a step takes."""
 
 OF_RUN = (*WRITTEN_WITH_DATA, EXPORT_ROW, VIEW, STEP, LOG)
-ALL = (FORMAT, LEASE, WORK_TABLE, CAPTURE, CAPTURE_HASHES, REPLACED, *OF_TARGET, *OF_RUN)
+ALL = (
+    FORMAT,
+    LEASE,
+    WORK_TABLE,
+    CAPTURE,
+    CAPTURE_HASHES,
+    REPLACED,
+    *OF_TARGET,
+    *OF_RUN,
+    *OF_BROWSER,
+)

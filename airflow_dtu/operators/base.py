@@ -30,10 +30,12 @@ from airflow_dtu.report.terminal import describe
 from airflow_dtu.run.approval import counts_to_approve
 from airflow_dtu.run.pauses import Answer, NotYet, Pause
 from airflow_dtu.run.runner import Runner
+from airflow_dtu.run.stored_preview import apply_preview
 from airflow_dtu.steps.datasources import Environment
 
 RETRY_DELAY = timedelta(seconds=5)
 LONGEST_LOOK_SECONDS = 60
+ENVIRONMENT = Environment(connection_url, open_remote, private_key, keeps_load_files=True)
 
 
 class DtuOperator(BaseOperator):
@@ -71,12 +73,10 @@ class DtuOperator(BaseOperator):
         }
         if announced := {a.uri: a for assets in self._assets.values() for a in assets}:
             self.outlets = [*self.outlets, *announced.values()]
-        if planned and planned.id == BUILD:
-            self.store_locator()
 
-    def store_locator(self) -> None:
+    def store_locator(self, *, is_whole_dag: bool = False) -> None:
         """Of a task that opens runs. Users can edit an XCom, but not the serialised DAG."""
-        self.doc_json = Locator.of(self.plan.job).to_json()
+        self.doc_json = Locator.of(self.plan.job, is_whole_dag=is_whole_dag).to_json()
 
     def work(self, context: Context, answer: Answer | None) -> Any:
         """What it gives becomes the task's XCom."""
@@ -122,8 +122,7 @@ class DtuOperator(BaseOperator):
 
     @contextmanager
     def runner(self, milestone: str | None) -> Iterator[Runner]:
-        environment = Environment(connection_url, open_remote, private_key)
-        with Runner(self.plan, milestone, environment, attended=False) as self._runner:
+        with Runner(self.plan, milestone, ENVIRONMENT, attended=False) as self._runner:
             yield self._runner
 
     def perform(self, context: Context, runner: Runner, answer: Answer | None) -> str:
@@ -132,9 +131,13 @@ class DtuOperator(BaseOperator):
         milestone = runner.settings.milestone
         try:
             counts = counts_to_approve(runner, self.planned.id, answer)
-            state = runner.perform(self.planned.id, answer, counts)
+            if runner.request.preview and self.planned.id == BUILD:
+                state = apply_preview(runner, answer, counts)
+            else:
+                state = runner.perform(self.planned.id, answer, counts)
         except Pause as pause:
-            ask(context, pause, self.planned, milestone, was_answered=answer is not None)
+            link = ReportLink().get_link(self, ti_key=context["ti"]) if pause.details else None
+            ask(context, pause, self.planned, milestone, link, was_answered=answer is not None)
         except NotYet as waiting:
             self.log.info("%s", waiting)
             if waiting.asker:

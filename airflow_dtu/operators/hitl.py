@@ -37,16 +37,22 @@ _MEANINGS = {
 
 
 def ask(
-    context: Context, pause: Pause, task: Task, milestone: str, *, was_answered: bool
+    context: Context,
+    pause: Pause,
+    task: Task,
+    milestone: str,
+    link: str | None = None,
+    *,
+    was_answered: bool,
 ) -> NoReturn:
-    """`was_answered` says that this try came with an answer, which no longer holds."""
+    """`link` leads to the preview. With `was_answered`, this try's answer no longer holds."""
     asking = {"text": pause.text, "mark": clearing_mark(context)}
     if recall(context, "question") == asking and not was_answered:
         # The last try lost its answer. Airflow still has it, and resumes the task at once;
         # by staying, this process lets the answer reach the journal before it can be lost again.
         atexit.register(time.sleep, HANDOVER_SECONDS)
     else:
-        _show(context, pause, _body(pause, task, milestone))
+        _show(context, pause, _body(pause, task, milestone, link))
         remember(context, "question", asking)
     log.info("%s\nAnswer under Required Action.", pause.text)
     raise TaskAwaitingInput(method_name="execute_complete")
@@ -73,12 +79,14 @@ def _show(context: Context, pause: Pause, body: str) -> None:
         )
 
 
-def _body(pause: Pause, task: Task, milestone: str) -> str:
+def _body(pause: Pause, task: Task, milestone: str, link: str | None) -> str:
     spec = task.gate_of.spec if task.gate_of else task.step.spec
     parts = [QUESTION_MARK, f"Milestone: `{milestone}`", spec.description if spec else None]
     for is_item, lines in groupby(pause.details.splitlines(), lambda line: line.startswith("- ")):
         texts = [re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", line.removeprefix("- ")) for line in lines]
         parts.append("\n".join(f"- {text}" if is_item else f"**{text}**" for text in texts))
+    if link:
+        parts.append(f"[See each change]({link})")
     if start := step_to_repeat_from(pause.text):
         parts.append(f"To repeat the work, clear the task `{start}` with its downstream tasks.")
     parts.append(" ".join(f"**{choice}** {_MEANINGS[choice]}." for choice in pause.choices))

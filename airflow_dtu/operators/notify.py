@@ -14,6 +14,7 @@ from airflow_dtu.journal.reject_counts import rejected_rows
 from airflow_dtu.journal.schema import PROBLEM
 from airflow_dtu.operators.base import DtuOperator
 from airflow_dtu.operators.link import ReportLink
+from airflow_dtu.operators.orders import opens_no_run
 from airflow_dtu.operators.run_handle import find_run
 from airflow_dtu.plan.tree import FINALIZE
 from airflow_dtu.report.mail import Ending
@@ -21,7 +22,7 @@ from airflow_dtu.report.mail import Ending
 
 def notify(operator: DtuOperator, context: Context, *, is_green: bool) -> None:
     settings = operator.plan.job.notify
-    if settings is None or context["params"].get("preview"):
+    if settings is None or opens_no_run(context):
         return
     try:
         ending = _ending(operator, context, is_green=is_green)

@@ -10,8 +10,12 @@ from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.model import Scalar, as_list, as_typed
 from airflow_dtu.definition.settings import settings_for, typed_like
 from airflow_dtu.errors import JobError, nearest
+from airflow_dtu.operators.orders import ORDER
 from airflow_dtu.plan.tree import Plan
 from airflow_dtu.sources.file_overrides import parse_file_overrides, require_input_folder
+
+WHOLE = "whole-files"
+"""No variable can have this name."""
 
 
 def job_params(plan: Plan) -> dict[str, Param]:
@@ -43,7 +47,7 @@ def job_params(plan: Plan) -> dict[str, Param]:
         False,
         type="boolean",
         title="Preview",
-        description="Show what the run would change, in the log of build, and keep none of it.",
+        description="Show what the run would change, in its tab DTU report, and keep none of it.",
     )
     if any(source.changes for source in job.sources.values()):
         params["full"] = Param(
@@ -60,6 +64,12 @@ def job_params(plan: Plan) -> dict[str, Param]:
             title="Files",
             description=f"Load only these files, such as corrected rejects: {sources[0]}=PATH, one "
             "to a line. PATH starts at the job file's folder, and lies in an input folder.",
+        )
+        params[WHOLE] = Param(
+            False,
+            type="boolean",
+            title="Whole files",
+            description="Each of Files is its source's whole input, so `absent` applies.",
         )
     for name in job.variables:
         # So the form shows one line, and sends it as typed. A list of types gets a large box.
@@ -80,7 +90,7 @@ def _if_empty(job: Job, variable: str) -> str:
 def refuse_unknown(conf: Mapping[str, Any], known: Collection[str]) -> None:
     """Airflow passes a misspelt param, and the run would go to the default milestone."""
     for name in conf:
-        if name not in known:
+        if name not in known and name != ORDER:
             raise JobError(f'unknown param "{name}".{nearest(name, known)}')
 
 

@@ -9,10 +9,17 @@ from airflow.sdk.exceptions import AirflowSkipException
 
 from airflow_dtu.errors import JobError, RefusedError
 from airflow_dtu.operators.base import DtuOperator
+from airflow_dtu.operators.orders import opens_no_run
 from airflow_dtu.operators.task_state import remember
 from airflow_dtu.plan.tree import BUILD
 
 XCOM_KEY = "dtu_run"
+PREVIEW_KEY = "preview"
+"""The XCom with a preview's counts."""
+MILESTONE_KEY = "dtu_milestone"
+"""The XCom that tells in which journal to look for a preview."""
+ERROR_KEY = "dtu_error"
+"""The XCom with an error of build that no journal has."""
 
 
 @dataclass(frozen=True)
@@ -67,8 +74,8 @@ def find_run(operator: DtuOperator, context: Context) -> RunHandle:
     state = task_states(context, [build]).get(build)
     if state == "skipped":
         raise AirflowSkipException(f"{build} was skipped.")
-    if state == "success" and context["params"].get("preview"):
-        raise AirflowSkipException(f"this is a preview. Its result is in the log of {build}.")
+    if state == "success" and opens_no_run(context):
+        raise AirflowSkipException(f"this is a preview or an undo, which {build} has done alone.")
     cause = "See its log." if state == "failed" else f"Its state is {state}."
     raise RefusedError(f"{build} has opened no run, so nothing was written. {cause}")
 

@@ -5,14 +5,18 @@ from contextlib import contextmanager
 
 import sqlalchemy as sa
 
+from airflow_dtu.apply.key_names import key_name_of
 from airflow_dtu.apply.writer import ChangeWriter
 from airflow_dtu.database.catalogue import ColumnInfo, TableInfo
 from airflow_dtu.database.expressions import Expression, Query, number
 from airflow_dtu.definition.organisation import PLACEHOLDER_ID, TABLES, column_name
 from airflow_dtu.errors import StepError
+from airflow_dtu.journal.history import KeyName
 from airflow_dtu.steps.context import StepContext
 
 NOBODY = number(PLACEHOLDER_ID)
+_NAMED_IN = {"PID": "tEmployee", "PosID": "tPosition", "SlotID": "tSlot", "UnitID": "tUnitText"}
+"""By ID, the table that tells what people know it by."""
 
 
 class OrgTable:
@@ -27,7 +31,7 @@ class OrgTable:
         self._ctx = ctx
         self._role = role
         self.info = info
-        self._writer = ChangeWriter(ctx, info)
+        self._writer = ChangeWriter(ctx, info, more_keys=self._key_names)
         self.rows: sa.FromClause = self._writer.table.alias() if alias else self._writer.table
 
     def column(self, role: str) -> ColumnInfo:
@@ -43,6 +47,22 @@ class OrgTable:
 
     def alias(self) -> "OrgTable":
         return OrgTable(self._ctx, self._role, self.info, alias=True)
+
+    def _key_names(self) -> dict[str, KeyName]:
+        """A site may have no foreign keys that would tell what the IDs stand for."""
+        job, found = self._ctx.job, {}
+        for role in TABLES[self._role]:
+            id_ = role.removeprefix("Parent")
+            if id_ not in _NAMED_IN or not (table := Org(self._ctx).find(_NAMED_IN[id_])):
+                continue
+            name = key_name_of(self._ctx, table.info, table.column(id_).name)
+            if id_ == "UnitID":
+                language = job.language and (table.column("SysLID").name, job.language)
+                parts = {table.column("Name").name: None}
+                name = KeyName(table.info.path, table.column(id_).name, parts, language or None)
+            if name:
+                found[self.column(role).name] = name
+        return found
 
     def insert(self, roles: Sequence[str], rows: Query) -> int:
         inserted = self._writer.insert([self.column(role).name for role in roles], rows)

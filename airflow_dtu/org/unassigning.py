@@ -56,7 +56,7 @@ class Unassigning:
         ctx, staging, slot, wishes = self._ctx, self._staging, self._slot, self._wishes
         asking = wishes.c.DTUUnassign == ONE
         is_asked = bool(ctx.database.count(wishes, asking))
-        if ctx.files:
+        if ctx.is_partial_for(staging.spec):
             if is_asked:
                 ctx.findings.warn(
                     f"staging {staging.name}: nobody is unassigned, because the input is partial. "

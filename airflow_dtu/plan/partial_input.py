@@ -10,7 +10,7 @@ from airflow_dtu.steps.context import StepContext
 
 def refuse_unprepared(ctx: StepContext, tasks: list[Task]) -> None:
     """Raise if one of the tasks may write outside the work tables, and has not said that it may."""
-    if ctx.files and (found := [name for task in tasks for name in _unprepared(ctx, task)]):
+    if ctx.is_partial and (found := [name for task in tasks for name in _unprepared(ctx, task)]):
         raise JobError(
             f"the input is partial, and {', '.join(found)} may write outside the work tables as if "
             "it were whole. Give each `on_partial: skip` or `on_partial: run`, or use "

@@ -24,7 +24,7 @@ class Selection:
         if not task.applies(milestone):
             inactive = not any(task.applies(name) for name in self._plan.job.milestone_names)
             return "not active" if inactive else f"not for milestone {milestone}"
-        if ctx.files and task.setting("on_partial") == "skip":
+        if ctx.is_partial and task.setting("on_partial") == "skip":
             return "the input is partial"
         return f"only {ctx.request.only} runs" if self.leaves_out(task) else None
 

@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from airflow_dtu.definition.job import Job
 from airflow_dtu.errors import counted
 from airflow_dtu.journal.findings import ERROR, WARNING
+from airflow_dtu.journal.runs import Request
 from airflow_dtu.journal.steps import State
 from airflow_dtu.report.model import RunReport
 from airflow_dtu.report.trend import Trend
@@ -24,6 +26,17 @@ def success(report: RunReport) -> str:
     counts = {"rejected row": report.accepted_rejects, "warning": report.warning_count}
     found = " and ".join(counted(number, noun) for noun, number in counts.items() if number)
     return f"succeeded with {found}" if found else "succeeded"
+
+
+def partial_input(job: Job, request: Request) -> str | None:
+    """What a preview of given files does not show, as they are not the whole input."""
+    waiting = [name for name, staging in job.staging.items() if staging.absent or staging.deletes]
+    if request.whole or not (waiting and request.files):
+        return None
+    return (
+        f"The input counts as only some rows, so no record of {', '.join(waiting)} is gone for "
+        "being missing from it."
+    )
 
 
 def concerns(

@@ -36,11 +36,13 @@ def changes_table(changes: Iterable[Change]) -> Table:
     return _table(("Table", "Record", *_HEADS), ([c.table, c.record, *_cells(c)] for c in changes))
 
 
-def preview_text(report: RunReport, stop: str | None, changes: Sequence[Change], total: int) -> str:
+def preview_text(
+    report: RunReport, remarks: Sequence[str], changes: Sequence[Change], total: int
+) -> str:
     parts = [as_text(changes_table(changes))] if changes else []
     if total > len(changes):
         parts.append(f"{len(changes):,} of {total:,} changed fields are shown.")
-    parts += [summary_text(report, with_steps=not report.tables), printable(stop or "")]
+    parts += [summary_text(report, with_steps=not report.tables), *map(printable, remarks)]
     return "\n".join(part for part in (*parts, "Nothing was kept.") if part)
 
 

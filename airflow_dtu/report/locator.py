@@ -2,21 +2,23 @@
 
 import json
 import re
-from contextlib import suppress
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
 from airflow_dtu.database.adapters import parse_url
+from airflow_dtu.definition.freezing import document_of
 from airflow_dtu.definition.job import Job
-from airflow_dtu.definition.loading import load_job, parse_job
 from airflow_dtu.definition.settings import settings_for
-from airflow_dtu.errors import DtuError
 
 TAB_ROUTE = "dtu-report"
 _KEY = "airflow_dtu"
-_STORED_KEYS = ("job", "folder", "file", "journals")
+_OUTLINED = (
+    *("datasources", "variables", "milestones", "timezone", "lock_timeout"),
+    *("language", "default_language", "organisation", "staging"),
+)
 
 
 def origin_of(dag_id: str, run_id: str, task_id: str, map_index: int | None = None) -> str:
@@ -33,48 +35,72 @@ def dag_run_of(origin: str) -> tuple[str, str] | None:
 
 @dataclass(frozen=True)
 class Locator:
-    """Where a job's journal is, for a machine that lacks the job's files."""
+    """Where a job's journal is, and what the pages need of the job. They lack its files."""
 
     job: str
     folder: str
-    file: str | None
     journals: dict[str, str]
     """The connection id or URL, by milestone. A job's URLs hold no password."""
+    outline: dict[str, Any] = field(default_factory=dict)
+    """The job's fields and keys, without its steps and paths."""
+    uploads: list[str] = field(default_factory=list)
+    """The sources that take a file."""
+    milestones: list[str] = field(default_factory=list)
+    """Those that the DAG runs."""
+    is_whole_dag: bool = False
+    """The DAG does nothing but the job, so the pages may trigger it."""
 
     @classmethod
-    def of(cls, job: Job) -> "Locator":
+    def of(cls, job: Job, *, is_whole_dag: bool = False) -> "Locator":
         journals = {
             milestone: target
             for milestone in job.milestone_names
             if (target := settings_for(job, milestone).datasources.get(job.own_datasource))
         }
-        file = str(job.read_from.absolute()) if job.read_from else None
-        return cls(job.job, str(job.folder), file, journals)
+        uploads = [name for name, source in job.sources.items() if source.file]
+        milestones = [name for name in job.runnable_milestones if name in journals]
+        return cls(
+            job.job, str(job.folder), journals, _outline(job), uploads, milestones, is_whole_dag
+        )
 
     def to_json(self) -> str:
-        return json.dumps({_KEY: dict(zip(_STORED_KEYS, astuple(self), strict=True))})
+        return json.dumps({_KEY: vars(self)}, default=str)
 
     @classmethod
     def from_json(cls, text: str | None) -> "Locator | None":
         try:
             stored = json.loads(text or "")[_KEY]
-            return cls(*(stored[key] for key in _STORED_KEYS))
+            return cls(
+                **{each.name: stored[each.name] for each in fields(cls) if each.name in stored}
+            )
         except (ValueError, KeyError, TypeError):
             return None
+
+    def outlined_job(self) -> Job:
+        """A job that can be reported on, but not run."""
+        document = self.outline or {"datasources": {"own": "own"}}
+        document = {**document, "job": self.job, "steps": [{"sql": "SELECT 1"}]}
+        job = Job.model_validate(document, context={"folder": Path(self.folder)})
+        job._folder = Path(self.folder)
+        return job
 
     def target(self, milestone: str) -> sa.URL | str:
         """A URL, or a connection id."""
         target = self.journals[milestone]
         return parse_url(target, Path(self.folder)) if "://" in target else target
 
-    def load(self) -> Job | None:
-        """None if the file is not on this machine, is broken, or holds another job by now."""
-        with suppress(DtuError, OSError):
-            if self.file and (job := load_job(self.file)).job == self.job:
-                return job
-        return None
 
-    def stand_in(self) -> Job:
-        """A job that has only the name."""
-        document = {"job": self.job, "datasources": {"own": "own"}, "steps": [{"sql": "SELECT 1"}]}
-        return parse_job(document, Path(self.folder))
+def _outline(job: Job) -> dict[str, Any]:
+    outline = {
+        key: document_of(getattr(job, key)) for key in _OUTLINED if key in job.model_fields_set
+    }
+    outline["sources"] = {
+        name: {
+            "file": name,
+            "fields": {
+                n: {"type": str(f.type), "column": f.column} for n, f in source.fields.items()
+            },
+        }
+        for name, source in job.sources.items()
+    }
+    return outline

@@ -52,7 +52,7 @@ def write_missing(journal: Journal, job: Job, run_id: int, path: Path) -> None:
         return
     book = Workbook()
     for name, own in (maps or {"Nothing is missing": _Map(_HEADER)}).items():
-        book.add(name, own.header, own.rows())
+        book.add(name, own.header, own.rows(), texts=own.header[:-1])
     book.save(path)
 
 

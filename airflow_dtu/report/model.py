@@ -20,6 +20,7 @@ from airflow_dtu.journal.runs import Outcome, RunRow, Runs
 from airflow_dtu.journal.steps import State, StepLog
 from airflow_dtu.journal.store import Condition, Journal, moment
 from airflow_dtu.journal.totals import ControlTotal, read_totals
+from airflow_dtu.report.locator import dag_run_of
 from airflow_dtu.report.migration import Reconciliation, reconcile
 
 FIRST_PROBLEMS = 10
@@ -102,6 +103,8 @@ class Problem:
     value: str | None
     message: str
     step: str
+    record: str | None
+    """The key of its row, such as "Code 0017"."""
 
 
 @dataclass(frozen=True)
@@ -252,7 +255,7 @@ def _bottleneck(steps: list[StepResult]) -> Bottleneck | None:
 
 
 def _outcome(runs: Runs, run: RunRow, steps: list[StepResult]) -> tuple[Outcome, str | None]:
-    if run.Undone:
+    if run.RunID > 0 and run.Undone:
         return Outcome(run.Outcome or Outcome.FAILED), f"The run was undone {run.Undone}."
     if run.Outcome:
         return Outcome(run.Outcome), run.Error
@@ -261,7 +264,7 @@ def _outcome(runs: Runs, run: RunRow, steps: list[StepResult]) -> tuple[Outcome,
             return Outcome.PAUSED, step.note
     if reason := runs.why_lapsed(run):
         return Outcome.FAILED, f"the run did not finish: {reason}"
-    if run.Attended or any(step.state == State.RUNNING for step in steps):
+    if run.Attended or dag_run_of(run.Origin) or any(step.state == State.RUNNING for step in steps):
         return Outcome.RUNNING, None
     return Outcome.PAUSED, "The run is open, and has steps to come."
 
@@ -324,7 +327,9 @@ def read_problems(
         line = None if row.DTURow is None else row.DTURow % ROWS_PER_FILE
         path = row.Path if line is None else paths.get(row.DTURow - line)
         message = row.Message or row.Reason
-        yield Problem(row.Severity, path, line, row.Field, row.Value, message, row.StepID)
+        yield Problem(
+            row.Severity, path, line, row.Field, row.Value, message, row.StepID, row.Record
+        )
 
 
 def _reasons(journal: Journal, run_id: int, limit: int) -> list[Reason]:

@@ -6,7 +6,7 @@ from datetime import datetime
 from statistics import median_low
 
 from airflow_dtu.definition.job import Job
-from airflow_dtu.journal.runs import Outcome, RunRow, Runs
+from airflow_dtu.journal.runs import Outcome, Request, RunRow, Runs
 from airflow_dtu.journal.schema import SOURCE_AUDIT
 from airflow_dtu.journal.store import Journal, moment
 
@@ -53,12 +53,18 @@ class Trend:
 
 
 def read_trends(journal: Journal, job: Job, run: RunRow) -> list[Trend]:
-    known = Runs(journal, job).all(Milestone=run.Milestone)
-    runs = {r.RunID: r for r in [r for r in known if r.RunID <= run.RunID][:MOST_RUNS]}
+    """Of the runs that have read a source's whole input. A correction says nothing of its size."""
+    known = [r for r in Runs(journal, job).all(Milestone=run.Milestone) if r.RunID <= run.RunID]
+    requests = {each.RunID: Request.from_json(each.Request) for each in known}
+    whole = [r for r in known if not requests[r.RunID].files or requests[r.RunID].whole]
+    runs = {each.RunID: each for each in whole[:MOST_RUNS]}
+    if run.RunID not in runs:
+        return []
     recent = journal.table(SOURCE_AUDIT).c.RunID.in_(list(runs))
     points: dict[str, list[Point]] = defaultdict(list)
     for audit in sorted(journal.select(SOURCE_AUDIT, recent), key=lambda a: (a.RunID, a.Source)):
         own = runs[audit.RunID]
-        point = Point(own.RunID, moment(own.Started), own.Outcome, audit.RowsRead)
-        points[audit.Source].append(point)
+        if requests[own.RunID].has_all_of(audit.Source):
+            point = Point(own.RunID, moment(own.Started), own.Outcome, audit.RowsRead)
+            points[audit.Source].append(point)
     return [Trend(name, found) for name, found in points.items() if found[-1].run == run.RunID]

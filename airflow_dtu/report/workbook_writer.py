@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -108,10 +108,11 @@ class Workbook:
         rows: Iterable[Sequence[Any]],
         *,
         widths: Mapping[str, int] | None = None,
+        texts: Collection[str] = (),
         hidden: bool = False,
         has_header: bool = True,
     ) -> int:
-        """Gives the number of rows."""
+        """Gives the number of rows. What people type into the columns `texts` stays text."""
         from openpyxl.styles import Font
         from openpyxl.utils import get_column_letter
 
@@ -123,7 +124,11 @@ class Workbook:
         sheet.sheet_state = "hidden" if hidden else "visible"
         for index, name in enumerate(header, start=1):
             width = (widths or {}).get(name, max(14, len(name) + 4))
-            sheet.column_dimensions[get_column_letter(index)].width = width
+            column = sheet.column_dimensions[get_column_letter(index)]
+            column.width = width
+            if name in texts:  # for the rows that are added below
+                column.number_format = "@"
+        formats = ["@" if name in texts else None for name in header]
         names = [self._cell(sheet, name) for name in header]
         for cell in names:
             cell.font = Font(bold=True)
@@ -135,7 +140,11 @@ class Workbook:
             for count, row in enumerate(rows, start=1):
                 if count >= MOST_ROWS:
                     raise StepError(f"{title} has more rows than the {MOST_ROWS - 1:,} of a sheet.")
-                sheet.append([self._cell(sheet, value) for value in row])
+                cells = [self._cell(sheet, value) for value in row]
+                for cell, format in zip(cells, formats, strict=False) if texts else ():
+                    if format and cell.value is None:
+                        cell.number_format = format
+                sheet.append(cells)
             sheet.close()
         except OSError as error:
             # Left open, the sheet would fail again, with a traceback, when it is collected.

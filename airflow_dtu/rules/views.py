@@ -236,7 +236,7 @@ class JobViews:
 
     def _replace(self, view: View) -> None:
         database = view.database
-        has_one_try = database.is_preview and not database.can.survives_errors
+        has_one_try = database.is_enclosed and not database.can.survives_errors
         if not has_one_try:
             with suppress(StepError), database.transaction():
                 database.tables.replace_view(view.name, view.rest)

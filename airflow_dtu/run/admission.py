@@ -51,6 +51,8 @@ class Admission:
         if reason := self._selection.reason_to_skip(task):
             self._log.set(task.id, State.SKIPPED, Note=reason, MadeFrom=None)
             return State.SKIPPED
+        if task.id == BUILD and self._ctx.request.preview and not self._ctx.database.is_enclosed:
+            raise RefusedError("the run applies a preview, so only its task in Airflow goes on.")
         self._require_current_inputs()
         refuse_unprepared(self._ctx, [task])  # the job may have been edited since build
         before = self._plan.before(task)

@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 
 from airflow_dtu.apply.transaction import Transaction
 from airflow_dtu.database.connection import Database
@@ -10,12 +11,14 @@ from airflow_dtu.database.sql import lexer
 from airflow_dtu.errors import DtuError, counted
 from airflow_dtu.journal.steps import DONE, State
 from airflow_dtu.plan.tree import BUILD, Plan
+from airflow_dtu.report.locator import dag_run_of
 from airflow_dtu.report.terminal import printable
 from airflow_dtu.rules.views import JobViews
 from airflow_dtu.run.pauses import Answer, Choice
 from airflow_dtu.run.preview import Preview, previewing
 from airflow_dtu.run.runner import Runner
 from airflow_dtu.run.step_inputs import StepInputs
+from airflow_dtu.run.stored_preview import storing_preview
 from airflow_dtu.steps.context import StepContext
 from airflow_dtu.steps.step import Forecast, Step
 
@@ -37,7 +40,7 @@ def counts_to_approve(runner: Runner, step_id: str, answer: Answer | None) -> st
         return ""
     log.info("A preview, for the approval:")
     try:
-        with previewing(runner, runner.request, to_the_end=True) as preview:
+        with _previewing(runner) as preview:
             problems = list(_problems(preview))
         with runner.context(BUILD) as ctx, ctx.database.transaction(writes=False):
             unsure = _Unsure(runner.plan, ctx, preview)
@@ -56,6 +59,13 @@ def counts_to_approve(runner: Runner, step_id: str, answer: Answer | None) -> st
     lines = [line for h in headings for line in (h, *(f"- {item}" for item in lists[h]))]
     lines = [*(lines or ["The run would change nothing."]), f"Version of the job: {version}"]
     return "\n".join(map(printable, lines))
+
+
+def _previewing(runner: Runner) -> AbstractContextManager[Preview]:
+    """In Airflow the run's tab shows it, record by record."""
+    if dag_run_of(runner.origin):
+        return storing_preview(runner, runner.request, runner.origin, for_approval=True)
+    return previewing(runner, runner.request, to_the_end=True)
 
 
 class _Unsure:

@@ -47,7 +47,7 @@ class Attempt:
 
     def __init__(self, ctx: StepContext, task: Task, before: StepRow, number: int) -> None:
         """`before` is the step's row as it was until this attempt claimed it."""
-        commit = None if ctx.database.is_preview else self._commit_so_far
+        commit = None if ctx.database.is_enclosed else self._commit_so_far
         self._ctx = replace(ctx, attempt=number, checkpoint=Checkpoint(before.Progress, commit))
         self._task = task
         self._before = before
@@ -67,11 +67,11 @@ class Attempt:
         except StepError as error:
             step = self._task.step
             if isinstance(error, RolledBackError) and not (
-                ctx.database.is_preview or self._is_rolled_back()
+                ctx.database.is_enclosed or self._is_rolled_back()
             ):
                 error = StepError(f"{error} {_NOT_AGAIN}")
             hinted = type(error)(ctx.datasource(step.reads_from).with_hint(error, self._names()))
-            if not (isinstance(error, RolledBackError) and ctx.database.is_preview):
+            if not (isinstance(error, RolledBackError) and ctx.database.is_enclosed):
                 self._record_failure(hinted)
             raise hinted from None
         except BlockedError as error:
@@ -133,7 +133,7 @@ class Attempt:
                     or any(t.rejects for t in ctx.job.targets.values())
                 ):
                     stop_at_rejects(ctx)
-                if ctx.database.is_preview:  # it has no commit to do that
+                if ctx.database.is_enclosed:  # it has no commit to do that
                     ctx.database.check_deferred()
             self._replace_counts_in_doubt()
             self._conclude(in_doubt=ctx.written_elsewhere is not None)

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from airflow_dtu.definition.work_names import work_tables
 from airflow_dtu.errors import DtuError
 from airflow_dtu.extract.inbox import Inbox
+from airflow_dtu.journal.previews import Previews
 from airflow_dtu.journal.reject_counts import reason_against
 from airflow_dtu.journal.runs import Outcome, Runs
 from airflow_dtu.journal.schema import PROBLEM
@@ -38,6 +39,7 @@ def conclude(
     runs.end(ctx.run_id, outcome, reason)
     if is_real:
         runs.prune(ctx.settings.milestone)
+        Previews(ctx.journal, ctx.job).prune(ctx.settings.milestone)
         for name in work_tables(ctx.job) if ctx.job.keep_days else ():
             ctx.work_log.drop_pruned_copies(name)
 

@@ -7,8 +7,9 @@ from contextlib import closing, contextmanager
 from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.settings import settings_for
 from airflow_dtu.errors import DtuError, RefusedError
-from airflow_dtu.journal.runs import RunRow, Runs
+from airflow_dtu.journal.runs import Request, RunRow, Runs
 from airflow_dtu.journal.store import Journal, moment, now
+from airflow_dtu.steps.context import StepContext
 from airflow_dtu.steps.datasources import Datasources, Environment
 
 log = logging.getLogger(__name__)
@@ -53,3 +54,13 @@ def _runs(job: Job, milestone: str, environment: Environment) -> list[RunRow]:
             return []
         with journal.database.transaction(writes=False):
             return Runs(journal, job).all(Milestone=milestone)
+
+
+@contextmanager
+def context_of(job: Job, run: RunRow, environment: Environment) -> Iterator[StepContext]:
+    """For work on a run that has ended, with the variables that it had."""
+    variables = Request.from_json(run.Request).variables
+    known = {name: value for name, value in variables.items() if name in job.variables}
+    settings, started = settings_for(job, run.Milestone, known), moment(run.Started) or now()
+    with closing(Datasources(job, settings, environment)) as datasources:
+        yield StepContext(job, settings, datasources, environment, run.RunID, started, "undo")

@@ -4,7 +4,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import partial, wraps
 from typing import Concatenate, ParamSpec, Self, TypeVar
@@ -88,6 +88,7 @@ class Runner:
         self._views = ViewKeeper()
         self._started = now()
         self.run_id = 0
+        self.origin = ""
         self._preview_runner: Runner | None = None
         self._lock_retry = LockRetry()
         self._may_be_stale = False
@@ -109,8 +110,12 @@ class Runner:
             self._preview_runner.cancel(reason)
 
     def retrying(self, work: Callable[[], T]) -> T:
-        """A preview does not try again: it would keep the locks of its earlier steps."""
-        return work() if self.is_preview else self._lock_retry.retry(work)
+        """Not for one of several steps in a transaction: the others would keep their locks."""
+        return work() if self._database.is_enclosed else self._lock_retry.retry(work)
+
+    def in_one_transaction(self) -> AbstractContextManager[None]:
+        """The steps that are performed within commit together, or not at all."""
+        return self._datasources.enclosing()
 
     def preview_runner(self) -> "Runner":
         """A runner on connections of its own, whose work is rolled back when it closes."""
@@ -169,7 +174,7 @@ class Runner:
         run = self.find(run_id)
         if not self.is_preview:
             self._database.show_presence(presence_name(self.plan.job.job))
-        self.run_id = run_id
+        self.run_id, self.origin = run_id, run.Origin
         self.request = Request.from_json(run.Request)
         self._started = moment(run.Started) or now()
         variables = {
@@ -217,7 +222,7 @@ class Runner:
             try:
                 return self._perform(task, unrecorded, details)
             except RolledBackError as error:
-                if self.is_preview:
+                if self._database.is_enclosed:
                     raise
                 log.info("%s: starting over, to find the refused rows. %s", step_id, error)
 
@@ -229,14 +234,15 @@ class Runner:
             with self._database.transaction():
                 admission = Admission(self.plan, ctx, task)
                 answer = unrecorded[0] if unrecorded else None
+                is_own_task = not (self._attended or self._database.is_enclosed)
                 decision = admission.decide(
-                    answer, details, in_airflow=not self._attended, may_be_stale=self._may_be_stale
+                    answer, details, in_airflow=is_own_task, may_be_stale=self._may_be_stale
                 )
                 attempt = admission.claim() if decision is State.RUNNING else None
                 self._runs.confirm_lease(self.run_id)
         except DtuError as error:
             if not isinstance(error, BlockedError):  # else the note would wait for the same lock
-                self._note_refusal(step_id, error)
+                self.note_refusal(step_id, error)
             raise
         finally:
             ctx.close()
@@ -278,7 +284,7 @@ class Runner:
             raise RefusedError(f"{step_id} is a group, not a step.")
         return task
 
-    def _note_refusal(self, step_id: str, error: DtuError) -> None:
+    def note_refusal(self, step_id: str, error: DtuError) -> None:
         """A step that was refused is failed, unless its row says something that must stay."""
         try:
             with self._database.transaction():

@@ -28,8 +28,8 @@ class ViewKeeper:
         return JobViews.of(ctx).outstanding(ctx) if ctx.job.views else []
 
     def _worth_trying(self, ctx: StepContext) -> list[View]:
-        """A view that no step needs yet may fail, which must not end a preview's transaction."""
-        is_risky = ctx.database.is_preview and not ctx.database.can.survives_errors
+        """A view that no step needs yet may fail, which must not end the other steps' work."""
+        is_risky = ctx.database.is_enclosed and not ctx.database.can.survives_errors
         return [] if is_risky else self._outstanding(ctx)
 
     def _create(

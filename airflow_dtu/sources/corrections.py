@@ -21,6 +21,7 @@ _STORED_AS = {
     "signs": "signs",
     "native": "native",
     "lacked": "lacked",
+    "upload": "upload",
 }
 """The JSON keys that journals and workbooks hold, each with its attribute of DetectedFormat."""
 
@@ -38,11 +39,14 @@ class DetectedFormat:
     """The number fields with values stored as numbers, each with its texts' decimal separator."""
     lacked: list[str] | None = None
     """The fields whose columns the file lacked. Only a workbook's notes say so, and not all do."""
+    upload: str | None = None
+    """In a workbook's notes: the uploaded file that its rows are from."""
 
     def to_json(self) -> str:
         stored = {key: getattr(self, name) for key, name in _STORED_AS.items()}
-        if self.lacked is None:
-            del stored["lacked"]
+        for key in ("lacked", "upload"):
+            if stored[key] is None:
+                del stored[key]
         return json.dumps(stored, ensure_ascii=False)
 
     @classmethod

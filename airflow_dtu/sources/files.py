@@ -4,12 +4,14 @@ import glob
 import hashlib
 import os
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from io import BytesIO
 from pathlib import Path, PurePath
-from typing import Any
+from types import SimpleNamespace
+from typing import IO, Any
 
 from airflow_dtu.definition.formats import format_named_by
 from airflow_dtu.definition.source import FileFormat, Source
@@ -32,7 +34,7 @@ class InputFile:
     """A file to read, with its format settings."""
 
     path: Any
-    """A Path, or Airflow's ObjectStoragePath."""
+    """A Path, a HeldFile, or Airflow's ObjectStoragePath."""
     label: str
     """The resolved path, without credentials."""
     format: FileFormat
@@ -44,10 +46,33 @@ class InputFile:
     """The sheet to read if the workbook has it and the job names none."""
     key: PrivateKey | None = None
     """The one that `decrypt` names."""
+    corrections: Sequence["Mapping[int, Mapping[str, str]] | InputFile"] = ()
+    """The oldest first: texts by line and column, or a sheet of a rejects workbook."""
 
     def with_key(self, key_of: Callable[[str], PrivateKey]) -> "InputFile":
         """Adds the PGP key now, as the reading thread must not ask Airflow for a connection."""
         return replace(self, key=key_of(self.format.decrypt)) if self.format.decrypt else self
+
+
+@dataclass(frozen=True)
+class HeldFile:
+    """A file in memory, which is read like one in remote storage."""
+
+    name: str
+    content: bytes = field(repr=False)
+
+    @property
+    def suffix(self) -> str:
+        return PurePath(self.name).suffix
+
+    def is_file(self) -> bool:
+        return True
+
+    def open(self, _mode: str) -> IO[bytes]:
+        return BytesIO(self.content)
+
+    def stat(self) -> SimpleNamespace:
+        return SimpleNamespace(st_size=len(self.content), st_mtime=None)
 
 
 def find_files(

@@ -23,6 +23,7 @@ from airflow_dtu.sources.formats.query import read_query
 from airflow_dtu.sources.opened_file import OpenedFile
 from airflow_dtu.sources.parsing.columns import ColumnCoercer
 from airflow_dtu.sources.parsing.inference import FormatInference
+from airflow_dtu.sources.patches import Patches
 from airflow_dtu.sources.raw import RawBatch
 from airflow_dtu.sources.reading import FieldSpec, Reading
 from airflow_dtu.sources.records import MAX_FILES, FileRecord, Limits, Notice, Zoning
@@ -65,12 +66,15 @@ class SourceReader:
         self._currencies: dict[str, tuple[str, str]] = {}
         self._second_passes: list[Callable[[], Iterator[HeldBatch]]] = []
         self._spool = Spool()
+        self._uncorrected = Spool()
+        """A footer's sums are those of the rows as they were sent."""
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._spool.close()
+        self._uncorrected.close()
 
     def read_file(self, file: InputFile, number: int | None = None) -> Iterator[pa.RecordBatch]:
         """The first pass over a file: DTURow, and each field's value as it came.
@@ -79,8 +83,10 @@ class SourceReader:
         """
         reading = self._reading(file.label, file.format)
         opened = OpenedFile(file, reading)
+        patches = self._patches(file)
         with prefetch(opened.batches()) as batches:
-            yield from self._first_pass(batches, reading, number)
+            yield from self._first_pass(batches, reading, number, patches)
+        patches.require_used(reading)
         self.files[-1] = replace(
             self.files[-1],
             size=opened.size,
@@ -88,6 +94,17 @@ class SourceReader:
             checksum=opened.checksum,
             detected_format=replace(self.files[-1].detected_format, entry=file.entry),
         )
+
+    def _patches(self, file: InputFile) -> Patches:
+        patches = Patches(self._fields)
+        for correction in file.corrections:
+            if isinstance(correction, InputFile):
+                reading = self._reading(correction.label, correction.format)
+                reading.gives_original_lines = True
+                patches.add_rows(OpenedFile(correction, reading).batches(), reading)
+            else:
+                patches.add_cells(correction)
+        return patches
 
     def read_rows(
         self,
@@ -134,7 +151,11 @@ class SourceReader:
         return reading
 
     def _first_pass(
-        self, batches: Iterator[RawBatch], reading: Reading, number: int | None
+        self,
+        batches: Iterator[RawBatch],
+        reading: Reading,
+        number: int | None,
+        patches: Patches | None = None,
     ) -> Iterator[pa.RecordBatch]:
         number, rows = len(self.files) if number is None else number, 0
         earlier_rows = sum(file.rows for file in self.files)
@@ -142,7 +163,11 @@ class SourceReader:
         settings = self._source.fields
         inferences = [FormatInference(spec, settings[spec.name], reading) for spec in self._fields]
         first_row, start = self._first_row + number * ROWS_PER_FILE, self._spool.mark()
-        for raw in self._bounded(batches):
+        uncorrected = self._uncorrected.mark() if patches else None
+        for sent in self._bounded(batches):
+            if uncorrected is not None:
+                self._uncorrected.add(sent)
+            raw = patches.apply(sent) if patches else sent
             is_broken = raw.faults.is_valid()
             for inference, values, marks in zip(inferences, raw.values, raw.marks, strict=True):
                 inference.observe(unless(is_broken, values), marks, raw.lines)
@@ -155,6 +180,9 @@ class SourceReader:
                 self._progress(earlier_rows + rows, reading.fraction)
         detected = DetectedFormat(names)
         rows_read = partial(self._spool.read, start, self._spool.mark())
+        rows_sent = (
+            rows_read if uncorrected is None else partial(self._uncorrected.read, uncorrected)
+        )
         coercers = {}
         fingerprint = reading.format.model_dump_json(include=_IN_HASHES)
         for spec, inference in zip(self._fields, inferences, strict=True):
@@ -166,7 +194,7 @@ class SourceReader:
                 detected.native[spec.name] = style.number.point
             coercers[spec.name] = ColumnCoercer(spec, style, reading.format, self._limits)
             for control in (each for each in reading.control_sums if each.field == spec.name):
-                check_sum(control, settings[spec.name], style, rows_read, reading)
+                check_sum(control, settings[spec.name], style, rows_sent, reading)
         if not rows and self.expects_rows:
             reading.warn("has no rows")
         hold = partial(HeldBatch, coercers=coercers, first_row=first_row, fingerprint=fingerprint)

@@ -63,6 +63,8 @@ class Reading:
     fraction: float | None = None
     original_format: DetectedFormat | None = None
     """For a sheet of a rejects workbook."""
+    gives_original_lines: bool = False
+    """Its rows get the lines that they had in their file, which they are to correct."""
     preferred_sheet: str | None = None
     """The sheet to read if the workbook has it and the job names none."""
     control_sums: list[ControlSum] = field(default_factory=list)

@@ -179,6 +179,7 @@ class StagingLayout:
             f"fill_{key.name}",
             {column: type_ for column, type_, _ in columns},
             work_names.ID,
+            label=[(f.label, [item.name for item in f.inputs]) for f in fields if f.in_key],
         )
 
     def _typed(self, source: str) -> WorkTable:
@@ -189,7 +190,15 @@ class StagingLayout:
             numbering = dict(numbering_columns(self._database))
         shape = self._shape(source, types) | {**numbering, **flag_columns(self._database)}
         name = work_names.typed_table(source)
-        return WorkTable(self._database, name, shape, f"import_{source}", types)
+        label = [(field, [field]) for field in self._naming_fields(source)]
+        return WorkTable(self._database, name, shape, f"import_{source}", types, label=label)
+
+    def _naming_fields(self, source: str) -> list[str]:
+        """Those that give the key of the table that takes most of the source, or else the first."""
+        spec, fed = self._job.sources[source], self.fed_by(source)
+        main = max(fed, key=lambda staging: len(staging.staged_fields), default=None)
+        keys = [name for field in main.key_fields for name in field.reads] if main else []
+        return [*dict.fromkeys(keys or next(iter(spec.unique_groups), [*spec.fields][:1]))]
 
     def _untyped(self, source: str) -> WorkTable:
         shape = dict.fromkeys(self.types[source], self._database.types.sql_type(TEXT))

@@ -19,6 +19,7 @@ from airflow_dtu.journal.findings import ERROR
 from airflow_dtu.prefetch import prefetch
 from airflow_dtu.sources.batches import HeldBatch
 from airflow_dtu.sources.files import InputFile
+from airflow_dtu.sources.raw import MAX_SHOWN
 from airflow_dtu.sources.reader import SourceReader
 from airflow_dtu.sources.records import Limits
 from airflow_dtu.staging.layout import layout_of
@@ -128,6 +129,7 @@ class SourceLoader:
             self.has_rejects = True
             problems = checked.problems.rename_columns({"Message": "Reason"})
             problems = problems.append_column("WorkRow", problems[work_names.ROW])
+            problems = problems.append_column("Record", self._records(batch, problems))
             constants: dict[str, Any] = {
                 "Batch": 0,
                 "Severity": ERROR,
@@ -135,6 +137,15 @@ class SourceLoader:
             }
             loads.append(partial(self._ctx.findings.load, problems, **constants))
         return loads
+
+    def _records(self, batch: HeldBatch, problems: pa.RecordBatch) -> pa.Array:
+        """For each problem, its row's key as it came."""
+        rows = batch.untyped().take(pc.index_in(problems[work_names.ROW], batch.rows))
+        parts = []
+        for name, _ in self._typed.label:
+            value = pc.utf8_slice_codeunits(rows[name].cast(pa.string()), 0, MAX_SHOWN)
+            parts += [text(", "), text(f"{name} "), pc.utf8_trim_whitespace(value)]
+        return pc.binary_join_element_wise(*parts[1:], text(""), null_handling="replace")
 
     def loading(self, work: WorkTable, rows: pa.RecordBatch) -> Callable[[], None]:
         return self._loading_all([(work, rows)])

@@ -36,6 +36,8 @@ class WorkTable:
     id_column: str = work_names.ROW
     copy: sa.Table | None = None
     """A scratch table that stands in for it, with some of its rows and with further columns."""
+    label: Sequence[tuple[str, Sequence[str]]] = ()
+    """The fields by which people know a row, each with the columns that hold it."""
 
     @cached_property
     def table(self) -> sa.Table:
@@ -68,6 +70,16 @@ class WorkTable:
         expressions = self.database.expressions
         texts = [expressions.as_text(self.table.c[name], self.types[name]) for name in columns]
         return expressions.listed(texts, between)
+
+    @property
+    def record(self) -> Expression | None:
+        """A row's key as a text, such as "Code 0017"."""
+        if not self.label:
+            return None
+        parts = [
+            part for name, own in self.label for part in (", ", f"{name} ", self.shown(own, " "))
+        ]
+        return self.database.expressions.concat(*parts[1:])
 
 
 def flag_columns(database: Database) -> Shape:

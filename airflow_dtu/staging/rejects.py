@@ -64,6 +64,7 @@ class RowFlags:
                 "WorkTable": work.name,
                 "WorkRow": work.id,
                 "DTURow": work.row,
+                "Record": work.record,
                 "Field": fault.field,
                 "Value": fault.value,
                 "Reason": fault.reason,

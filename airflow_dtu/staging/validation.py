@@ -46,7 +46,7 @@ class Validation(Step):
             texts |= {names.find(name, texts) or name: text for name, text in selected.items()}
         field = self._field(ctx, staging)
         value = None if field is None else texts[names.find(field, texts) or field]
-        fault = Fault(condition, self.spec.message, field, value, self._message(ctx, texts), rows)
+        fault = Fault(condition, self._reason(ctx), field, value, self._message(ctx, texts), rows)
         RowFlags(ctx, work).record([fault], ERROR if self.spec.reject else WARNING)
         return 0
 
@@ -90,6 +90,10 @@ class Validation(Step):
         if self.spec.where:
             words += [lexer.unquote(token) for token in ctx.database.tokens(self._sql(ctx))]
         return next((word for word in words if names.find(word, staging.work.types)), None)
+
+    def _reason(self, ctx: StepContext) -> str:
+        """The message for all its rows: without their values."""
+        return "…".join(map(ctx.variables.expand, _COLUMN.split(self.spec.message)[::2]))
 
     def _message(self, ctx: StepContext, texts: dict[str, Expression]) -> Expression:
         parts: list[str | Expression] = []

@@ -18,6 +18,8 @@ from airflow_dtu.database.sql.script import Statement, only_query
 from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.settings import Settings
 from airflow_dtu.definition.sql import SqlText
+from airflow_dtu.definition.staging import Staging
+from airflow_dtu.definition.work_names import typed_table
 from airflow_dtu.errors import JobError, RowError
 from airflow_dtu.journal.findings import Findings
 from airflow_dtu.journal.history import note_unseen
@@ -106,12 +108,26 @@ class StepContext:
     @cached_property
     def variables(self) -> Variables:
         own = self.job, self.settings, self.datasources, self.run_id, self.started
-        return Variables(*own, bool(self.files))
+        return Variables(*own, self.is_partial)
 
     @property
     def files(self) -> Mapping[str, str]:
-        """By source, the files given to this run. With any, the input is partial."""
+        """By source, the files given to this run."""
         return self.request.files
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether the run has only some rows of a source, or may leave one out."""
+        read = (name for name, source in self.job.sources.items() if not source.fill)
+        return not all(map(self.request.has_all_of, read))
+
+    def is_partial_for(self, staging: Staging) -> bool:
+        """Whether a row may be missing from a staging table only because of the given files."""
+        has_whole_file = self.request.whole and any(
+            staging.from_ == name or (staging.fill and staging.fill.mentions(typed_table(name)))
+            for name in self.files
+        )
+        return self.is_partial and not has_whole_file
 
     def cached(self, make: Callable[["StepContext"], T]) -> T:
         """What `make` gives for this context, made only once."""

@@ -1,6 +1,7 @@
 """A run's databases, each opened only when a step needs it, and its way to remote files."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +28,8 @@ class Environment:
     private_key: Callable[[str], PrivateKey]
     """The PGP key of an Airflow connection id."""
     progress: Progress | None = None
+    keeps_load_files: bool = False
+    """Whether exports go into the journal too, from where the run's page offers them."""
 
 
 class Datasources:
@@ -46,7 +49,7 @@ class Datasources:
         self._environment = environment
         # A job that loads base tables needs them to exist: a missing file is a wrong path.
         self._may_create = may_create and not job.staging
-        self._rehearses = is_preview
+        self._is_preview = self._writes_only_own = is_preview
         self._by_name: dict[str, Database] = {}
         self._by_url: dict[sa.URL, Database] = {}
         if is_preview:
@@ -69,12 +72,30 @@ class Datasources:
                 database = self._by_url[url] = open_database(url, create=create)
                 database.locks.limit = self._job.lock_timeout.total_seconds()
                 database.locks.session = f"dtu {self._job.job} {self._settings.milestone}"
-                if self._rehearses:  # the own one comes first
+                is_own = name == self._job.own_datasource
+                database.read_only = self._writes_only_own and not is_own
+                if self._is_preview:
                     database.locks.session += " preview"
-                    database.is_preview = len(self._by_url) == 1
-                    database.read_only = len(self._by_url) > 1
+                    database.is_preview = database.is_enclosed = is_own
             self._by_name[name] = self._by_url[url]
         return self._by_name[name]
+
+    @contextmanager
+    def enclosing(self) -> Iterator[None]:
+        """Lets the steps within commit together. So they may write only to the own database."""
+        own = self.own
+
+        def restrict(*, on: bool) -> None:
+            self._writes_only_own = on
+            for database in self:
+                database.read_only = on and database is not own
+
+        restrict(on=True)
+        try:
+            with own.enclosing():
+                yield
+        finally:
+            restrict(on=False)
 
     def __iter__(self) -> Iterator[Database]:
         return iter(list(self._by_url.values()))

@@ -16,6 +16,7 @@ from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.rules import ExportFormat, ExportSpec
 from airflow_dtu.definition.types import Kind, format_moment
 from airflow_dtu.errors import FileError, StepError
+from airflow_dtu.journal.stored_files import FileKind, StoredFiles
 from airflow_dtu.report.workbook_writer import (
     Workbook,
     is_untouched,
@@ -25,8 +26,10 @@ from airflow_dtu.report.workbook_writer import (
 )
 from airflow_dtu.sources.files import portable
 from airflow_dtu.steps.context import StepContext
+from airflow_dtu.streams.limits import MB
 from airflow_dtu.workbooks.templates import Filling, find_areas
 
+LARGEST_KEPT = 500 * MB
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d[\d:.+-]*)?")
 """Tells a date where the database declares no types."""
 
@@ -123,7 +126,22 @@ def write_export(ctx: StepContext, path: Path, sheets: Sequence[ExportSheet]) ->
             else:
                 _write_text(draft, sheets[0], contents[0], is_tabbed=path.suffix.lower() == ".tsv")
     _remove_earlier(ctx, path, len(written) if most else 0)
+    if ctx.environment.keeps_load_files:
+        _keep(ctx, written)
     return written
+
+
+def _keep(ctx: StepContext, paths: Sequence[Path]) -> None:
+    """A later run overwrites the files on the worker's disk, which the API server cannot see."""
+    files, own = StoredFiles(ctx.journal, ctx.job.job), ctx.findings.owner
+    files.delete(files.all(**own))
+    if sum(path.stat().st_size for path in paths) > LARGEST_KEPT:
+        ctx.stats.notes.append(f"no copy for download, as it exceeds {LARGEST_KEPT // MB} MB")
+        return
+    for path in paths:
+        with path.open("rb") as content:
+            about = {"Milestone": ctx.settings.milestone, "Name": path.name[-250:], **own}
+            files.add(FileKind.LOAD_FILE, content, None, **about)
 
 
 def _remove_earlier(ctx: StepContext, path: Path, parts: int) -> None:

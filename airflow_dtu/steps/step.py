@@ -84,7 +84,7 @@ class Step(ABC):
         """Whether its own settings let it run in this milestone, and with this input."""
         spec, milestone = self.spec, ctx.settings.milestone
         return not spec or (
-            spec.applies(milestone) and not (ctx.files and spec.on_partial == "skip")
+            spec.applies(milestone) and not (ctx.is_partial and spec.on_partial == "skip")
         )
 
     def question(self, ctx: StepContext) -> str | None:

@@ -21,6 +21,7 @@ from airflow_dtu.journal.schema import CHANGE_SET, LOG
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.references import references_to
 from airflow_dtu.steps.context import StepContext
+from airflow_dtu.undo.forget_files import FileErasure
 from airflow_dtu.undo.forget_input import Erasure, InputErasure, in_parts
 from airflow_dtu.undo.record import Life, Record, Texts, has_texts, read_texts
 
@@ -61,6 +62,7 @@ class Forget:
         self._erase_history(list(self._belongings()))
         self._note_other_jobs()
         input_rows.erase()
+        FileErasure(ctx, record, erasure).erase(is_key_computed=input_rows.is_key_computed)
         name = record.key.base.name
         if any(life.is_stored for life in record.lives):
             erasure.beyond.insert(0, f"its row in {name}, which is the application's to delete")

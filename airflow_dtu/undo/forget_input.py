@@ -46,6 +46,8 @@ class Erasure:
 
     removed: Counter[str] = field(default_factory=Counter)
     """The rows, by where they were."""
+    whole: list[str] = field(default_factory=list)
+    """The stored files and previews."""
     beyond: list[str] = field(default_factory=list)
     lines: dict[int, set[int]] = field(default_factory=lambda: defaultdict(set))
     """By run, the DTURow of each input row that held the record."""
@@ -85,6 +87,14 @@ class InputErasure:
         ]
         self._runs = [run.RunID for run in Runs(ctx.journal, ctx.job).all()]
         self._work = self._work_tables()
+
+    @property
+    def is_key_computed(self) -> bool:
+        """Whether the input may spell the record's key in another way than the database does."""
+        return any(
+            each.staging.spec.fill or any(own.is_computed for own in each.fields)
+            for each in self._namings
+        )
 
     def _naming(self, staging: StagingTable) -> Iterator[_Naming]:
         """In the record's own rows, and in those that belong to it."""
@@ -300,7 +310,10 @@ class InputErasure:
 
     def _blank(self, condition: Expression, **equal: Any) -> int:
         """A problem keeps its line, so that the run's counts stay true."""
-        journal, blank = self._ctx.journal, {"Value": None, "Message": None, "Reason": ERASED}
+        journal, blank = (
+            self._ctx.journal,
+            dict.fromkeys(("Value", "Message", "Record")) | {"Reason": ERASED},
+        )
         rows = journal.update(
             PROBLEM, blank, condition, journal.table(PROBLEM).c.Reason != ERASED, **equal
         )

@@ -24,8 +24,9 @@ def trace(ctx: StepContext, staging: str, given: Sequence[str]) -> Iterator[tupl
             record.identity
         ):
             continue
-        changes, log = FieldChanges(ctx.journal, change), ctx.journal.first(LOG, RunID=change.run)
-        assert log
         if alive := record.alive_at(place):
+            log = ctx.journal.first(LOG, RunID=change.run)
+            assert log
+            changes = FieldChanges.of(ctx.journal, change)
             is_its = record.has_identity(record.keys_of(changes.images, change), alive)
             yield from ((log, found) for found in list(changes.read(is_its)))

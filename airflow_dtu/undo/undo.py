@@ -1,6 +1,6 @@
 """Undo a run: all of its recorded changes, the last first, in one transaction."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -8,7 +8,15 @@ from airflow_dtu.database.catalogue import TableInfo
 from airflow_dtu.definition.steps import TransactionSpec
 from airflow_dtu.errors import RefusedError, StepError, counted
 from airflow_dtu.journal.captures import Captures
-from airflow_dtu.journal.history import Action, ChangeSet, read_change_sets
+from airflow_dtu.journal.history import (
+    RECORDED_CAUSES,
+    Action,
+    ChangeSet,
+    inserts_before,
+    join_inserted,
+    keys_in,
+    read_change_sets,
+)
 from airflow_dtu.journal.replacements import undo_replacements
 from airflow_dtu.journal.runs import Runs, describe
 from airflow_dtu.journal.schema import CHANGE_SET, LOG, STEP, TABLE_AUDIT
@@ -17,7 +25,11 @@ from airflow_dtu.staging.references import references_to
 from airflow_dtu.steps.context import StepContext
 from airflow_dtu.undo.reversal import Reversal, gather_rows
 
-RECORDED_CAUSES = ("apply", "auto_add", "absent", "periods", "handler")
+_REVERSALS = {
+    Action.INSERT: ("delete", "inserted row"),
+    Action.UPDATE: ("restore the old values of", "update"),
+    Action.DELETE: ("put back", "deleted row"),
+}
 
 
 @dataclass(frozen=True)
@@ -26,6 +38,13 @@ class UndoScope:
 
     rows: Counter[tuple[str, Action]]
     beyond: list[str]
+
+    def lines(self) -> Iterator[str]:
+        for (table, action), rows in self.rows.items():
+            verb, noun = _REVERSALS[action]
+            yield f"{table}: {verb} {counted(rows, noun)}"
+        for line in self.beyond:
+            yield f"cannot be undone: {line}"
 
 
 class Undo:
@@ -62,10 +81,22 @@ class Undo:
             )
         if not self._reversible:
             raise RefusedError(f"run {row.RunID} has changed nothing.{self._alternative()}")
-        rows: Counter[tuple[str, Action]] = Counter()
+        return UndoScope(self._rows(), beyond)
+
+    def _rows(self) -> Counter[tuple[str, Action]]:
+        """A row counts once: one that the run has inserted and then updated is only deleted."""
+        database, rows = self._ctx.database, Counter[tuple[str, Action]]()
+        updates: dict[object, list[ChangeSet]] = defaultdict(list)
         for change in self._reversible:
-            rows[change.table, change.action] += change.rows
-        return UndoScope(rows, beyond)
+            is_update = change.action == Action.UPDATE
+            rows[change.table, change.action] += 0 if is_update else change.rows
+            if is_update:
+                updates[*change.layout.path, *change.layout.identity].append(change)
+        for alike in updates.values():
+            updated, inserts = keys_in(database, alike), inserts_before(alike[-1], self._changes)
+            joined, is_new = join_inserted(database, updated, list(updated.c)[:-1], inserts)
+            rows[alike[0].table, Action.UPDATE] += database.count(joined, ~is_new)
+        return +rows
 
     def _alternative(self) -> str:
         runs = self._runs.all(Milestone=self._ctx.settings.milestone, ChangedData=1, Undone=None)

@@ -1,1 +1,1 @@
-"""The report's routes in Airflow's API server."""
+"""The pages in Airflow's API server."""

@@ -26,9 +26,10 @@ def append_rows(path: Path, copy: Path, rows: Mapping[str, Sequence[NewRow]]) ->
     """Write a copy with these rows below those of their sheets. A missing sheet is added."""
     with ZipFile(path) as archive, ZipFile(copy, "w", ZIP_DEFLATED) as new:
         book = _Parts(archive)
+        text_style = book.text_style()
         for title, added in rows.items():
             part = book.sheets.get(title) or book.add_sheet(title)
-            book.changed[part] = _with_rows(book.text(part), added)
+            book.changed[part] = _with_rows(book.text(part), added, text_style)
         for member in archive.infolist():
             text = book.changed.pop(member.filename, "")
             new.writestr(member, text.encode() or archive.read(member))
@@ -68,26 +69,44 @@ class _Parts:
         self.changed[part] = f'<worksheet xmlns="{space}"><sheetData/></worksheet>'
         return part
 
+    def text_style(self) -> str:
+        """The number of a style that keeps what is typed as text, added if need be."""
+        part = posixpath.join(posixpath.dirname(self._main), "styles.xml")
+        styles = self.text(part) if part in self._archive.namelist() else ""
+        if not (found := re.search(r"<(\w+:|)cellXfs\b[^>]*>(.*?)</\1cellXfs>", styles, re.DOTALL)):
+            return ""
+        prefix, listed = found.groups()
+        formats = re.findall(rf"<{prefix}xf\b[^>]*>", listed)
+        new = (
+            f'<{prefix}xf numFmtId="49" fontId="0" fillId="0" borderId="0" applyNumberFormat="1"/>'
+        )
+        if new in formats:
+            return str(formats.index(new))
+        longer = f'<{prefix}cellXfs count="{len(formats) + 1}">{listed}{new}</{prefix}cellXfs>'
+        self.changed[part] = styles.replace(found[0], longer)
+        return str(len(formats))
+
     def _add(self, part: str, parent: str, element: str) -> None:
         end = re.compile(rf"</(\w+:)?{parent}>")
         self.changed[part] = end.sub(lambda m: f"<{m[1] or ''}{element}/>{m[0]}", self.text(part))
 
 
-def _with_rows(sheet: str, rows: Sequence[NewRow]) -> str:
+def _with_rows(sheet: str, rows: Sequence[NewRow], text_style: str) -> str:
     sheet = re.sub(r"<(\w+:)?dimension\b[^>]*/>", "", sheet, count=1)  # optional, and now wrong
     sheet = re.sub(r"<((?:\w+:)?sheetData)\s*/>", r"<\1></\1>", sheet, count=1)
     (end,) = re.finditer(r"</(\w+:)?sheetData>", sheet)
     prefix, last = end[1] or "", 0
     for row in re.finditer(rf'<{prefix}row\b(?:[^>]*?\br="(\d+)")?', sheet):
         last = int(row[1] or last + 1)
-    # A new cell looks like the one above it, which may be formatted as text.
+    # A new cell looks like the one above it. An empty one waits for a text, such as 00130.
     styles = dict(re.findall(rf'<{prefix}c r="([A-Z]+){last}"[^>]*? s="(\d+)"', sheet))
     written = []
     for number, values in enumerate(rows, start=last + 1):
         cells = ""
         for index, value in sorted(values.items()):
             letters = column_letters(index)
-            cells += cell_xml(f"{letters}{number}", styles.get(letters, ""), value)
+            style = text_style if value is None else styles.get(letters, "")
+            cells += cell_xml(f"{letters}{number}", style, value)
         written.append(re.sub("<(/?)", rf"<\1{prefix}", f'<row r="{number}">{cells}</row>'))
     return sheet[: end.start()] + "".join(written) + sheet[end.start() :]
 

@@ -9,6 +9,7 @@ from airflow_dtu.cli.shell import environment
 from airflow_dtu.definition.loading import load_job
 from airflow_dtu.report.html import page as report_page
 from airflow_dtu.report.html.paging import Asked
+from airflow_dtu.report.html.served import Served
 from airflow_dtu.report.trend import Point, Trend
 from airflow_dtu.run.past_runs import find_run, open_journal
 from tests.support import migration
@@ -42,7 +43,7 @@ def served(project, **asked):
         open_journal(job, run.Milestone, environment()) as journal,
         journal.database.transaction(writes=False),
     ):
-        return report_page.served_page(journal, job, run, Asked(**asked), jobs={}, workbook=True)
+        return report_page.served_page(journal, job, run, Asked(**asked), Served())
 
 
 def section(page, name):

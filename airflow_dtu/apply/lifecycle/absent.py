@@ -85,7 +85,8 @@ class AbsentRows:
         replaced.end_orphans()
         if not gone.count:
             return 0
-        writer = ChangeWriter(self._ctx, staging.base, staging.key.column_names, staging.key.scope)
+        key = staging.key
+        writer = ChangeWriter(self._ctx, key.base, key.column_names, key.scope, marks_absent=True)
         still = staging.identified(writer.table, gone.table, staging.key_in(gone.table))
         still.append(self._is_unmarked(writer.table))
         if not staging.base.is_view:

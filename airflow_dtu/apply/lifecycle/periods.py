@@ -56,7 +56,7 @@ class Periods(ApplyHandler):
 
     def _missing(self) -> Gone | None:
         """The periods that `complete` deletes, if there are any."""
-        if not self._spec.complete or self.ctx.files:
+        if not self._spec.complete or self.ctx.is_partial_for(self.staging.spec):
             return None
         search, owner = MissingRows(self.ctx, self.staging, "complete"), self.staging.parent_fields
         search.within(owner, search.input.values(owner, [Fate.GOOD]))

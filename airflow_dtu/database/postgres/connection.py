@@ -121,9 +121,9 @@ class Postgres(Database):
 
     def check_deferred(self) -> None:
         with self.translated():
-            part = self.connection.begin_nested() if self.is_preview else None
+            part = self.connection.begin_nested() if self.is_enclosed else None
         self.execute(Statement("SET CONSTRAINTS ALL IMMEDIATE"))
-        if part:  # a preview's next step must be able to defer again
+        if part:  # the next step must be able to defer again
             with self.translated():
                 part.rollback()
 

@@ -5,16 +5,9 @@ from collections.abc import Iterator
 from airflow_dtu import names
 from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.source import Source
-from airflow_dtu.definition.sql import PLACEHOLDER, STAMPS
 from airflow_dtu.definition.staging import Staging
 from airflow_dtu.definition.types import Kind
 from airflow_dtu.errors import nearest
-
-_CLOCKS = (
-    *("current_date", "current_time", "current_timestamp", "localtime", "localtimestamp", "now"),
-    *("getdate", "getutcdate", "sysdatetime", "sysutcdatetime", "sysdatetimeoffset"),
-    *("clock_timestamp", "statement_timestamp", "transaction_timestamp"),
-)
 
 
 def check_scaling(job: Job) -> None:
@@ -84,16 +77,13 @@ def _of_staging(job: Job, staging: Staging) -> Iterator[tuple[str, str]]:
     if changes.watermark and staging.duplicates in ("reject_all", "merge"):
         yield "duplicates", _unseen(f"duplicates: {staging.duplicates}")
     for label, field in staging.all_fields if changes.by else ():
-        used = PLACEHOLDER.findall(str([field.value, field.rule, field.default]))
-        if field.write == "always" and any(
-            r.mentions(word) for r in field.rule for word in _CLOCKS
-        ):
+        if field.write == "always" and field.reads_clock:
             yield (
                 "fields",
                 f"the rule of {label} reads the clock, so a row that `changes: hash` skips would "
                 "keep an old result. Remove `changes`, or give it `write: on_change`.",
             )
-        if field.write == "always" and STAMPS.intersection(used):
+        if field.write == "always" and field.names_run:
             yield (
                 "fields",
                 f"{label} gets a new value in every row on every run, so `changes: hash` could "

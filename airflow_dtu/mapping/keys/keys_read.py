@@ -81,7 +81,10 @@ class KeysRead:
         if own in rejects:
             self._add(rejects[own], _REJECTED)
         read = database.catalogue.dependencies_of({own, *others})
-        is_partial = ctx.files and any(typed_table(n).casefold() in read for n in ctx.job.sources)
+        is_partial = ctx.is_partial and any(
+            typed_table(name).casefold() in read and not ctx.request.has_all_of(name)
+            for name in ctx.job.sources
+        )
         if is_partial or (read - {own} | others) & rejects.keys():
             database.write(sa.insert(self.table).values(State=_INCOMPLETE))
         database.tables.analyze(self.table)

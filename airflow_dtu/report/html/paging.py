@@ -1,7 +1,6 @@
-"""Searches, filters and pages the report's two long lists."""
+"""Searches, filters and pages the report's long lists."""
 
 import hashlib
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Generic, TypeVar
@@ -9,14 +8,15 @@ from urllib.parse import urlencode
 
 import sqlalchemy as sa
 
-from airflow_dtu.database.expressions import number
-from airflow_dtu.definition.work_names import ROWS_PER_FILE
-from airflow_dtu.journal.schema import PROBLEM
+from airflow_dtu.journal.findings import ERROR, WARNING
+from airflow_dtu.journal.schema import PROBLEM, REJECTED_ROW
 from airflow_dtu.journal.store import Condition, Journal
 from airflow_dtu.report.model import Reason
+from airflow_dtu.report.search import Search
 
 T = TypeVar("T")
-_LINE = re.compile(r"line ([0-9]{1,9})", re.IGNORECASE)
+LONGEST_TEXT = 250
+_LEVELS = {ERROR: "rejected", WARNING: "warning"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,17 @@ class Asked:
     page: int = 1
     change_search: str = ""
     change_page: int = 1
+    fate: str = ""
+    table: str = ""
+    record_search: str = ""
+    record_page: int = 1
+
+    def tidied(self) -> "Asked":
+        texts = {name: value for name, value in vars(self).items() if isinstance(value, str)}
+        tidy: dict[str, Any] = {
+            n: t.replace("\0", "").strip()[:LONGEST_TEXT] for n, t in texts.items()
+        }
+        return replace(self, **tidy)
 
     def given(self, **changes: Any) -> dict[str, Any]:
         defaults = asdict(Asked())
@@ -69,13 +80,16 @@ def with_reason(journal: Journal, reason: Reason) -> Condition:
     return sa.and_(c.Severity == reason.level, c.Field == reason.field, c.Reason == reason.reason)
 
 
-def matching(journal: Journal, search: str) -> Condition:
-    """The text anywhere in field, value or reason, in any case; or `line 14`."""
-    c, expressions = journal.table(PROBLEM).c, journal.database.expressions
-    if line := _LINE.fullmatch(search):
-        return c.DTURow.op("%")(number(ROWS_PER_FILE)) == number(int(line[1]))
-    pattern = "%" + re.sub(r"[!%_\[]", r"!\g<0>", search) + "%"
-    text = expressions.concat(c.Field, " ", c.Value, " ", c.Reason, " ", c.Message)
-    return expressions.lower(text).like(
-        expressions.lower(expressions.parameter(pattern)), escape="!"
+def matching(journal: Journal, run_id: int, text: str) -> Condition:
+    """The text in a problem's place, record, field, value or reason, or in its rejected row."""
+    c, kept = journal.table(PROBLEM).c, journal.table(REJECTED_ROW)
+    search, concat = Search(journal, run_id, text), journal.database.expressions.concat
+    rows = sa.select(kept.c.DTURow).where(kept.c.RunID == run_id, search.has_words(kept.c.Cells))
+    shown = concat(c.Record, " ", c.Field, " ", c.Value, " ", c.Reason, " ", c.Message)
+    levels = [level for level, word in _LEVELS.items() if word == search.text]
+    return sa.or_(
+        search.is_at(c.DTURow),
+        search.matches(shown),
+        c.DTURow.in_(journal.database.dml.skip_locked(rows, kept)),
+        *(c.Severity == level for level in levels),
     )

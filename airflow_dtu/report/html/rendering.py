@@ -11,6 +11,7 @@ import jinja2
 from markupsafe import Markup
 
 from airflow_dtu.errors import counted
+from airflow_dtu.journal.stored_files import LARGEST_UPLOAD
 
 
 @cache
@@ -25,7 +26,7 @@ def _allowed(name: str) -> str:
 def content_policy() -> str:
     return (
         f"default-src 'none'; style-src {_allowed('page.css')}; script-src {_allowed('page.js')}; "
-        "form-action 'self'; base-uri 'none'"
+        "connect-src 'self'; form-action 'self'; base-uri 'none'"
     )
 
 
@@ -49,6 +50,7 @@ def _templates() -> jinja2.Environment:
         "style": Markup(_asset("page.css")),
         "script": Markup(_asset("page.js")),
         "policy": content_policy(),
+        "largest_upload": LARGEST_UPLOAD,
     }
     return environment
 

@@ -99,7 +99,21 @@ def _corrected(sheets: list[Sheet], reading: Reading) -> Iterator[RawRow]:
         if check in cells and corrections.is_unchanged(shown(cells[check])[0], values):
             text = ",".join(value or "" for value in row.values)
             row = row._replace(fault=corrections.UNCHANGED, shown=text[:MAX_SHOWN])
+        if reading.gives_original_lines:
+            row = row._replace(line=_original_line(cells, chosen.names, reading, line))
         yield row
+
+
+def _original_line(cells: dict[int, Cell], names: list[str], reading: Reading, line: int) -> int:
+    position = names.index(corrections.LINE) if corrections.LINE in names else -1
+    text = shown(cells[position])[0] if position in cells else ""
+    if not (text.isascii() and text.isdecimal() and len(text) < 10):
+        raise reading.error(
+            f'the row has no "{corrections.LINE}", so it corrects no row of the upload. '
+            "To add a row, put it into the file and upload that again.",
+            line,
+        )
+    return int(text)
 
 
 def _lacked(names: list[str], reading: Reading) -> list[str]:
