@@ -2,10 +2,10 @@
 
 import re
 import runpy
-from contextlib import closing
+import shutil
+from contextlib import closing, contextmanager
 from urllib.parse import quote
 
-import httpx
 import openpyxl
 import pytest
 from playwright.sync_api import expect
@@ -67,11 +67,7 @@ def run(server, loaded):
 
 def get(server, run, route="report", user="admin", **query):
     dag_id = run.path.split("/")[2]
-    with httpx.Client(base_url=server.url, trust_env=False, timeout=90) as client:
-        if user:
-            login = {"username": user, "password": server.password_of(user)}
-            token = client.post("/auth/token", json=login).json()["access_token"]
-            client.headers["Authorization"] = f"Bearer {token}"
+    with server.client(user) as client:
         return client.get(f"/dtu/dags/{dag_id}/runs/{quote(run.id)}/{route}", params=query)
 
 
@@ -94,7 +90,7 @@ def test_user_opens_the_tab_searches_and_downloads_the_workbook(server, run, pag
     expect(report.locator("#problems .pager")).to_contain_text("26 to 41 of 41")
     report.get_by_label("Search rejects and warnings").fill("OLD17")
     page.keyboard.press("Enter")
-    expect(problems).to_have_text([re.compile(r"in\.csv:21rejectedAgeold17")])
+    expect(problems).to_have_text([re.compile(r"in\.csv:21Code C17C17 Cy old17rejectedAgeold17")])
 
     with page.expect_download() as download:
         report.get_by_role("link", name="Download the rejects workbook").click()
@@ -118,16 +114,27 @@ def test_every_task_links_to_the_tab(server, run):
         assert links["extra_links"] == {"DTU report": tab}
 
 
-def test_every_route_refuses_strangers_and_users_without_the_dag(server, run):
+def test_every_route_refuses_those_who_may_not_use_it(server, run):
+    """guest may do anything to other DAGs, and reader may only look at this one."""
     from airflow_dtu.web.routes import app
 
-    routes = [route.path.rpartition("/")[2] for route in app.routes]
-    assert sorted(routes) == ["rejects.xlsx", "report"]
-    for route in routes:
-        answers = [get(server, run, route, user) for user in (None, "guest", "admin")]
-        assert [answer.status_code for answer in answers] == [401, 403, 200]
-        assert [list(answer.json()) for answer in answers[:2]] == [["detail"], ["detail"]]
+    paths = app.openapi()["paths"]
+    routes = [(method, path) for path, methods in paths.items() for method in methods]
+    assert [method for method, _ in routes].count("post") == 4
+    for user, refusals in {None: (401, 401), "guest": (403, 403), "reader": (None, 403)}.items():
+        with server.client(user) as client:
+            for method, path in routes:
+                answer = client.request(
+                    method, "/dtu" + path.format(dag_id="reported", run_id=quote(run.id))
+                )
+                refusal = answer.status_code if answer.status_code in (401, 403) else None
+                assert refusal == refusals[method == "post"], (user, path)
+                assert not refusal or list(answer.json()) == ["detail"]
     assert get(server, run, user="guest", dag_id="open_to_guests").status_code == 403
+    assert [
+        "<form" in get(server, run, user=user).text.split("<section")[0]
+        for user in ("admin", "reader")
+    ] == [True, False]
 
 
 def test_dag_that_is_not_ours_says_so(server, loaded):
@@ -136,7 +143,7 @@ def test_dag_that_is_not_ours_says_so(server, loaded):
     assert (answer.status_code, "This DAG runs no DTU job" in answer.text) == (200, True)
     assert get(server, other, "rejects.xlsx", "guest").status_code == 404
     other.id = "unknown"
-    assert "No such run" in get(server, other).text
+    assert "does not know this DAG" in get(server, other).text
 
 
 def test_each_step_that_runs_alone_has_its_own_report(server, loaded):
@@ -147,26 +154,28 @@ def test_each_step_that_runs_alone_has_its_own_report(server, loaded):
         assert re.findall(r"(\w+)_column", get(server, alone, task=task).text) == [task]
 
 
-def test_page_needs_no_job_file_but_the_workbook_does(server, loaded, run):
-    away = loaded.path.rename(loaded.path.with_suffix(".away"))
+def test_api_server_of_these_tests_cannot_open_the_workers_folders(server, loaded, run):
+    copy = shutil.copy(loaded.folder / "people.db", loaded.folder / "only-on-workers.db")
+    with connected_to(server, loaded, copy):
+        assert get(server, run).status_code >= 500
+
+
+@contextmanager
+def connected_to(server, loaded, path):
+    def connect(host):
+        connection = {"connection_id": "reported_db", "conn_type": "sqlite", "host": str(host)}
+        server.api.call("PATCH", "/connections/reported_db", connection)
+
+    connect(path)
     try:
-        text, workbook = get(server, run).text, get(server, run, "rejects.xlsx")
+        yield
     finally:
-        away.rename(loaded.path)
-    assert ("old17" in text, "rejects.xlsx" in text, workbook.status_code) == (True, False, 404)
+        connect(loaded.folder / "people.db")
 
 
 def test_unreachable_journal_is_explained(server, loaded, run):
-    connection = {"connection_id": "reported_db", "conn_type": "sqlite"}
-    server.api.call(
-        "PATCH", "/connections/reported_db", {**connection, "host": str(loaded.folder / "gone.db")}
-    )
-    answer = get(server, run)
-    server.api.call(
-        "PATCH",
-        "/connections/reported_db",
-        {**connection, "host": str(loaded.folder / "people.db")},
-    )
+    with connected_to(server, loaded, loaded.folder / "gone.db"):
+        answer = get(server, run)
     assert (answer.status_code, "gone.db" in answer.text) == (503, True)
 
 
@@ -179,12 +188,12 @@ def test_edited_xcom_does_not_lead_to_another_run(server, run):
         server.api.call("PATCH", entry, {"value": {"run": 1, "milestone": "default"}})
 
 
-def test_preview_shows_its_counts(server, run):
+def test_preview_from_the_trigger_form_is_in_the_tab(server, run):
     preview = server.trigger("reported", preview=True)
     preview.end()
     text = get(server, preview).text
     assert "<h1>Preview</h1>" in text
-    assert re.search(r"Person +42 +0 +0 +1 +41", text)
+    assert re.search(r">41</b> rejected", text)
 
 
 def test_plugin_folder_adds_no_second_plugin_to_an_installed_package(server):

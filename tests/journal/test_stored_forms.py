@@ -5,11 +5,12 @@ from decimal import Decimal
 import pytest
 
 from airflow_dtu.apply.commit_every import _Progress
-from airflow_dtu.journal.history import ChangeLayout
+from airflow_dtu.journal.history import ChangeLayout, KeyName
 from airflow_dtu.journal.runs import Request
 from airflow_dtu.report.locator import Locator
+from airflow_dtu.report.records import Cell, Fate, Record
 
-FORMS = [
+RELEASED = [
     (
         ChangeLayout(path=["t"], columns=["a", "b"], identity=["a"], written=["b"], label=[]),
         '{"path": ["t"], "columns": ["a", "b"], "identity": ["a"], "written": ["b"], "label": []}',
@@ -27,6 +28,28 @@ FORMS = [
         '"phases": [true], "files": {"In": "f"}, "full": true}',
     ),
     (
+        Locator(job="j", folder="/f", journals={"dev": "db"}),
+        '{"airflow_dtu": {"job": "j", "folder": "/f", "file": null, "journals": {"dev": "db"}}}',
+    ),
+]
+TODAY = [
+    (
+        ChangeLayout(["t"], [], [], [], [], {"b": KeyName(["p"], "id", {"c": None}, ("l", 1))}),
+        '{"path": ["t"], "columns": [], "identity": [], "written": [], "label": [], "keys": '
+        '{"b": {"path": ["p"], "id": "id", "parts": {"c": null}, "language": ["l", 1]}}, '
+        '"stamps": [], "generated": [], "marks_absent": false}',
+    ),
+    (
+        Request(whole=True, corrections=[1], preview=-2, by="u"),
+        '{"variables": {}, "only": null, "breakpoints": [], "phases": null, "files": {}, '
+        '"full": false, "whole": true, "corrections": [1], "preview": -2, "by": "u"}',
+    ),
+    (
+        Record(Fate.NEW, "t", {"k": "1"}, 2, [Cell("a", None, "b")], ["r"], ["v"], "k 1"),
+        '{"fate": "new", "table": "t", "label": {"k": "1"}, "row": 2, "cells": '
+        '[["a", null, "b", false]], "reasons": ["r"], "varying": ["v"], "name": "k 1"}',
+    ),
+    (
         _Progress(
             done=["a"],
             rows=1,
@@ -41,13 +64,14 @@ FORMS = [
         '{"done": ["a"], "rows": 1, "batches": 2, "last": 3, "inserted": 4, "written": 5, '
         '"unchanged": 6, "superseded": 7, "kept": 8}',
     ),
-    (
-        Locator(job="j", folder="/f", file=None, journals={"dev": "db"}),
-        '{"airflow_dtu": {"job": "j", "folder": "/f", "file": null, "journals": {"dev": "db"}}}',
-    ),
 ]
 
 
-@pytest.mark.parametrize(("value", "text"), FORMS, ids=[type(value).__name__ for value, _ in FORMS])
+@pytest.mark.parametrize(("value", "text"), RELEASED, ids=lambda each: type(each).__name__)
+def test_released_form_is_read(value, text):
+    assert value.from_json(text) == value
+
+
+@pytest.mark.parametrize(("value", "text"), TODAY, ids=lambda each: type(each).__name__)
 def test_stored_form_is_written_and_read(value, text):
-    assert (value.to_json(), value.from_json(text)) == (text, value)
+    assert (value.to_json(), value.from_json(text).to_json()) == (text, text)

@@ -45,12 +45,13 @@ def test_missing_values_are_added_once_and_all_else_stays(project, maps):
     assert changed == {
         "[Content_Types].xml",
         "xl/_rels/workbook.xml.rels",
+        "xl/styles.xml",
         "xl/workbook.xml",
         "xl/worksheets/sheet1.xml",
     }
     book = openpyxl.load_workbook(maps)
     assert list(book["Sheet"].values)[2:] == [("Finance", "ann", "A"), (None, "bo", None)]
-    assert book["Sheet"]["C4"].number_format == "@"
+    assert (book["Sheet"]["C4"].number_format, book["Sizes"]["B2"].number_format) == ("@", "@")
     assert list(book["Sizes"].values)[1:] == [("3", None, 1), ("2", "<S>", None)]
     book["Sheet"]["C4"], book["Sizes"]["B2"] = "B", "L"
     book.save(maps)

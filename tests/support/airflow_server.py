@@ -3,8 +3,11 @@
 import json
 import shutil
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
+
+import httpx
 
 from airflow_dtu.cli.demo.local_airflow import LocalAirflow, free_port
 from tests.support.airflow_inline import LOADER
@@ -18,7 +21,7 @@ _SETTINGS = {
     "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
     "AIRFLOW__SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.1",
     "AIRFLOW__CORE__AUTH_MANAGER": "dag_permissions.AuthManager",
-    "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": "admin:admin,guest:viewer",
+    "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": "admin:admin,guest:admin,reader:viewer",
     "AIRFLOW__CORE__PLUGINS_FOLDER": str(Path(__file__).parents[2] / "plugins"),
 }
 
@@ -33,6 +36,16 @@ class Server(LocalAirflow):
 
     def password_of(self, user):
         return json.loads((self.home / "passwords.json").read_text())[user]
+
+    @contextmanager
+    def client(self, user):
+        """For the plugin's routes. Without a user, it is not logged in."""
+        with httpx.Client(base_url=self.url, trust_env=False, timeout=90) as client:
+            if user:
+                login = {"username": user, "password": self.password_of(user)}
+                token = client.post("/auth/token", json=login).json()["access_token"]
+                client.headers["Authorization"] = f"Bearer {token}"
+            yield client
 
     def until(self, what, look):
         return self.wait_for(what, look, PATIENCE_SECONDS)
