@@ -1,6 +1,7 @@
 """Files in the job's database, where the API server and the workers both reach them."""
 
 import json
+import re
 import secrets
 import zlib
 from base64 import b64decode, b64encode
@@ -44,6 +45,10 @@ def upload_in(path: str) -> int | None:
     """The ID of the upload that a run's file is, if it is one."""
     id_ = path.removeprefix(_UPLOAD).partition("/")[0]
     return int(id_) if path.startswith(_UPLOAD) and id_.isdecimal() else None
+
+
+def without_upload_ids(message: str) -> str:
+    return re.sub(rf"{_UPLOAD}[0-9]+/", "", message)
 
 
 class StoredFiles:

@@ -41,7 +41,9 @@ class _PastRun:
 
 
 def _keys(job: Job) -> dict[str, list[str]]:
-    return {name: staging.key for name, staging in job.staging.items()}
+    """By staging table, the one with the most fields first."""
+    ordered = sorted(job.staging.items(), key=lambda each: -len(each[1].all_fields))
+    return {name: staging.key for name, staging in ordered}
 
 
 @router.get(f"{DAG}/start")

@@ -11,7 +11,7 @@ import jinja2
 from markupsafe import Markup
 
 from airflow_dtu.errors import counted
-from airflow_dtu.journal.stored_files import LARGEST_UPLOAD
+from airflow_dtu.journal.stored_files import LARGEST_UPLOAD, without_upload_ids
 
 
 @cache
@@ -44,6 +44,7 @@ def _templates() -> jinja2.Environment:
         "number": "{:,}".format,
         "counted": counted,
         "file_name": lambda path: PurePosixPath(path).name,
+        "without_ids": without_upload_ids,
         "moment": lambda when: f"{when:%Y-%m-%d %H:%M} UTC" if when else "",
     }
     environment.globals |= {
