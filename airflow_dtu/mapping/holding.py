@@ -70,6 +70,7 @@ class Holding:
                 "Severity": ERROR,
                 "WorkTable": self._working.name,
                 "WorkRow": found.c[ROW],
+                "Record": concat(*self._working.shown_key()),
                 "Field": fault.field,
                 "Reason": fault.reason,
                 "Message": concat(said, " (", *self._working.shown_key(), ")"),

@@ -130,6 +130,7 @@ class Recheck(Step):
         for n, hold in enumerate(holds):
             problem: dict[str, Any] = {"Severity": ERROR, "WorkTable": target.name}
             problem |= {"WorkRow": rows.c.place, "Field": hold.field, "Reason": hold.reason}
+            problem["Record"] = rows.c.told
             problem["Message"] = expressions.concat(hold.reason, " (", rows.c.told, ")")
             problem |= {} if hold.value is None else {"Value": rows.c[f"v{n}"]}
             which = sa.select().select_from(rows).where(rows.c[f"h{n}"] == ONE)

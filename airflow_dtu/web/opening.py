@@ -95,7 +95,7 @@ def _require_result(found: JobInRun) -> None:
 
 def _running(found: JobInRun, what: str) -> NoticeError:
     if found.state == "queued":
-        text = f"The {what} starts once the DAG is switched on and its earlier runs have ended."
+        text = f"The {what} starts in a moment, unless the DAG is paused or has another run to end."
         return NoticeError("Waiting", text, level="running")
     text = f"The {what} is under way. Its result will appear here."
     return NoticeError("Running", text, level="running")

@@ -80,7 +80,7 @@ def _state_of_run(o: Opened) -> str | None:
     build = StepLog(o.journal, o.run.RunID).read()[BUILD]
     if build.State == State.PAUSED:
         return f"{build.Note}\nAnswer under Required Actions of this DAG run."
-    return f"Run {o.run.RunID} has not changed anything: {build.Note or 'it is at its start.'}"
+    return f"Run {o.run.RunID}: {build.Note or 'it is at its start.'}"
 
 
 @router.get(f"{RUN}/progress")

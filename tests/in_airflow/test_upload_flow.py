@@ -179,7 +179,7 @@ def test_forms_refuse_other_sites_large_files_and_paths(server, deployed):
 
         answers = [send(ours, "../../inbox/people.csv") for _ in range(2)]
         assert [answer.status_code for answer in answers] == [303, 303]
-        assert "once the DAG is switched on" in client.get(answers[0].headers["location"]).text
+        assert "unless the DAG is paused" in client.get(answers[0].headers["location"]).text
     assert project.database.rows("SELECT Name, StoredBy FROM tzDTUStoredFile") == [
         ("people.csv", "admin")
     ]
