@@ -21,7 +21,9 @@ def context_of_run(
 ) -> Iterator[tuple[StepContext, RunRow]]:
     environment = shell.environment()
     row = find_run(shell.load_plan(path, milestone).job, milestone, environment, run_id)
-    with context_of(shell.load_plan(path, row.Milestone).job, row, environment) as ctx:
+    with context_of(
+        shell.load_plan(path, row.Milestone).job, row.Milestone, environment, row
+    ) as ctx:
         yield ctx, row
 
 

@@ -22,7 +22,7 @@ _CLOCKS = (
     *("getdate", "getutcdate", "sysdatetime", "sysutcdatetime", "sysdatetimeoffset"),
     *("clock_timestamp", "statement_timestamp", "transaction_timestamp"),
 )
-_RANDOM_IDS = ("newid", "gen_random_uuid", "uuid_generate_v4", "uuidv4", "uuidv7", "randomblob")
+RANDOM_IDS = ("newid", "gen_random_uuid", "uuid_generate_v4", "uuidv4", "uuidv7", "randomblob")
 
 
 class StagingField(Model):
@@ -97,9 +97,9 @@ class StagingField(Model):
         return not STAMPS.isdisjoint(used)
 
     @property
-    def is_stamp(self) -> bool:
+    def may_vary(self) -> bool:
         """Whether the same input may give it another value in each run."""
-        is_random = any(rule.mentions(word) for rule in self.rule for word in _RANDOM_IDS)
+        is_random = any(rule.mentions(word) for rule in self.rule for word in RANDOM_IDS)
         return self.reads_clock or self.names_run or is_random
 
     def maps_several(self, width: int) -> bool:

@@ -44,12 +44,14 @@ class KeyName:
     """The key's columns, each with its own key if it holds an ID in turn."""
     language: tuple[str, int] | None = None
     """The column that holds the row's language, and the language to prefer."""
+    within: Mapping[str, str] = field(default_factory=dict)
+    """The rest of the primary key, such as a tenant, with its text in the job's scope."""
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "KeyName":
         parts = {name: own and cls.from_stored(own) for name, own in stored["parts"].items()}
         language = stored["language"] and tuple(stored["language"])
-        return cls(stored["path"], stored["id"], parts, language)
+        return cls(stored["path"], stored["id"], parts, language, stored["within"])
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class ChangeLayout:
     """Those that hold an ID, each with the key that people know it by."""
     stamps: Sequence[str] = ()
     """Those that tell when a row was written, and so differ from one run to the next."""
+    may_vary: Sequence[str] = ()
+    """Those that the job's SQL may fill with the run's number or with random IDs."""
     generated: Sequence[str] = ()
     """The IDs that a new row gets without being given them."""
     marks_absent: bool = False
@@ -169,7 +173,7 @@ def prepare_history_table(
         database.tables.create(table)
         database.tables.index_runs(table, "DTUSet")
         if action == Action.DELETE and base.primary_key:
-            database.tables.index(table, ["K0"])
+            database.tables.index(table, _names(layout)[: len(layout.identity)])
     return name
 
 

@@ -96,9 +96,11 @@ class Previews:
         runs, most = Runs(self._journal, self._job), self._job.keep_runs
         kept: list[RunRow] = runs.all(Milestone=milestone)
         starts = [moment(run.Started) or now() for run in kept if run.Ended]
+        awaited = {Request.from_json(run.Request).preview for run in kept if not run.Ended}
         for place, preview in enumerate(self.all(Milestone=milestone)):
             later = sum(start > (moment(preview.Started) or now()) for start in starts)
-            if max(place, later) >= most or runs.is_too_old(preview):
+            is_old = max(place, later) >= most or runs.is_too_old(preview)
+            if is_old and preview.RunID not in awaited:
                 self.delete([preview])
             else:
                 kept.append(preview)

@@ -5,7 +5,7 @@ import shlex
 import time
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import timedelta
 from decimal import Decimal
 from enum import StrEnum
@@ -16,7 +16,14 @@ import sqlalchemy as sa
 from airflow_dtu.database.connection import Row
 from airflow_dtu.definition.job import DEFAULT_MILESTONE, Job
 from airflow_dtu.definition.model import Scalar
-from airflow_dtu.definition.work_names import generated_tables, work_tables
+from airflow_dtu.definition.sql import SqlText
+from airflow_dtu.definition.staging import Staging
+from airflow_dtu.definition.work_names import (
+    generated_tables,
+    typed_table,
+    untyped_table,
+    work_tables,
+)
 from airflow_dtu.errors import RefusedError
 from airflow_dtu.journal import schema
 from airflow_dtu.journal.history import prune_changes
@@ -61,12 +68,38 @@ class Request:
     """The stored files that correct the rows of an upload, the oldest first."""
     preview: int | None = None
     """The stored preview whose changes the run must make, and no others."""
+    stops_before: str | None = None
+    """The first step that this preview could not try."""
     by: str | None = None
     """The user who has triggered it in Airflow."""
 
     def has_all_of(self, source: str) -> bool:
         """Whether the run is known to read a source's whole input."""
         return not self.files or (self.whole and source in self.files)
+
+    def is_partial(self, job: Job) -> bool:
+        """Whether the run has only some rows of a source, or may leave one out."""
+        return not all(self.has_all_of(name) for name, own in job.sources.items() if not own.fill)
+
+    def is_partial_for(self, job: Job, staging: Staging) -> bool:
+        """Whether a row may be missing from a staging table only because of the given files."""
+        whole = list(self.files) if self.whole else []
+
+        def reads(fill: SqlText | None, source: str) -> bool:
+            return bool(
+                fill and any(map(fill.mentions, (typed_table(source), untyped_table(source))))
+            )
+
+        for source in whole:  # grows as it goes
+            whole += [
+                n for n, own in job.sources.items() if n not in whole and reads(own.fill, source)
+            ]
+        has_whole = any(staging.from_ == source or reads(staging.fill, source) for source in whole)
+        return self.is_partial(job) and not has_whole
+
+    def unchecked(self) -> Self:
+        """The same, without a preview to compare with."""
+        return replace(self, preview=None, stops_before=None)
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), default=lambda number: {"decimal": str(number)})

@@ -345,9 +345,10 @@ PREVIEW = TableSpec(
         "Stop": TEXT,  # why
         "IsForApproval": INTEGER,
         "Counts": TEXT,  # JSON: each fate and table, with its number of records
-        "Digest": NAME,
+        "Digest": TEXT,  # JSON
     },
     key=("RunID",),
+    index=("Job",),
 )
 PREVIEW_RECORD = TableSpec(
     "tzDTUPreviewRecord",
@@ -370,6 +371,7 @@ STORED_FILE = TableSpec(
         "StoredBy": TEXT,
     },
     key=("FileID",),
+    index=("Job",),
 )
 STORED_CHUNK = TableSpec(
     "tzDTUStoredChunk",

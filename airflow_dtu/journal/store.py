@@ -103,7 +103,7 @@ class Journal:
         query = sa.select(*columns).where(*conditions, *self._where(spec, equal))
         if spec in schema.WRITTEN_WITH_DATA or "CopyOf" in equal:
             query = self.database.dml.skip_locked(query, table)
-        elif spec in (schema.CAPTURE, schema.REPLACED, *schema.OF_TARGET):
+        elif spec in (schema.CAPTURE, schema.REPLACED, *schema.OF_TARGET, *schema.OF_BROWSER):
             query = self.database.dml.by_index(query, table)
         elif spec is schema.LOG and "RunID" not in equal:
             query = query.where(self.is_real(spec))

@@ -34,6 +34,7 @@ class FileKind(StrEnum):
     CELLS = "correction"  # of an upload, as JSON: each row's file, line, and texts by column
     WORKBOOK = "workbook"  # the same, as a rejects workbook
     LOAD_FILE = "load file"
+    REFUSAL = "refusal"  # of an undo, which names rows
 
 
 def upload_path(upload: StoredFile) -> str:
@@ -96,7 +97,8 @@ class StoredFiles:
 
     def add_once(self, kind: FileKind, content: IO[bytes], id_: int, **about: Any) -> None:
         """Unless the file is there. Whoever brings the same one waits for this transaction."""
-        self._journal.prepare()
+        database = self._journal.database
+        database.lock_inserts(database.catalogue.table([self._journal.table(STORED_FILE).name]))
         if not self.all(FileID=id_):
             self.add(kind, content, id_, **about)
 

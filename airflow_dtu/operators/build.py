@@ -9,12 +9,11 @@ from airflow.sdk import Context
 from airflow.sdk.exceptions import DownstreamTasksSkipped
 
 from airflow_dtu.definition.model import as_list
-from airflow_dtu.errors import DtuError, RefusedError, StepError
+from airflow_dtu.errors import DtuError, JobError, RefusedError, StepError
 from airflow_dtu.journal.runs import Request
-from airflow_dtu.operators.base import ENVIRONMENT, DtuOperator
-from airflow_dtu.operators.hitl import ask
+from airflow_dtu.operators.base import DtuOperator
 from airflow_dtu.operators.jobs import JobLike, plan_of
-from airflow_dtu.operators.orders import Order
+from airflow_dtu.operators.orders import ORDER, Order
 from airflow_dtu.operators.params import (
     WHOLE,
     as_scalar,
@@ -30,10 +29,10 @@ from airflow_dtu.operators.run_handle import (
     refuse_if_cleared_alone,
 )
 from airflow_dtu.operators.task_state import recall, remember
+from airflow_dtu.operators.undoing import UndoError, undo
 from airflow_dtu.plan.tree import BUILD
 from airflow_dtu.report.model import RunReport
-from airflow_dtu.run.past_runs import context_of, find_run
-from airflow_dtu.run.pauses import Answer, Choice, Pause
+from airflow_dtu.run.pauses import Answer
 from airflow_dtu.run.runner import Runner
 from airflow_dtu.run.stored_preview import (
     request_to_apply,
@@ -41,7 +40,6 @@ from airflow_dtu.run.stored_preview import (
     storing_preview,
     with_upload,
 )
-from airflow_dtu.undo.undo import Undo
 
 CHANGES_LOGGED = 200
 _UNATTENDED = ("scheduled", "backfill", "asset_triggered")
@@ -90,12 +88,15 @@ class BuildOperator(DtuOperator):
                 if self.only_known_params:
                     refuse_unknown(conf, self.dag.params)
                 order = Order.of(conf if self.only_known_params else None)
+                if conf.get("preview") and (order.apply or order.undo):
+                    raise JobError(f'"{ORDER}" applies or undoes. Remove it for a preview.')
                 chosen = recall(context, "milestone") or self._milestone(context)
                 runner = stack.enter_context(self.runner(chosen))
                 milestone = runner.settings.milestone
                 remember(context, "milestone", milestone)
+                context["ti"].xcom_push(MILESTONE_KEY, milestone)
                 if order.undo:
-                    self._undo(context, runner, order, answer)
+                    undo(self, context, runner, order, answer)
                     self._skip_the_rest()
                 request = self._request(context, runner, order)
                 is_preview = order.previews or (
@@ -119,33 +120,7 @@ class BuildOperator(DtuOperator):
             self.log.info("Preview:\n%s", preview.text(CHANGES_LOGGED))
         # Airflow's own database gets the counts, and no row of the data.
         context["ti"].xcom_push(PREVIEW_KEY, preview.counts())
-        context["ti"].xcom_push(MILESTONE_KEY, runner.settings.milestone)
         return preview.report
-
-    def _undo(self, context: Context, runner: Runner, order: Order, answer: Answer | None) -> None:
-        assert self.planned
-        milestone, by = runner.settings.milestone, _user(context) or "Airflow"
-        run = find_run(self.plan.job, milestone, ENVIRONMENT, order.undo)
-        with context_of(self.plan.job, run, ENVIRONMENT) as ctx:
-            with ctx.database.transaction(writes=False):
-                lines = "\n".join(
-                    f"- {line}" for line in Undo(ctx).scope(partial=order.partial).lines()
-                )
-            if runner.settings.approval:
-                question = f"Milestone {milestone} needs approval to undo run {run.RunID}."
-                pause = Pause(BUILD, question, (Choice.CONTINUE, Choice.ABORT), lines)
-                if answer and answer.choice == Choice.ABORT:
-                    raise StepError(f"aborted by {answer.by}. Nothing is undone.")
-                if not (answer and pause.is_answered_by(answer)):
-                    ask(context, pause, self.planned, milestone, was_answered=answer is not None)
-                by += f", approved by {answer.by}"
-
-            def perform() -> None:
-                with ctx.database.transaction():
-                    Undo(ctx).perform(by, partial=order.partial)
-
-            runner.retrying(perform)
-        self.log.info("Run %s is undone:\n%s", run.RunID, lines)
 
     def _milestone(self, context: Context) -> str:
         job, dag_run = self.plan.job, context["dag_run"]
@@ -162,7 +137,7 @@ class BuildOperator(DtuOperator):
         else:
             request = self._from_params(context["params"], runner.settings.milestone)
             request = with_upload(runner, request, order.upload) if order.upload else request
-        return replace(request, by=_user(context))
+        return replace(request, by=context["dag_run"].triggering_user_name)
 
     def _from_params(self, params: Mapping[str, Any], milestone: str) -> Request:
         variables = variables_from(self.plan.job, params)
@@ -174,15 +149,13 @@ class BuildOperator(DtuOperator):
         return Request(variables, only, breakpoints, files=files, full=full, whole=whole)
 
 
-def _user(context: Context) -> str | None:
-    return context["dag_run"].triggering_user_name
-
-
 @contextmanager
 def _telling_errors(context: Context) -> Iterator[None]:
     """Hands the run's tab an error that comes before there is a run or a preview to show."""
     try:
         yield
     except DtuError as error:
-        context["ti"].xcom_push(ERROR_KEY, str(error))
+        context["ti"].xcom_push(
+            ERROR_KEY, error.heading if isinstance(error, UndoError) else str(error)
+        )
         raise

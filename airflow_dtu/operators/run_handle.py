@@ -17,7 +17,7 @@ XCOM_KEY = "dtu_run"
 PREVIEW_KEY = "preview"
 """The XCom with a preview's counts."""
 MILESTONE_KEY = "dtu_milestone"
-"""The XCom that tells in which journal to look for a preview."""
+"""The XCom that tells in which journal to look for a preview or a refusal."""
 ERROR_KEY = "dtu_error"
 """The XCom with an error of build that no journal has."""
 

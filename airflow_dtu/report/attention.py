@@ -30,12 +30,14 @@ def success(report: RunReport) -> str:
 
 def partial_input(job: Job, request: Request) -> str | None:
     """What a preview of given files does not show, as they are not the whole input."""
-    waiting = [name for name, staging in job.staging.items() if staging.absent or staging.deletes]
-    if request.whole or not (waiting and request.files):
-        return None
+    waiting = ", ".join(
+        name
+        for name, staging in job.staging.items()
+        if (staging.absent or staging.deletes) and request.is_partial_for(job, staging)
+    )
+    why = "is the whole input of its own source alone" if request.whole else "is only some rows"
     return (
-        f"The input counts as only some rows, so no record of {', '.join(waiting)} is gone for "
-        "being missing from it."
+        f"The file {why}, so no record of {waiting} is gone for being missing." if waiting else None
     )
 
 

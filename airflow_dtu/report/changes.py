@@ -157,7 +157,7 @@ class FieldChanges:
         query = self._select(joined, images.line, flag(is_new), *identity, *self._label, *cells)
         query = query.where(any_of(shown), *where)
         query = query.order_by(sa.func.coalesce(images.line, ZERO), *images.keys)
-        return map(self._of_row, database.each_row(query.limit(rows)))
+        yield from map(self._of_row, database.each_row(query.limit(rows)))
 
     def _of_row(self, row: Sequence[Any]) -> ChangedRow:
         layout, action, cells = self.change.layout, self.change.action, iter(row[2:])

@@ -47,13 +47,11 @@ class Keys:
         return sa.case((value.is_not(None), sa.func.coalesce(*found) if found[1:] else found[0]))
 
     def _places(self, value: Expression, column: ColumnInfo, name: KeyName) -> Iterator[Expression]:
-        needed = {name.id, *name.parts, *(name.language or ())[:1]}
+        needed = {name.id, *name.parts, *name.within, *(name.language or ())[:1]}
         gone = [c for c in self._gone if list(c.layout.path) == list(name.path) and c.is_whole]
         if sum(c.rows for c in gone if c.action == Action.INSERT) > FEW_ROWS:
             return  # too many to search without an index
-        gone = [
-            c for c in gone if c.layout.identity[0] == name.id and needed <= {*c.layout.columns}
-        ]
+        gone = [c for c in gone if name.id in c.layout.identity and needed <= {*c.layout.columns}]
         for table in dict.fromkeys(change.history_table for change in gone):
             yield from self._in_history(
                 [c for c in gone if c.history_table == table], value, column, name
@@ -67,10 +65,11 @@ class Keys:
         self, changes: Sequence[ChangeSet], value: Expression, column: ColumnInfo, name: KeyName
     ) -> Iterator[Expression]:
         images = Images(self._database, changes[0], changes[0].side)
+        keys = dict(zip(changes[0].layout.identity, images.keys, strict=True))
         sets = self._database.expressions.unindexed(images.rows.c.DTUSet)
 
         def columns(own: str) -> tuple[Expression, ColumnInfo]:
-            return images.keys[0] if own == name.id else images[own], images.column(own)
+            return keys.get(own, images[own]), images.column(own)
 
         is_gone = sets.in_([number(change.id) for change in changes])
         return self._key(images.rows, columns, value, column, name, is_gone)
@@ -91,6 +90,10 @@ class Keys:
         parts = [self.text(*columns(part), own) for part, own in name.parts.items()]
         query = sa.select(self._database.expressions.listed(parts)).select_from(rows)
         query = query.where(id_ == value, *where).correlate_except(rows)
+        for own, text in name.within.items():
+            stored, info = columns(own)
+            constant = self._database.expressions.constant(text, info.type)
+            query = query.where(stored == self._database.coercion.stored(constant, info.type, info))
         if name.language:
             spoken, _ = columns(name.language[0])
             query = query.order_by(flag(spoken != number(name.language[1])), spoken)

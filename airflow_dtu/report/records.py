@@ -1,13 +1,10 @@
-"""What a run does to each record, and a digest by which two runs' changes can be compared."""
+"""What a run does to each record: its writes to a row folded into one, and its rejected rows."""
 
-import hashlib
 import json
-import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
 from enum import StrEnum
 from itertools import count, groupby
 from typing import NamedTuple, Self
@@ -15,16 +12,14 @@ from typing import NamedTuple, Self
 from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.work_names import ROWS_PER_FILE
 from airflow_dtu.journal.history import Action, ChangeSet
-from airflow_dtu.journal.schema import CHANGE_SET, FILE, STEP, TABLE_AUDIT
+from airflow_dtu.journal.schema import FILE
 from airflow_dtu.journal.store import Journal
 from airflow_dtu.report.changes import ChangedRow, changes_of, record_text
 from airflow_dtu.report.rejected_rows import culprits, headings, read_rejected, texts_of
 from airflow_dtu.sources.corrections import DetectedFormat
 from airflow_dtu.temporary import no_room
 
-_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d")
 _DELETED, _ABSENT = "It is deleted.", "It is marked, as the input lacks it."
-_FURTHEST_ZONE = timedelta(hours=15)
 
 
 class Fate(StrEnum):
@@ -57,6 +52,8 @@ class Record:
     reasons: list[str] = field(default_factory=list)
     varying: list[str] = field(default_factory=list)
     """The columns whose new values differ from run to run: stamps and generated IDs."""
+    may_vary: list[str] = field(default_factory=list)
+    """Those that the job's SQL may fill with the run's number or with random IDs."""
     name: str = ""
     """Its key as one text."""
 
@@ -121,7 +118,15 @@ def _written(change: ChangeSet, row: ChangedRow) -> Record:
     cells = [Cell(*each) for each in row.fields]
     reasons = [_DELETED] if change.action == Action.DELETE else [_ABSENT] * layout.marks_absent
     return Record(
-        fate, change.table, row.label, row.row, cells, reasons, varying, record_text(row.label)
+        fate,
+        change.table,
+        row.label,
+        row.row,
+        cells,
+        reasons,
+        varying,
+        [*layout.may_vary],
+        record_text(row.label),
     )
 
 
@@ -175,44 +180,3 @@ def _rejected(journal: Journal, job: Job, run_id: int) -> Iterator[Record]:
         table = file.Source if file else problems[0].table or ""
         name = next(filter(None, (problem.record for problem in problems)), "")
         yield Record(Fate.REJECTED, table, {}, row if file else None, cells, reasons, name=name)
-
-
-class Digest:
-    """Sums up what a run does, whatever its order, its generated IDs and its stamps."""
-
-    def __init__(self, journal: Journal, run_id: int, previewed: datetime) -> None:
-        """Any time from `previewed` on counts as a stamp: SQL and triggers read clocks too."""
-        self._sum = 0
-        self._recent = f"{previewed - _FURTHEST_ZONE:%Y-%m-%d %H:%M}"
-        for file in journal.select(FILE, RunID=run_id):
-            self._add(file.Source, file.Checksum)
-        for row in journal.select(TABLE_AUDIT, RunID=run_id):
-            self._add(row.StepID, row.TableName, row.Inserted, row.Updated, row.Deleted)
-        for row in journal.select(CHANGE_SET, RunID=run_id, Action=Action.UNSEEN.value):
-            steps = journal.select(STEP, only=["RowsAffected"], RunID=run_id, StepID=row.StepID)
-            self._add(row.StepID, [step.RowsAffected for step in steps])
-
-    def _add(self, *parts: object) -> None:
-        self._sum += int.from_bytes(hashlib.sha256(repr(parts).encode()).digest())
-
-    def _unless_stamp(self, text: str | None) -> str | None:
-        is_recent = text and _TIME.match(text) and text.replace("T", " ") >= self._recent
-        return "now" if is_recent else text
-
-    def add(self, record: Record) -> None:
-        if record.fate == Fate.REJECTED:
-            self._add(record.table, record.row, record.name)
-            return
-        label = [
-            (n, self._unless_stamp(v)) for n, v in record.label.items() if n not in record.varying
-        ]
-        cells = [c for c in record.cells if c.name not in record.varying]
-        self._add(
-            record.fate.value,
-            record.table,
-            label,
-            sorted((c.name, c.old, self._unless_stamp(c.new)) for c in cells),
-        )
-
-    def __str__(self) -> str:
-        return f"{self._sum:x}"

@@ -1,7 +1,7 @@
 """Decide whether a step runs now, and note that in the journal. One short transaction."""
 
 from airflow_dtu.errors import CannotPreviewError, RefusedError, StoppedError
-from airflow_dtu.journal.steps import DONE, State, StepLog
+from airflow_dtu.journal.steps import DONE, State, StepLog, StepRow
 from airflow_dtu.journal.store import now
 from airflow_dtu.plan.partial_input import refuse_unprepared
 from airflow_dtu.plan.selection import Selection
@@ -45,14 +45,13 @@ class Admission:
         row = self._rows[task.id]
         if row.State in DONE and not row.Acknowledged:
             return State(row.State)  # a retry after the commit: it has taken effect
+        self._refuse_unchecked(row)
         later = (self._rows.get(each.id) for each in self._plan.after(task))
         if row.State in DONE or any(each and each.State == State.COMPLETE for each in later):
             self.outdate()
         if reason := self._selection.reason_to_skip(task):
             self._log.set(task.id, State.SKIPPED, Note=reason, MadeFrom=None)
             return State.SKIPPED
-        if task.id == BUILD and self._ctx.request.preview and not self._ctx.database.is_enclosed:
-            raise RefusedError("the run applies a preview, so only its task in Airflow goes on.")
         self._require_current_inputs()
         refuse_unprepared(self._ctx, [task])  # the job may have been edited since build
         before = self._plan.before(task)
@@ -67,6 +66,20 @@ class Admission:
         questions = Questions(self._plan, self._ctx, task, self._rows)
         decision = questions.settle(answer, stale, details)
         return self._start(was_stale=bool(stale)) if decision is State.RUNNING else decision
+
+    def _refuse_unchecked(self, row: StepRow) -> None:
+        """An applied preview's steps take effect only in the transaction that compares them."""
+        request, positions = self._ctx.request, self._plan.positions
+        if not request.preview or self._ctx.database.is_enclosed:
+            return
+        if self._task.id == BUILD:
+            raise RefusedError("the run applies a preview, so only its task in Airflow goes on.")
+        is_previewed = row.Place < positions.get(request.stops_before or "", len(positions))
+        if is_previewed and row.State in (*DONE, State.OUTDATED):
+            raise RefusedError(
+                "the run has applied a preview. To repeat this step would change what nobody has "
+                "seen, so make a new preview."
+            )
 
     def claim(self) -> Attempt:
         """Start the attempt that `decide` has allowed."""

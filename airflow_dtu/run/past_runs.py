@@ -57,10 +57,13 @@ def _runs(job: Job, milestone: str, environment: Environment) -> list[RunRow]:
 
 
 @contextmanager
-def context_of(job: Job, run: RunRow, environment: Environment) -> Iterator[StepContext]:
-    """For work on a run that has ended, with the variables that it had."""
-    variables = Request.from_json(run.Request).variables
+def context_of(
+    job: Job, milestone: str | None, environment: Environment, run: RunRow | None
+) -> Iterator[StepContext]:
+    """For work on a run that has ended, with the variables that it had; or before any run."""
+    variables = Request.from_json(run.Request).variables if run else {}
     known = {name: value for name, value in variables.items() if name in job.variables}
-    settings, started = settings_for(job, run.Milestone, known), moment(run.Started) or now()
+    settings, started = settings_for(job, milestone, known), moment(run and run.Started) or now()
     with closing(Datasources(job, settings, environment)) as datasources:
-        yield StepContext(job, settings, datasources, environment, run.RunID, started, "undo")
+        run_id = run.RunID if run else 0
+        yield StepContext(job, settings, datasources, environment, run_id, started, "undo")

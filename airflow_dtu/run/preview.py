@@ -64,7 +64,7 @@ def previewing(runner: Runner, request: Request, *, to_the_end: bool = False) ->
     while True:
         with runner.preview_runner() as previewer:
             previewer.fatal_writes = fatal_writes
-            previewer.start(replace(request, preview=None), "a preview")
+            previewer.start(request.unchecked(), "a preview")
             forecasts: dict[str, Forecast | str] = {}
             try:
                 (stops_before, stop), report = _preview_steps(

@@ -19,16 +19,18 @@ from airflow_dtu.journal.previews import PreviewRow, Previews, findings_of
 from airflow_dtu.journal.runs import Outcome, Request
 from airflow_dtu.journal.schema import PREVIEW_RECORD
 from airflow_dtu.journal.steps import State
-from airflow_dtu.journal.store import moment, now
+from airflow_dtu.journal.store import now
 from airflow_dtu.journal.stored_files import FileKind, StoredFiles, upload_path
 from airflow_dtu.plan.tree import BUILD
-from airflow_dtu.report.records import Digest, read_records
+from airflow_dtu.report.digest import Digest
+from airflow_dtu.report.records import read_records
 from airflow_dtu.run.pauses import Answer, NotYet, Pause
 from airflow_dtu.run.preview import Preview, previewing
 from airflow_dtu.run.runner import Runner
 from airflow_dtu.spool import Spool
 
 RECORDS_PER_BATCH = 10_000
+MOST_NAMED = 5
 
 
 class ChangedSincePreviewError(StepError):
@@ -51,9 +53,7 @@ def storing_preview(
             with journal.database.transaction():
                 journal.prepare()
             with journal.database.transaction():
-                Previews(journal, runner.plan.job).add(
-                    spool.read(), replace(request, preview=None), **about
-                )
+                Previews(journal, runner.plan.job).add(spool.read(), request.unchecked(), **about)
 
         runner.retrying(store)
 
@@ -85,7 +85,7 @@ def _spool(preview: Preview, runner: Runner, spool: Spool) -> dict[str, object]:
         "StopsBefore": preview.stops_before,
         "Stop": preview.stop,
         "Counts": json.dumps([[*each, number] for each, number in counts.items()]),
-        "Digest": str(digest),
+        "Digest": digest.to_json(),
     }
 
 
@@ -118,7 +118,7 @@ def request_to_apply(runner: Runner, id_: int) -> Request:
     shown = find_preview(runner, id_)
     if shown.IsForApproval or shown.Outcome == Outcome.FAILED:
         raise RefusedError("this preview has failed, or is for an approval. It cannot be applied.")
-    return replace(Request.from_json(shown.Request), preview=id_)
+    return replace(Request.from_json(shown.Request), preview=id_, stops_before=shown.StopsBefore)
 
 
 def apply_preview(runner: Runner, answer: Answer | None, details: str) -> State:
@@ -127,6 +127,8 @@ def apply_preview(runner: Runner, answer: Answer | None, details: str) -> State:
     If they do not, nothing is kept, and the run has a new preview.
     """
     assert runner.request.preview
+    if runner.states()[BUILD].State == State.COMPLETE:  # a retry after the commit
+        return State.COMPLETE
     try:
         shown = find_preview(runner, runner.request.preview)
         while True:
@@ -158,7 +160,7 @@ def _apply(
             raise
         except (Pause, DtuError) as waiting:
             return waiting
-        for step_id in takewhile(lambda step_id: step_id != shown.StopsBefore, steps):
+        for step_id in takewhile(lambda step_id: step_id != runner.request.stops_before, steps):
             if not _perform(runner, step_id):
                 break
         _require_same(runner, shown)
@@ -182,13 +184,14 @@ def _perform(runner: Runner, step_id: str) -> bool:
 
 
 def _require_same(runner: Runner, shown: PreviewRow) -> None:
-    journal = runner.context(BUILD).journal
-    with journal.database.transaction(writes=False):
-        digest = Digest(journal, runner.run_id, moment(shown.Started) or now())
-        for record in read_records(journal, runner.plan.job, runner.run_id):
+    ctx = runner.context(BUILD)
+    with ctx.database.transaction(writes=False):
+        digest = Digest(ctx.journal, runner.run_id, ctx.started)
+        for record in read_records(ctx.journal, ctx.job, runner.run_id):
             digest.add(record)
-    if str(digest) != shown.Digest:
+    if found := digest.differences(shown.Digest):
+        more = f" and {len(found) - MOST_NAMED} more" if found[MOST_NAMED:] else ""
         raise ChangedSincePreviewError(
-            "the changes are no longer those of the preview, so nothing was kept. The data, a "
-            "file or the job has changed since. Look at the new preview, and apply that."
+            "the changes are no longer those of the preview, so nothing was kept. They differ in "
+            f"{', '.join(found[:MOST_NAMED])}{more}. Look at the new preview, and apply that."
         )

@@ -46,12 +46,16 @@ class InputFile:
     """The sheet to read if the workbook has it and the job names none."""
     key: PrivateKey | None = None
     """The one that `decrypt` names."""
-    corrections: Sequence["Mapping[int, Mapping[str, str]] | InputFile"] = ()
-    """The oldest first: texts by line and column, or a sheet of a rejects workbook."""
+    corrections: Sequence[tuple[int, "Correction"]] = ()
+    """The oldest first, each after the number of the preview in which it was made."""
 
     def with_key(self, key_of: Callable[[str], PrivateKey]) -> "InputFile":
         """Adds the PGP key now, as the reading thread must not ask Airflow for a connection."""
         return replace(self, key=key_of(self.format.decrypt)) if self.format.decrypt else self
+
+
+Correction = Mapping[int, Mapping[str, str]] | InputFile
+"""Texts by line and column, or a sheet of a rejects workbook."""
 
 
 @dataclass(frozen=True)

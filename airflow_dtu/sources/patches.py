@@ -1,6 +1,9 @@
 """Puts corrected cells in the place of those that a file has, as if it had been edited."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import NamedTuple
 
 import pyarrow.compute as pc
 
@@ -9,8 +12,16 @@ from airflow_dtu.marks import Mark
 from airflow_dtu.sources.raw import RawBatch, RawRow
 from airflow_dtu.sources.reading import FieldSpec, Reading
 
-_Patch = dict[int, tuple[str | None, int]]
-"""The corrected cells of a row: by the field's position, its text and its mark."""
+
+class _Patch(NamedTuple):
+    """One correction of a row."""
+
+    preview: int
+    """The one in which the row was seen."""
+    cells: dict[int, tuple[str | None, int]]
+    """By the field's position, its text and its mark."""
+    is_whole_row: bool
+    """It also has the cells that nobody has touched."""
 
 
 def _rows(batch: RawBatch) -> Iterator[RawRow]:
@@ -28,20 +39,22 @@ class Patches:
 
     def __init__(self, fields: Sequence[FieldSpec]) -> None:
         self._fields = fields
-        self._by_line: dict[int, _Patch] = {}
+        self._by_line: dict[int, list[_Patch]] = defaultdict(list)
 
     def __bool__(self) -> bool:
         return bool(self._by_line)
 
-    def add_cells(self, cells: Mapping[int, Mapping[str, str]]) -> None:
+    def add_cells(self, preview: int, cells: Mapping[int, Mapping[str, str]]) -> None:
         """By line and column, what someone has typed."""
         for line, typed in cells.items():
-            patch = self._by_line.setdefault(line, {})
-            for index, spec in enumerate(self._fields):
-                if spec.column in typed:
-                    patch[index] = typed[spec.column] or None, Mark.TEXT
+            own: dict[int, tuple[str | None, int]] = {
+                index: (typed[spec.column] or None, Mark.TEXT)
+                for index, spec in enumerate(self._fields)
+                if spec.column in typed
+            }
+            self._by_line[line].append(_Patch(preview, own, is_whole_row=False))
 
-    def add_rows(self, batches: Iterable[RawBatch], reading: Reading) -> None:
+    def add_rows(self, preview: int, batches: Iterable[RawBatch], reading: Reading) -> None:
         """The rows of a rejects workbook, each with the line that it had in the file."""
         seen = set()
         for row in (row for batch in batches for row in _rows(batch)):
@@ -51,7 +64,7 @@ class Patches:
             if not row.fault:  # or else it is as unreadable as it was
                 cells = enumerate(zip(row.values, row.marks or (), strict=True))
                 own = {i: cell for i, cell in cells if self._fields[i].name not in reading.missing}
-                self._by_line[row.line] = own
+                self._by_line[row.line].append(_Patch(preview, own, is_whole_row=True))
 
     def apply(self, batch: RawBatch) -> RawBatch:
         if not pc.any(pc.is_in(batch.lines, integers(list(self._by_line)))).as_py():
@@ -60,12 +73,15 @@ class Patches:
 
     def _patched(self, row: RawRow) -> RawRow:
         """A corrected row is no longer broken as a whole."""
-        if (patch := self._by_line.pop(row.line, None)) is None:
+        if not (patches := self._by_line.pop(row.line, None)):
             return row
         cells = list(zip(row.values, row.marks or (), strict=True))
-        for index, cell in patch.items():
-            if cells[index] != (cell[0], Mark.NATIVE):  # the workbook shows a date as a text
-                cells[index] = cell
+        for _, of_preview in groupby(patches, lambda patch: patch.preview):
+            seen = [text or None for text, _ in cells]
+            for patch in of_preview:
+                for index, cell in patch.cells.items():
+                    if not patch.is_whole_row or (cell[0] or None) != seen[index]:
+                        cells[index] = cell
         return RawRow(row.line, [text for text, _ in cells], [mark for _, mark in cells])
 
     def require_used(self, reading: Reading) -> None:

@@ -97,13 +97,13 @@ class SourceReader:
 
     def _patches(self, file: InputFile) -> Patches:
         patches = Patches(self._fields)
-        for correction in file.corrections:
+        for preview, correction in file.corrections:
             if isinstance(correction, InputFile):
                 reading = self._reading(correction.label, correction.format)
                 reading.gives_original_lines = True
-                patches.add_rows(OpenedFile(correction, reading).batches(), reading)
+                patches.add_rows(preview, OpenedFile(correction, reading).batches(), reading)
             else:
-                patches.add_cells(correction)
+                patches.add_cells(preview, correction)
         return patches
 
     def read_rows(

@@ -19,7 +19,6 @@ from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.settings import Settings
 from airflow_dtu.definition.sql import SqlText
 from airflow_dtu.definition.staging import Staging
-from airflow_dtu.definition.work_names import typed_table
 from airflow_dtu.errors import JobError, RowError
 from airflow_dtu.journal.findings import Findings
 from airflow_dtu.journal.history import note_unseen
@@ -117,17 +116,10 @@ class StepContext:
 
     @property
     def is_partial(self) -> bool:
-        """Whether the run has only some rows of a source, or may leave one out."""
-        read = (name for name, source in self.job.sources.items() if not source.fill)
-        return not all(map(self.request.has_all_of, read))
+        return self.request.is_partial(self.job)
 
     def is_partial_for(self, staging: Staging) -> bool:
-        """Whether a row may be missing from a staging table only because of the given files."""
-        has_whole_file = self.request.whole and any(
-            staging.from_ == name or (staging.fill and staging.fill.mentions(typed_table(name)))
-            for name in self.files
-        )
-        return self.is_partial and not has_whole_file
+        return self.request.is_partial_for(self.job, staging)
 
     def cached(self, make: Callable[["StepContext"], T]) -> T:
         """What `make` gives for this context, made only once."""

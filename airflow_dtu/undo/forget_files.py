@@ -28,6 +28,7 @@ from airflow_dtu.workbooks.opening import open_workbook
 Row = Iterable[str | None]
 
 _WORD = re.compile(r"[a-z0-9]+")
+_DIGITS = re.compile(r"[0-9]+")
 _GROUPING = re.compile(r"(?<=[0-9])[.,' ](?=[0-9]{3}(?![0-9]))")
 _SPELT_ALIKE = (Kind.TEXT, Kind.INTEGER)
 """A file may write the other parts of a key, such as dates, in any way."""
@@ -71,14 +72,19 @@ class FileErasure:
             for file in files
             if (is_key_computed and file.Kind != FileKind.LOAD_FILE) or self._may_hold(file)
         }
-        shown = []
-        for each in (*previews.all(), *Runs(ctx.journal, ctx.job).all()):
-            request = Request.from_json(each.Request)
-            if is_erased := bool(ids & files_of(request)):  # a corrected cell does not name its row
-                ids.update(request.corrections)
-            if each.RunID < 0 and (is_erased or self._is_in(self._of_preview(each))):
-                shown.append(each)
-                ids.update(file.FileID for file in self._files.corrections(each.RunID))
+        runs = [*previews.all(), *Runs(ctx.journal, ctx.job).all()]
+        read = {run.RunID: files_of(Request.from_json(run.Request)) for run in runs}
+        for file in files:
+            if file.Kind in (FileKind.CELLS, FileKind.WORKBOOK) and file.RunID in read:
+                read[file.RunID].add(file.FileID)
+        # A correction has cells without their key, or a key for a row of the upload.
+        while more := {id_ for own in read.values() if own & ids for id_ in own} - ids:
+            ids |= more
+        shown = [
+            each
+            for each in previews.all()
+            if read[each.RunID] & ids or self._is_in(self._of_preview(each))
+        ]
         erased = [file for file in files if file.FileID in ids]
         self._files.delete(erased)
         previews.delete(shown)
@@ -86,11 +92,16 @@ class FileErasure:
         self._erasure.whole += [counted(len(shown), "stored preview")] if shown else []
 
     def _is_in(self, rows: Iterable[Row]) -> bool:
+        """A number counts as a whole, and a word with letters also as a part of another."""
         found = False
         for row in rows:  # to the end, which frees the connection
             text = "\t".join(filter(None, row))
-            words = _words(text) | _words(_GROUPING.sub("", text))
-            found = found or any(key <= words for key in self._keys)
+            numbers = _DIGITS.findall(f"{text} {_GROUPING.sub('', text)}")
+            words, lower = _words(" ".join([text, *numbers])), text.lower()
+            found = found or any(
+                all(word in (lower if word.islower() else words) for word in key)
+                for key in self._keys
+            )
         return found
 
     def _may_hold(self, file: StoredFile) -> bool:

@@ -105,9 +105,12 @@ def upload(visit: Visiting, form: Form) -> Response:
         raise _refusal("The job has no such milestone or source.")
     name, content = _file_in(form)
     about = {"Milestone": milestone, "Source": source, "IsWhole": int(form.get("whole") == "yes")}
-    with journal_of(locator, milestone) as journal, journal.database.transaction():
-        files = StoredFiles(journal, locator.job)
-        id_ = _store(visit, form, files, FileKind.UPLOAD, content, Name=name, **about)
+    with journal_of(locator, milestone) as journal:
+        with journal.database.transaction():
+            journal.prepare()
+        with journal.database.transaction():
+            files = StoredFiles(journal, locator.job)
+            id_ = _store(visit, form, files, FileKind.UPLOAD, content, Name=name, **about)
     return _start(visit, run_id_for("preview", id_), milestone, Order(upload=id_))
 
 
@@ -157,7 +160,8 @@ def _typed_cells(
             was = shown.typed.get(cell.name, cell.new or "")
             if isinstance(sent, str) and _lines(sent) != _lines(was):
                 typed[cell.name] = _lines(sent)
-        if typed:
+        is_confirmed = f"cell-{shown.record.row}-{len(shown.record.cells)}" in form
+        if typed or (is_confirmed and shown.is_editable):
             yield shown.file, shown.line, typed
 
 

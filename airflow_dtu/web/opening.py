@@ -13,10 +13,11 @@ from airflow_dtu.journal.previews import PreviewRow, Previews
 from airflow_dtu.journal.runs import RunRow, Runs
 from airflow_dtu.journal.steps import State, StepLog
 from airflow_dtu.journal.store import Journal
+from airflow_dtu.journal.stored_files import FileKind, StoredFiles
 from airflow_dtu.operators.run_handle import ERROR_KEY, PREVIEW_KEY
 from airflow_dtu.plan.tree import BUILD
 from airflow_dtu.report.html.served import NoticeError
-from airflow_dtu.report.locator import Locator
+from airflow_dtu.report.locator import Locator, dag_run_of
 from airflow_dtu.web.dag_runs import JobInDag, JobInRun
 
 Found = TypeVar("Found", bound=JobInDag)
@@ -79,7 +80,7 @@ def _require_result(found: JobInRun) -> None:
     what = "preview" if found.is_preview else "undo" if order.undo else "run"
     if state == "failed" and (error := found.xcoms.get(ERROR_KEY)):
         title = "Nothing is undone" if order.undo else f"The {what} has failed"
-        raise NoticeError(title, error, level="failed")
+        raise NoticeError(title, (order.undo and _refusal(found)) or error, level="failed")
     if order.undo and state == "success":
         text = "Its changes are taken back." + " What undo cannot reverse stays." * order.partial
         raise NoticeError(f"Run {order.undo} is undone", text, level="clean")
@@ -91,6 +92,20 @@ def _require_result(found: JobInRun) -> None:
         raise _running(found, what)
     if order.undo or found.milestone is None:
         raise _no_run(found)
+
+
+def _refusal(found: JobInRun) -> str | None:
+    """Why an undo has failed, if the journal has that."""
+    dag_run = dag_run_of(found.origin)
+    if not (found.milestone and dag_run):
+        return None
+    with journal_of(found.locator, found.milestone) as journal:
+        if not journal.open_for_reading():
+            return None
+        with journal.database.transaction(writes=False):
+            files = StoredFiles(journal, found.locator.job)
+            kept = files.all(Kind=FileKind.REFUSAL.value, Name=dag_run[1])
+            return b"".join(files.read(kept[-1])).decode() if kept else None
 
 
 def _running(found: JobInRun, what: str) -> NoticeError:

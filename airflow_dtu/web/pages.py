@@ -90,15 +90,21 @@ def progress(visit: Visiting) -> Response:
 
 @router.get(f"{DAG}/history")
 def history(visit: Visiting, staging: str = "", key: str = "", milestone: str = "") -> Response:
+    """Only this job's changes: the user may have no right to another job's DAG."""
     locator = visit.job().locator
     job, changes, error = locator.outlined_job(), [], None
     if milestone not in locator.milestones or staging not in job.staging or "\0" in key:
         raise NoticeError("No history", "The job has no such milestone or kind of record.")
     try:
         last = find_run(job, milestone, ENVIRONMENT)
-        with context_of(job, last, ENVIRONMENT) as ctx, ctx.database.transaction(writes=False):
+        with (
+            context_of(job, milestone, ENVIRONMENT, last) as ctx,
+            ctx.database.transaction(writes=False),
+        ):
             found = trace(ctx, staging, key_parts(job, staging, key))
-            changes = [(_past_run(visit, run), change) for run, change in found]
+            changes = [
+                (_past_run(visit, run), change) for run, change in found if run.Job == job.job
+            ]
     except DtuError as refusal:
         error = str(refusal)
     about = {"staging": staging, "key": key, "milestone": milestone, "keys": _keys(job)}
@@ -119,7 +125,10 @@ def undo_scope(visit: Visiting) -> Response:
     with opened(visit.job_in_run()) as o:
         if o.run is None:
             raise NoticeError("Nothing to undo", "A preview changes nothing.")
-        with context_of(o.job, o.run, ENVIRONMENT) as ctx, ctx.database.transaction(writes=False):
+        with (
+            context_of(o.job, o.run.Milestone, ENVIRONMENT, o.run) as ctx,
+            ctx.database.transaction(writes=False),
+        ):
             scope = Undo(ctx).scope(partial=True)
         content = changes_content(o.journal, o.job, o.run, visit.asked, visit.served)
         return page(render("undo.html", run=o.run, scope=scope, **content))

@@ -117,7 +117,14 @@ def test_file_is_uploaded_corrected_applied_traced_and_undone(server, deployed, 
     tab.get_by_role("link", name=f"2 of {dag_id}").click()
     tab.get_by_role("link", name="Undo this run").click()
     expect(tab.locator(".concerns")).to_contain_text("person: delete 3 inserted rows")
+    project.database.execute("UPDATE person SET Pay = 12 WHERE Code = '001'")
     tab.get_by_role("button", name="Undo the run").dblclick()
+    expect(tab.get_by_role("status")).to_contain_text("code 001: pay was changed since")
+    project.database.execute("UPDATE person SET Pay = 11 WHERE Code = '001'")
+    tab.get_by_role("link", name="recent runs").click()
+    tab.get_by_role("link", name="Applying a preview").first.click()
+    tab.get_by_role("link", name="Undo this run").click()
+    tab.get_by_role("button", name="Undo the run").click()
     expect(tab.locator("h1")).to_have_text("Run 2 is undone")
     assert (last_run(server, dag_id, "undo").end(), pay(project)) == ("success", before)
     assert project.database.value("SELECT Undone FROM tzDTULog WHERE RunID = 2").endswith("admin")
@@ -126,7 +133,7 @@ def test_file_is_uploaded_corrected_applied_traced_and_undone(server, deployed, 
         (r["dag_run_id"].split("__")[0], r["triggering_user_name"])
         for r in dag_runs(server, dag_id)
     ]
-    assert runs == [(verb, "admin") for verb in ["preview"] * 3 + ["apply"] * 2 + ["undo"]]
+    assert runs == [(verb, "admin") for verb in ["preview"] * 3 + ["apply"] * 2 + ["undo"] * 2]
     assert all(url.startswith((server.url, "data:", "blob:")) for url in requested)
 
 

@@ -36,18 +36,20 @@ TODAY = [
     (
         ChangeLayout(["t"], [], [], [], [], {"b": KeyName(["p"], "id", {"c": None}, ("l", 1))}),
         '{"path": ["t"], "columns": [], "identity": [], "written": [], "label": [], "keys": '
-        '{"b": {"path": ["p"], "id": "id", "parts": {"c": null}, "language": ["l", 1]}}, '
-        '"stamps": [], "generated": [], "marks_absent": false}',
+        '{"b": {"path": ["p"], "id": "id", "parts": {"c": null}, "language": ["l", 1], '
+        '"within": {}}}, "stamps": [], "may_vary": [], "generated": [], "marks_absent": false}',
     ),
     (
         Request(whole=True, corrections=[1], preview=-2, by="u"),
         '{"variables": {}, "only": null, "breakpoints": [], "phases": null, "files": {}, '
-        '"full": false, "whole": true, "corrections": [1], "preview": -2, "by": "u"}',
+        '"full": false, "whole": true, "corrections": [1], "preview": -2, '
+        '"stops_before": null, "by": "u"}',
     ),
     (
-        Record(Fate.NEW, "t", {"k": "1"}, 2, [Cell("a", None, "b")], ["r"], ["v"], "k 1"),
+        Record(Fate.NEW, "t", {"k": "1"}, 2, [Cell("a", None, "b")], ["r"], ["v"], [], "k 1"),
         '{"fate": "new", "table": "t", "label": {"k": "1"}, "row": 2, "cells": '
-        '[["a", null, "b", false]], "reasons": ["r"], "varying": ["v"], "name": "k 1"}',
+        '[["a", null, "b", false]], "reasons": ["r"], "varying": ["v"], "may_vary": [], '
+        '"name": "k 1"}',
     ),
     (
         _Progress(

@@ -121,3 +121,28 @@ def test_given_file_has_leavers_only_if_it_is_whole_and_is_no_trend_otherwise(pr
         assert "than usual" not in served(project)
     load(*everyone)
     assert 'aria-label="Rows read, by run: 20, 20"' in served(project)
+
+
+def test_key_is_that_of_the_jobs_own_tenant(project):
+    project.database.execute(
+        """
+        CREATE TABLE dept (tenant INT, id INT, code VARCHAR(9), PRIMARY KEY (tenant, id));
+        CREATE TABLE staff (code VARCHAR(9), tenant INT, dept INT,
+            FOREIGN KEY (tenant, dept) REFERENCES dept (tenant, id));
+        INSERT INTO dept VALUES (1, 1, 'other'), (2, 1, 'sales'), (3, 1, 'third')
+        """
+    )
+    project.job(
+        """
+        sources: {Staff: {file: in.csv, fields: {Code: text, Dept: text}}}
+        staging:
+          Dept: {table: dept, key: code, scope: tenant = 2}
+          Staff:
+            table: staff
+            key: Code
+            from: Staff
+            fields: {tenant: {value: 2}, dept: {lookup: Dept, from: Dept}}
+        """
+    )
+    project.load("Code,Dept\nA,sales")
+    assert "staff code A inserted dept sales in.csv:2" in changes(written(project))

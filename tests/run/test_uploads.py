@@ -91,15 +91,24 @@ def test_whole_file_is_previewed_by_record_with_keys_and_then_applied(project, u
 def test_some_rows_make_nobody_gone_and_the_page_says_so(uploads):
     preview = uploads.preview(FILE)
     assert fates(uploads, preview) == ["rejected Code 004", "changed code 001", "new code 005"]
-    assert "no record of Person is gone for being missing" in uploads.page(preview)
+    assert "no record of Person is gone" in uploads.page(preview)
 
 
 def test_whole_file_of_one_source_marks_nobody_of_another(project, uploads):
     project.edit("staging:", "  States: {file: states.csv, fields: {Code: text}}\nstaging:")
     project.edit("key: Code}", "key: Code, from: States, absent: {delete: true, limit: 9}}")
     project.database.execute("INSERT INTO status (Code) VALUES ('unused')")
-    gone = [each for each in fates(uploads, uploads.preview(FILE, whole=True)) if "gone" in each]
-    assert gone == ["gone code 003"]
+    listed = "Code, Name, Pay, Status, Boss"
+    passed_on = f"INSERT INTO tDTUAll_Typed ({listed}) SELECT {listed}"
+    fields = "{Code: text, Name: text, Pay: integer, Status: text, Boss: text}"
+    project.edit(
+        "staging:",
+        f"  All: {{fill: '{passed_on} FROM tDTUPeople_Typed', fields: {fields}}}\nstaging:",
+    )
+    project.edit("from: People", "from: All")
+    preview = uploads.preview(FILE.replace("4o", "40"), whole=True)
+    assert [each for each in fates(uploads, preview) if "gone" in each] == ["gone code 003"]
+    assert "no record of Status is gone" in uploads.page(preview)
 
 
 @pytest.mark.parametrize(
@@ -126,17 +135,45 @@ def test_apply_keeps_nothing_if_the_changes_differ(project, uploads, meanwhile):
     assert ("005", 50) in pay(project)
 
 
-def test_times_that_sql_reads_from_the_clock_are_no_difference(project, uploads):
-    project.database.execute("CREATE TABLE note (Code VARCHAR(9), Seen VARCHAR(40))")
-    now = "CONVERT(VARCHAR(40), GETUTCDATE(), 120)" if project.database.dialect == "mssql" else ""
-    now = now or "CAST(CURRENT_TIMESTAMP AS VARCHAR(40))"
-    fill = f"INSERT INTO tDTUNote (Code, Seen) SELECT Code, {now} FROM tDTUPeople_Typed"
-    note = f"  Note: {{table: note, key: Code, fields: {{Seen: }}, fill: '{fill}'}}"
-    project.edit("staging:", f"staging:\n{note}")
+@pytest.mark.only_on("sqlite", "postgresql")
+def test_stamps_that_sql_makes_are_no_difference_but_other_values_are(project, uploads):
+    project.database.execute(
+        "CREATE TABLE note (Code VARCHAR(9), Seen VARCHAR(40), Run INT, ends VARCHAR(40));\n"
+        "CREATE TABLE term (Ends VARCHAR(40));\nINSERT INTO term VALUES ('2999-01-01 08:00:00')"
+    )
+    values = "Code, CAST(CURRENT_TIMESTAMP AS VARCHAR(40)), {{RunID}}, Ends"
+    fill = (
+        f"INSERT INTO tDTUNote (Code, Seen, Run, Ends) SELECT {values} FROM tDTUPeople_Typed, term"
+    )
+    fields = "{Seen: , Run: , Ends: }"
+    project.edit(
+        "staging:",
+        f"staging:\n  Note: {{table: note, key: Code, fields: {fields}, fill: '{fill}'}}",
+    )
     preview = uploads.preview(HEADER + "001,Ann,10,active,\n")
+    project.database.execute("UPDATE term SET Ends = '2999-05-05 08:00:00'")
+    with pytest.raises(ChangedSincePreviewError, match=r"differ in note\.ends\. Look"):
+        uploads.apply(preview)
     time.sleep(1)
-    assert uploads.apply(preview).passed
-    assert project.database.column("SELECT Code FROM note") == ["001"]
+    assert uploads.apply(uploads.previews()[0]).passed
+    assert project.database.rows("SELECT Code, Run FROM note") == [("001", 2)]
+
+
+@pytest.mark.only_on("sqlite")
+def test_rule_that_reads_the_clock_and_the_input_is_compared(project, uploads):
+    project.edit("Pay: Pay", "Pay: {rule: \"CASE WHEN CURRENT_DATE > '2000' THEN Pay END\"}")
+    preview = uploads.preview(FILE)
+    project.database.execute("UPDATE person SET Pay = 77 WHERE Code = '001'")
+    with pytest.raises(ChangedSincePreviewError, match=r"person\.pay"):
+        uploads.apply(preview)
+
+
+@pytest.mark.only_on("sqlite")
+def test_applied_step_is_not_repeated_unseen(project, uploads):
+    uploads.apply(uploads.preview(FILE, whole=True))
+    project.database.execute("UPDATE person SET Pay = 99 WHERE Code = '001'")
+    result = project.dtu("continue", "--from", "import_People")
+    assert ("make a new preview" in result.text, pay(project)[0]) == (True, ("001", 99))
 
 
 STEPS = """
@@ -189,6 +226,7 @@ def test_cells_and_workbooks_correct_the_upload_in_turn(project, uploads):
     assert (sheet["F1"].value, sheet["F2"].value, sheet["F2"].number_format) == ("Boss", None, "@")
     sheet["E2"], sheet["F2"] = "leave", "001"
     book.save(path)
+    uploads.type_into(second, 6, Pay="61")  # which the workbook has not seen
     uploads.store(FileKind.WORKBOOK, path.read_bytes(), "mended.xlsx", RunID=second.RunID)
     assert uploads.apply(uploads.again(second)).outcome == "clean"
     added = (
@@ -196,7 +234,7 @@ def test_cells_and_workbooks_correct_the_upload_in_turn(project, uploads):
     )
     assert project.database.rows(f"{added} ORDER BY Code") == [
         ("004", "Dido", 40, 1, None),
-        ("006", "Flo", 60, 2, 1),
+        ("006", "Flo", 61, 2, 1),
         ("007", "Gus", 70, 1, None),
     ]
 
@@ -262,6 +300,19 @@ def test_records_are_filtered_and_searched(uploads):
         assert found(record_search=search) == expected, search
 
 
+@pytest.mark.only_on("sqlite")
+def test_correction_is_previewed_searched_and_applied(project, uploads):
+    def work():
+        first = uploads.preview(FILE)
+        uploads.type_into(first, 3, Pay="40")
+        second = uploads.again(first)
+        assert "1 to 1 of 1" in uploads.page(second, record_search="di", search="di")
+        assert uploads.apply(second).outcome == "clean"
+
+    project.call(work)
+    assert ("004", 40) in pay(project)
+
+
 def test_previews_and_their_files_go_with_keep_runs(project, uploads):
     project.edit("rejects:", "keep_runs: 2\nrejects:")
     uploads.apply(uploads.preview(FILE, "applied.csv"))
@@ -282,9 +333,18 @@ def test_forget_deletes_the_files_and_previews_that_hold_the_record(project, upl
     uploads.apply(uploads.preview(HEADER + "001,Ann,15,active,\n", "other.csv"))
     uploads.type_into(uploads.preview(FILE, "holds.csv"), 3, Pay="40")
     uploads.preview(HEADER + "001,Ann,16,active,\n", "marks.csv", whole=True)
-    for name, text in {"load.csv": "Key;Name\n002;Bo", "rest.csv": "Key;Name\n1002;Bob"}.items():
+    for name, text in {"load.csv": "Key;Name\nP002;Bo", "rest.csv": "Key;Name\n1002;Bob"}.items():
         uploads.store(FileKind.LOAD_FILE, text.encode("utf-16"), name, RunID=1)
     result = project.dtu("forget", "Person", "002", "--yes")
     assert "the stored upload holds.csv" in result.text
     assert uploads.files() == ["other.csv", "marks.csv", "rest.csv"]
     assert [fates(uploads, each) for each in uploads.previews()] == [["changed code 001"]]
+
+
+@pytest.mark.only_on("sqlite")
+def test_forget_follows_a_corrected_key_even_before_any_run(project, uploads):
+    preview = uploads.preview(HEADER + "oo2,Secret,x,active,\n")
+    uploads.type_into(preview, 2, Code="002", Pay="1")
+    uploads.again(preview)
+    assert project.dtu("forget", "Person", "002", "--yes").status == 0
+    assert (uploads.files(), uploads.previews()) == ([], [])

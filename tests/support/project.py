@@ -112,6 +112,10 @@ class Project:
     def dtu(self, command, *options):
         return call(command, self.path, *options)
 
+    def call(self, work):
+        """For work that no command does, so that the plugin for T-SQL can replay it too."""
+        work()
+
     def run(self, *options):
         return self.dtu("run", "--json", *options)
 

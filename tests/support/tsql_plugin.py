@@ -13,7 +13,7 @@ import pytest
 
 import airflow_dtu
 from tests.support import tsql_replay
-from tests.support.project import Project, call
+from tests.support.project import Project, Result, call
 
 PACKAGE = Path(airflow_dtu.__file__).parent
 _DATABASE_FILES = shutil.ignore_patterns("*.db", "*.db-*")
@@ -36,6 +36,19 @@ def replayed(project, command, *options):
     return result
 
 
+def replayed_work(_, work):
+    """In place of `Project.call`."""
+
+    def as_call():
+        work()
+        return Result(0, "", "")
+
+    replay = tsql_replay.Replay()
+    with replay.noting():
+        result = as_call()
+    replay.repeat(result, as_call)
+
+
 def _calls():
     """The product's frames, the innermost first: file, function and line."""
     frame, prefix = sys._getframe(), f"{PACKAGE}/"
@@ -48,6 +61,7 @@ def _calls():
 def _replaying(request, monkeypatch):
     sent = _sent[request.node.nodeid] = {}
     monkeypatch.setattr(Project, "dtu", replayed)
+    monkeypatch.setattr(Project, "call", replayed_work)
     monkeypatch.setattr(tsql_replay, "listener", lambda sql: sent.setdefault((sql, *_calls())))
 
 

@@ -48,6 +48,7 @@ class Uploads:
             next(self._numbers),
         )
         with self.journal() as journal:
+            journal.prepare()
             about |= {"Name": name, "Milestone": "default"}
             StoredFiles(journal, "test").add_once(kind, io.BytesIO(content), id_, **about)
         return id_

@@ -35,6 +35,7 @@ class ShownRecord:
     file: str | None
     line: int | None
     typed: dict[str, str]
+    is_corrected: bool
     is_editable: bool
     step: str = ""
 
@@ -136,6 +137,8 @@ def shown_records(
         path = paths.get((record.row or 0) - line, "") if line else ""
         is_editable = typed is not None and record.fate == Fate.REJECTED
         is_editable &= bool(record.cells and upload_in(path))
-        own = (typed or {}).get((path, line), {})
-        shown.append(ShownRecord(record, path, line or None, own, is_editable))
+        own = (typed or {}).get((path, line))
+        shown.append(
+            ShownRecord(record, path, line or None, own or {}, own is not None, is_editable)
+        )
     return shown
