@@ -6,7 +6,7 @@ from airflow_dtu import names
 from airflow_dtu.database.catalogue import TableInfo
 from airflow_dtu.database.expressions import numbered
 from airflow_dtu.definition.sql import PLACEHOLDER, STAMPS
-from airflow_dtu.definition.staging import RANDOM_IDS
+from airflow_dtu.definition.staging import NEW_IDS
 from airflow_dtu.journal.history import KeyName
 from airflow_dtu.staging.keys import BusinessKey
 from airflow_dtu.staging.layout import layout_of
@@ -85,6 +85,17 @@ def varying_columns(ctx: StepContext, base: TableInfo) -> list[str]:
     """Those whose rule, or any fill of the job, uses the run's number or makes random IDs."""
     fills = [source.fill for source in ctx.job.sources.values()]
     fills += [staging.fill for staging in ctx.job.staging.values()]
-    by_fill = any(fill.mentions(word) for fill in fills if fill for word in ("RunID", *RANDOM_IDS))
+    by_fill = any(fill.mentions(word) for fill in fills if fill for word in ("RunID", *NEW_IDS))
     fields = (field for staging in _writers_of(ctx, base) for field in staging.fields)
     return list(dict.fromkeys(field.name for field in fields if by_fill or field.spec.may_vary))
+
+
+def copied_columns(ctx: StepContext, base: TableInfo) -> list[str]:
+    """Those that take a field of a file as it is."""
+    return [
+        field.name
+        for staging in _writers_of(ctx, base)
+        if staging.spec.from_ and ctx.job.sources[staging.spec.from_].file
+        for field in staging.fields
+        if field.reads and not (field.lookup or field.is_computed)
+    ]

@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from airflow_dtu.apply.key_names import key_names, stamp_columns, varying_columns
+from airflow_dtu.apply.key_names import copied_columns, key_names, stamp_columns, varying_columns
 from airflow_dtu.apply.restarts import StaleError
 from airflow_dtu.database.catalogue import Generated, TableInfo
 from airflow_dtu.database.expressions import Expression, Query, any_of, number, numbered
@@ -184,6 +184,7 @@ class ChangeWriter:
             keys,
             stamp_columns(ctx, base),
             varying_columns(ctx, base),
+            copied_columns(ctx, base),
             [name for name in base.primary_key if name not in (*self._key, *keys)],
             self._marks_absent,
         )

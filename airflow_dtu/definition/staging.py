@@ -22,7 +22,10 @@ _CLOCKS = (
     *("getdate", "getutcdate", "sysdatetime", "sysutcdatetime", "sysdatetimeoffset"),
     *("clock_timestamp", "statement_timestamp", "transaction_timestamp"),
 )
-RANDOM_IDS = ("newid", "gen_random_uuid", "uuid_generate_v4", "uuidv4", "uuidv7", "randomblob")
+NEW_IDS = (
+    *("newid", "gen_random_uuid", "uuid_generate_v4", "uuidv4", "uuidv7", "randomblob"),
+    *("nextval", "next value for"),
+)
 
 
 class StagingField(Model):
@@ -99,8 +102,8 @@ class StagingField(Model):
     @property
     def may_vary(self) -> bool:
         """Whether the same input may give it another value in each run."""
-        is_random = any(rule.mentions(word) for rule in self.rule for word in RANDOM_IDS)
-        return self.reads_clock or self.names_run or is_random
+        makes_id = any(rule.mentions(word) for rule in self.rule for word in NEW_IDS)
+        return self.reads_clock or self.names_run or makes_id
 
     def maps_several(self, width: int) -> bool:
         """Whether one value map translates all of `from`. `width` is that of its lookup's key."""

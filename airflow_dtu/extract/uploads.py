@@ -23,8 +23,8 @@ def with_corrections(ctx: StepContext, name: str, inputs: Sequence[InputFile]) -
         for label, correction in _corrections(files, stored, name, ctx.job.sources[name]):
             if label not in found:
                 raise InputError(
-                    f"{stored.Name} is not the rejects workbook of this upload. Discard this "
-                    "correction, and download the workbook from the preview."
+                    f"{stored.Name} is not the rejects workbook of this upload. Go back and "
+                    "discard this correction, and download the workbook from the preview."
                 )
             found[label].append((stored.RunID, correction))
     return [replace(each, corrections=found[each.label]) for each in inputs]

@@ -72,6 +72,8 @@ class ChangeLayout:
     """Those that tell when a row was written, and so differ from one run to the next."""
     may_vary: Sequence[str] = ()
     """Those that the job's SQL may fill with the run's number or with random IDs."""
+    copied: Sequence[str] = ()
+    """Those that take a field of a file as it is."""
     generated: Sequence[str] = ()
     """The IDs that a new row gets without being given them."""
     marks_absent: bool = False

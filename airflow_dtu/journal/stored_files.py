@@ -15,6 +15,7 @@ from airflow_dtu.database.connection import Row
 from airflow_dtu.errors import RefusedError
 from airflow_dtu.journal.schema import STORED_CHUNK, STORED_FILE
 from airflow_dtu.journal.store import Journal, moment, now
+from airflow_dtu.sources.corrections import Typed
 from airflow_dtu.streams.limits import MB
 
 LARGEST_UPLOAD = 50 * MB
@@ -23,7 +24,7 @@ ID_BITS = 52
 _UPLOAD = "upload://"
 
 StoredFile = Row
-Cells = dict[tuple[str, int], dict[str, str]]
+Cells = dict[tuple[str, int], dict[str, Typed]]
 """By file and line, the texts that someone has typed into its columns."""
 
 

@@ -60,6 +60,7 @@ class Digest:
         self._add(record.table, exact, unstamped)
         for cell in (cell for cell in record.cells if cell.name not in record.varying):
             new = self._unstamped(cell.new, may_vary=cell.name in record.may_vary)
+            new = None if cell.name in record.of_triggers else new
             self._add(
                 f"{record.table}.{cell.name}",
                 (exact, cell.old, cell.new),

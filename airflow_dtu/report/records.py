@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from enum import StrEnum
-from itertools import count, groupby
+from itertools import compress, count, groupby
 from typing import NamedTuple, Self
 
 from airflow_dtu.definition.job import Job
@@ -38,6 +38,8 @@ class Cell(NamedTuple):
     old: str | None
     new: str | None
     is_bad: bool = False
+    point: str | None = None
+    """For a cell that held a number: the decimal separator with which it is shown."""
 
 
 @dataclass
@@ -54,6 +56,8 @@ class Record:
     """The columns whose new values differ from run to run: stamps and generated IDs."""
     may_vary: list[str] = field(default_factory=list)
     """Those that the job's SQL may fill with the run's number or with random IDs."""
+    of_triggers: list[str] = field(default_factory=list)
+    """Those in which only a trigger can make the same file give another value."""
     name: str = ""
     """Its key as one text."""
 
@@ -126,6 +130,7 @@ def _written(change: ChangeSet, row: ChangedRow) -> Record:
         reasons,
         varying,
         [*layout.may_vary],
+        [*layout.copied] * change.fired_triggers,
         record_text(row.label),
     )
 
@@ -169,10 +174,12 @@ def _rejected(journal: Journal, job: Job, run_id: int) -> Iterator[Record]:
         if file and stored:
             detected = formats[file.FirstRow]
             texts = dict(zip(detected.fields, texts_of(stored), strict=True))
+            is_number = (isinstance(cell, list) for cell in json.loads(stored))
+            points = {name: detected.native[name] for name in compress(detected.fields, is_number)}
             bad = {name for problem in problems for name in culprits(job, problem, texts)}
             is_broken = any(problem.is_of_broken_row for problem in problems)
             cells = [
-                Cell(heading, None, texts[name] or None, is_broken or name in bad)
+                _sent(heading, texts[name], is_broken or name in bad, points.get(name))
                 for heading, name in headings(
                     job, file.Source, detected, file.MissingFields
                 ).items()
@@ -180,3 +187,8 @@ def _rejected(journal: Journal, job: Job, run_id: int) -> Iterator[Record]:
         table = file.Source if file else problems[0].table or ""
         name = next(filter(None, (problem.record for problem in problems)), "")
         yield Record(Fate.REJECTED, table, {}, row if file else None, cells, reasons, name=name)
+
+
+def _sent(heading: str, text: str | None, is_bad: bool, point: str | None) -> Cell:
+    """A number is shown as the file's texts spell theirs, as that is how an edit is read."""
+    return Cell(heading, None, (text or "").replace(".", point or ".") or None, is_bad, point)

@@ -14,6 +14,9 @@ NOTES_HEADER = ("Sheet", "Source", "Spelling")
 REASON, FILE, LINE, CHECK = OWN_COLUMNS = ("DTU reason", "DTU file", "DTU line", "DTU check")
 UNCHANGED = f'could not be read before, and is unchanged: correct it, or clear its "{CHECK}"'
 
+Typed = str | list[str]
+"""What someone has typed into a cell. A number stands in a list of its own."""
+
 PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+]?[0-9]{1,3})?")
 _STORED_AS = {
     "fields": "fields",

@@ -16,7 +16,7 @@ from typing import IO, Any
 from airflow_dtu.definition.formats import format_named_by
 from airflow_dtu.definition.source import FileFormat, Source
 from airflow_dtu.errors import InputError
-from airflow_dtu.sources.corrections import DetectedFormat
+from airflow_dtu.sources.corrections import DetectedFormat, Typed
 from airflow_dtu.sources.records import MAX_FILES, PrivateKey
 from airflow_dtu.streams.limits import MB
 
@@ -54,7 +54,7 @@ class InputFile:
         return replace(self, key=key_of(self.format.decrypt)) if self.format.decrypt else self
 
 
-Correction = Mapping[int, Mapping[str, str]] | InputFile
+Correction = Mapping[int, Mapping[str, Typed]] | InputFile
 """Texts by line and column, or a sheet of a rejects workbook."""
 
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from airflow_dtu.arrays import integers
 from airflow_dtu.marks import Mark
+from airflow_dtu.sources.corrections import Typed
 from airflow_dtu.sources.raw import RawBatch, RawRow
 from airflow_dtu.sources.reading import FieldSpec, Reading
 
@@ -34,6 +35,10 @@ def _rows(batch: RawBatch) -> Iterator[RawRow]:
         yield RawRow(line, own, [mark or Mark.TEXT for mark in marked], fault, text)
 
 
+def _marked(typed: Typed) -> tuple[str | None, int]:
+    return (typed[0], Mark.NATIVE) if isinstance(typed, list) else (typed or None, Mark.TEXT)
+
+
 class Patches:
     """The corrections of one file. A later one of a cell wins."""
 
@@ -44,11 +49,11 @@ class Patches:
     def __bool__(self) -> bool:
         return bool(self._by_line)
 
-    def add_cells(self, preview: int, cells: Mapping[int, Mapping[str, str]]) -> None:
+    def add_cells(self, preview: int, cells: Mapping[int, Mapping[str, Typed]]) -> None:
         """By line and column, what someone has typed."""
         for line, typed in cells.items():
-            own: dict[int, tuple[str | None, int]] = {
-                index: (typed[spec.column] or None, Mark.TEXT)
+            own = {
+                index: _marked(typed[spec.column])
                 for index, spec in enumerate(self._fields)
                 if spec.column in typed
             }

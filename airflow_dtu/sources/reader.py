@@ -168,9 +168,9 @@ class SourceReader:
             if uncorrected is not None:
                 self._uncorrected.add(sent)
             raw = patches.apply(sent) if patches else sent
-            is_broken = raw.faults.is_valid()
-            for inference, values, marks in zip(inferences, raw.values, raw.marks, strict=True):
-                inference.observe(unless(is_broken, values), marks, raw.lines)
+            _observe(inferences, raw)
+            if raw is not sent:  # a value that was corrected may be the only sign of the format
+                _observe(inferences, sent)
             self._spool.add(raw)
             if self.on_rows:
                 self.on_rows(raw)
@@ -208,3 +208,9 @@ class SourceReader:
         for batch in batches:
             for start in range(0, len(batch), self._batch_rows):
                 yield batch.slice(start, self._batch_rows)
+
+
+def _observe(inferences: Sequence[FormatInference], raw: RawBatch) -> None:
+    is_broken = raw.faults.is_valid()
+    for inference, values, marks in zip(inferences, raw.values, raw.marks, strict=True):
+        inference.observe(unless(is_broken, values), marks, raw.lines)

@@ -114,7 +114,9 @@ class FileErasure:
         if file.Kind == FileKind.UPLOAD:
             yield from self._read_as_source(file)
         if file.Kind == FileKind.CELLS:
-            yield from (cells.values() for cells in self._files.typed_cells([file]).values())
+            yield from (
+                map(str, cells.values()) for cells in self._files.typed_cells([file]).values()
+            )
         else:
             with ExitStack() as stack:
                 content = copied(self._files.read(file), stack)

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import AsyncIterator, Iterator
 from functools import partial
+from pathlib import PurePosixPath
 from typing import IO, Annotated, Any
 from urllib.parse import urlencode
 
@@ -21,6 +22,7 @@ from airflow_dtu.journal.stored_files import ID_BITS, LARGEST_UPLOAD, FileKind, 
 from airflow_dtu.operators.orders import Order
 from airflow_dtu.report.html.preview_page import shown_records
 from airflow_dtu.report.html.served import NoticeError
+from airflow_dtu.sources.corrections import PLAIN_NUMBER, Typed
 from airflow_dtu.streams.limits import MB
 from airflow_dtu.web.dag_runs import run_id_for, trigger
 from airflow_dtu.web.opening import Opened, journal_of, opened
@@ -59,9 +61,11 @@ def _require_own_dag(visit: Visit) -> None:
         raise _refusal("This DAG does more than the job, so its pages do not trigger it.")
 
 
-def _start(visit: Visit, run_id: str, milestone: str, order: Order) -> Response:
+def _start(
+    visit: Visit, run_id: str, milestone: str, order: Order, note: str | None = None
+) -> Response:
     try:
-        trigger(visit.dag_id, run_id, milestone, order, visit.user.get_name())
+        trigger(visit.dag_id, run_id, milestone, order, visit.user.get_name(), note)
     except RefusedError as error:
         raise _refusal(str(error), 409) from None
     return redirect(visit.served.report_of(run_id))
@@ -111,7 +115,9 @@ def upload(visit: Visiting, form: Form) -> Response:
         with journal.database.transaction():
             files = StoredFiles(journal, locator.job)
             id_ = _store(visit, form, files, FileKind.UPLOAD, content, Name=name, **about)
-    return _start(visit, run_id_for("preview", id_), milestone, Order(upload=id_))
+    return _start(
+        visit, run_id_for("preview", id_), milestone, Order(upload=id_), f"{name} for {source}"
+    )
 
 
 def _preview(visit: Visit, o: Opened) -> PreviewRow:
@@ -119,6 +125,14 @@ def _preview(visit: Visit, o: Opened) -> PreviewRow:
     if o.preview is None or o.preview.IsForApproval:
         raise _refusal("This DAG run has no preview that could be corrected or applied.", 409)
     return o.preview
+
+
+def _note(preview: PreviewRow) -> str | None:
+    """Tells a DAG run from the others in a list."""
+    files = Request.from_json(preview.Request).files
+    return (
+        ", ".join(f"{PurePosixPath(path).name} for {name}" for name, path in files.items()) or None
+    )
 
 
 @router.post(f"{RUN}/corrections")
@@ -141,12 +155,12 @@ def correct(visit: Visiting, form: Form) -> Response:
     if form.get("then") != "preview":
         return redirect(f"report?{urlencode(visit.asked.given())}")
     run_id = run_id_for("preview", preview.RunID, made, form.get("token"))
-    return _start(visit, run_id, preview.Milestone, Order(again=preview.RunID))
+    return _start(visit, run_id, preview.Milestone, Order(again=preview.RunID), _note(preview))
 
 
 def _typed_cells(
     o: Opened, preview: PreviewRow, files: StoredFiles, form: FormData
-) -> Iterator[tuple[str | None, int | None, dict[str, str]]]:
+) -> Iterator[tuple[str | None, int | None, dict[str, Typed]]]:
     """Those that differ from what the form has shown, by file and line."""
     if not (rows := {int(match[1]) for name in form if (match := _CELL.fullmatch(name))}):
         return
@@ -154,15 +168,22 @@ def _typed_cells(
     earlier = files.corrections(preview.RunID)[: int(seen) if seen.isdecimal() else 0]
     is_sent = o.journal.table(PREVIEW_RECORD).c.DTURow.in_([*map(number, rows)])
     for shown in shown_records(o.journal, preview, files.typed_cells(earlier), is_sent):
-        typed = {}
+        typed: dict[str, Typed] = {}
         for index, cell in enumerate(shown.record.cells if shown.is_editable else ()):
             sent = form.get(f"cell-{shown.record.row}-{index}")
-            was = shown.typed.get(cell.name, cell.new or "")
+            was = shown.text(cell)
             if isinstance(sent, str) and _lines(sent) != _lines(was):
-                typed[cell.name] = _lines(sent)
+                typed[cell.name] = _as_stored(_lines(sent), cell.point)
         is_confirmed = f"cell-{shown.record.row}-{len(shown.record.cells)}" in form
         if typed or (is_confirmed and shown.is_editable):
             yield shown.file, shown.line, typed
+
+
+def _as_stored(text: str, point: str | None) -> Typed:
+    """A cell that held a number stays one, whatever the file's other values show."""
+    plain = text.strip().replace(point or ".", ".")
+    is_number = point and (point == "." or "." not in text) and PLAIN_NUMBER.fullmatch(plain)
+    return [plain] if is_number else text
 
 
 def _lines(text: str) -> str:
@@ -181,7 +202,7 @@ def apply(visit: Visiting, form: Form) -> Response:
         if StoredFiles(o.journal, o.job.job).corrections(preview.RunID):
             raise _refusal("Saved corrections wait. Preview again, or discard them.", 409)
     run_id = run_id_for("apply", preview.RunID)
-    return _start(visit, run_id, preview.Milestone, Order(apply=preview.RunID))
+    return _start(visit, run_id, preview.Milestone, Order(apply=preview.RunID), _note(preview))
 
 
 @router.post(f"{RUN}/undo")

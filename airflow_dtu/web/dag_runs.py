@@ -68,6 +68,7 @@ class RecentRun:
 
     id: str
     what: str
+    note: str | None
     triggered: datetime
     by: str | None
     state: str
@@ -169,6 +170,7 @@ def recent_runs(dag_id: str) -> list[RecentRun]:
             RecentRun(
                 run.run_id,
                 _what(run.conf or {}),
+                run.note,
                 run.run_after,
                 run.triggering_user_name,
                 str(run.state),
@@ -195,7 +197,9 @@ def run_id_for(verb: str, *identity: object) -> str:
     return f"{verb}__{_digest(*identity)}"
 
 
-def trigger(dag_id: str, run_id: str, milestone: str, order: Order, user: str) -> None:
+def trigger(
+    dag_id: str, run_id: str, milestone: str, order: Order, user: str, note: str | None
+) -> None:
     """Unless the DAG run is there already."""
     conf = {
         "milestone": milestone,
@@ -210,6 +214,7 @@ def trigger(dag_id: str, run_id: str, milestone: str, order: Order, user: str) -
                 triggering_user_name=user,
                 run_id=run_id,
                 conf=conf,
+                note=note,
                 session=session,
             )
     except (DagRunAlreadyExists, sa.exc.IntegrityError):

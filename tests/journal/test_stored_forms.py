@@ -37,7 +37,8 @@ TODAY = [
         ChangeLayout(["t"], [], [], [], [], {"b": KeyName(["p"], "id", {"c": None}, ("l", 1))}),
         '{"path": ["t"], "columns": [], "identity": [], "written": [], "label": [], "keys": '
         '{"b": {"path": ["p"], "id": "id", "parts": {"c": null}, "language": ["l", 1], '
-        '"within": {}}}, "stamps": [], "may_vary": [], "generated": [], "marks_absent": false}',
+        '"within": {}}}, "stamps": [], "may_vary": [], "copied": [], '
+        '"generated": [], "marks_absent": false}',
     ),
     (
         Request(whole=True, corrections=[1], preview=-2, by="u"),
@@ -46,10 +47,10 @@ TODAY = [
         '"stops_before": null, "by": "u"}',
     ),
     (
-        Record(Fate.NEW, "t", {"k": "1"}, 2, [Cell("a", None, "b")], ["r"], ["v"], [], "k 1"),
+        Record(Fate.NEW, "t", {"k": "1"}, 2, [Cell("a", None, "b")], ["r"], ["v"], [], [], "k 1"),
         '{"fate": "new", "table": "t", "label": {"k": "1"}, "row": 2, "cells": '
-        '[["a", null, "b", false]], "reasons": ["r"], "varying": ["v"], "may_vary": [], '
-        '"name": "k 1"}',
+        '[["a", null, "b", false, null]], "reasons": ["r"], "varying": ["v"], "may_vary": [], '
+        '"of_triggers": [], "name": "k 1"}',
     ),
     (
         _Progress(

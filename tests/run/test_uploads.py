@@ -348,3 +348,42 @@ def test_forget_follows_a_corrected_key_even_before_any_run(project, uploads):
     uploads.again(preview)
     assert project.dtu("forget", "Person", "002", "--yes").status == 0
     assert (uploads.files(), uploads.previews()) == ([], [])
+
+
+@pytest.mark.only_on("sqlite")
+def test_corrected_file_is_read_in_the_notation_that_the_page_shows(project, uploads):
+    from airflow_dtu.web.actions import _as_stored
+
+    project.database.execute("CREATE TABLE rate (Code TEXT, Rate DECIMAL(9, 3), Day DATE)")
+    project.job(
+        """
+        rejects: {accept: 5}
+        sources: {People: {file: a.xlsx, decimal: ",", fields: {Code: text, Rate: text, Day: date}}}
+        staging: {Rate: {table: rate, key: Code, from: People, fields: {Rate: Rate, Day: Day}}}
+        """
+    )
+    book = openpyxl.Workbook()
+    for row in [("Code", "Rate", "Day"), ("A", 1.234, "30.02.2020"), ("B", 2.5, "02.03.2020")]:
+        book.active.append(row)
+    book.save(path := project.folder / "up.xlsx")
+    preview = uploads.preview(path.read_bytes(), path.name)
+    assert 'value="1,234"' in uploads.page(preview)
+    uploads.type_into(preview, 2, Rate=_as_stored("1,235", ","), Day="01.03.2020")
+    assert uploads.apply(uploads.again(preview)).outcome == "clean"
+    assert project.database.rows("SELECT CAST(Rate AS TEXT), Day FROM rate") == [
+        ("1.235", "2020-03-01"),
+        ("2.5", "2020-03-02"),
+    ]
+
+
+@pytest.mark.only_on("postgresql")
+@pytest.mark.slow
+def test_numbers_from_a_sequence_or_a_trigger_are_no_difference(project, uploads):
+    project.database.run(
+        "CREATE SEQUENCE tick; CREATE FUNCTION card() RETURNS trigger LANGUAGE plpgsql AS "
+        "$$ BEGIN NEW.name = coalesce(NEW.name, 'C' || NEW.id); RETURN NEW; END $$; "
+        "CREATE TRIGGER card BEFORE INSERT ON person FOR EACH ROW EXECUTE FUNCTION card()"
+    )
+    project.edit("Pay: Pay", "Pay: {rule: \"nextval('tick')\", write: on_insert}")
+    assert uploads.apply(uploads.preview(HEADER + "009,,1,active,\n")).passed
+    assert project.database.rows("SELECT Name, Pay FROM person WHERE Code = '009'") == [("C5", 2)]

@@ -12,7 +12,7 @@ from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.work_names import ROWS_PER_FILE
 from airflow_dtu.errors import counted
 from airflow_dtu.journal.history import RECORDED_CAUSES
-from airflow_dtu.journal.previews import PreviewRow
+from airflow_dtu.journal.previews import PreviewRow, Previews
 from airflow_dtu.journal.runs import Outcome, Request
 from airflow_dtu.journal.schema import FILE, PREVIEW_RECORD
 from airflow_dtu.journal.store import Condition, Journal
@@ -22,9 +22,11 @@ from airflow_dtu.report.html.page import ROWS_PER_PAGE, report_content
 from airflow_dtu.report.html.paging import Asked, Page, page_of
 from airflow_dtu.report.html.rendering import render
 from airflow_dtu.report.html.served import Served
+from airflow_dtu.report.locator import dag_run_of
 from airflow_dtu.report.model import RunReport
-from airflow_dtu.report.records import Fate, Record
+from airflow_dtu.report.records import Cell, Fate, Record
 from airflow_dtu.report.search import Search
+from airflow_dtu.sources.corrections import Typed
 
 
 @dataclass(frozen=True)
@@ -34,10 +36,15 @@ class ShownRecord:
     record: Record
     file: str | None
     line: int | None
-    typed: dict[str, str]
+    typed: dict[str, Typed]
     is_corrected: bool
     is_editable: bool
     step: str = ""
+
+    def text(self, cell: Cell) -> str:
+        """What the form shows in a cell."""
+        typed = self.typed.get(cell.name, cell.new or "")
+        return typed[0].replace(".", cell.point or ".") if isinstance(typed, list) else typed
 
 
 def preview_page(
@@ -66,6 +73,7 @@ def preview_page(
         preview=preview,
         after_run=after_run,
         applied=applied,
+        earlier=_earlier(journal, job, request, served),
         remarks=list(_remarks(job, preview, content)),
         fates=fates,
         tables=sorted({table for _, table, _ in counts}),
@@ -77,6 +85,16 @@ def preview_page(
         may_correct=may_correct,
         **content,
     )
+
+
+def _earlier(journal: Journal, job: Job, request: Request, served: Served) -> str | None:
+    """The link to the preview in which the last corrections were made, and can be changed."""
+    for id_ in request.corrections[-1:]:
+        for file in StoredFiles(journal, job.job).all(FileID=id_):
+            for preview in Previews(journal, job).all(RunID=file.RunID):
+                if dag_run := dag_run_of(preview.Origin):
+                    return served.report_of(dag_run[1])
+    return None
 
 
 def _remarks(job: Job, preview: PreviewRow, content: dict[str, Any]) -> Iterator[str]:
