@@ -197,6 +197,13 @@ WHERE [tDTUEmp].[DTUIsGarbage] = 0 AND (EXISTS (SELECT *
 FROM [#dtu_scratch]
 WHERE [#dtu_scratch].[Follower] = [tDTUEmp].[DTUID]))
 
+-- apply/key_names.py: _within
+SELECT DISTINCT TOP 2 ((CAST(anon_1.[tenant] AS nvarchar(max))) COLLATE DATABASE_DEFAULT) AS k0
+FROM (SELECT [dept].[tenant] AS [tenant], [dept].[id] AS [id], [dept].[code] AS [code],
+    [dept].[code] AS [DTUPart0]
+FROM [dept]
+WHERE (tenant = 2)) AS anon_1
+
 -- apply/languages.py: insert_rows
 SELECT max([grade].[ID]) AS max_1
 FROM [grade]
@@ -329,30 +336,30 @@ INSERT INTO [#dtu_scratch] ([DTUOld0], [O0], [N0], [O1], [N1]) SELECT anon_1.[DT
 FROM (SELECT anon_2.[DTUOld0] AS [DTUOld0], anon_2.[O0] AS [O0], anon_2.[N0] AS [N0], anon_2.[O1] AS
     [O1], anon_2.[N1] AS [N1], row_number() OVER (PARTITION BY anon_2.[DTUOld0] ORDER BY anon_2.run
     DESC) AS age
-FROM (SELECT [tzDTUReplaced_emp_da1c8d1832].[SetBy] AS run, [tzDTUReplaced_emp_da1c8d1832].[K0] AS
-    [DTUOld0], [tzDTUReplaced_emp_da1c8d1832].[O0] AS [O0], [tzDTUReplaced_emp_da1c8d1832].[N0] AS
-    [N0], [tzDTUReplaced_emp_da1c8d1832].[O1] AS [O1], [tzDTUReplaced_emp_da1c8d1832].[N1] AS [N1]
-FROM [tzDTUReplaced_emp_da1c8d1832] JOIN [emp] AS emp_1 ON emp_1.[ID] =
-    [tzDTUReplaced_emp_da1c8d1832].[K0] AND CASE WHEN (emp_1.[Code] =
-    [tzDTUReplaced_emp_da1c8d1832].[L0]) THEN 1 ELSE 0 END != 0
-WHERE [tzDTUReplaced_emp_da1c8d1832].[EndedBy] IS NULL) AS anon_2) AS anon_1
+FROM (SELECT [tzDTUReplaced_emp_7482aa39a7].[SetBy] AS run, [tzDTUReplaced_emp_7482aa39a7].[K0] AS
+    [DTUOld0], [tzDTUReplaced_emp_7482aa39a7].[O0] AS [O0], [tzDTUReplaced_emp_7482aa39a7].[N0] AS
+    [N0], [tzDTUReplaced_emp_7482aa39a7].[O1] AS [O1], [tzDTUReplaced_emp_7482aa39a7].[N1] AS [N1]
+FROM [tzDTUReplaced_emp_7482aa39a7] JOIN [emp] AS emp_1 ON emp_1.[ID] =
+    [tzDTUReplaced_emp_7482aa39a7].[K0] AND CASE WHEN (emp_1.[Code] =
+    [tzDTUReplaced_emp_7482aa39a7].[L0]) THEN 1 ELSE 0 END != 0
+WHERE [tzDTUReplaced_emp_7482aa39a7].[EndedBy] IS NULL) AS anon_2) AS anon_1
 WHERE anon_1.age = 1
 ;SELECT @@ROWCOUNT
 
 -- apply/lifecycle/replaced_values.py: ReplacedValues.end
-UPDATE [tzDTUReplaced_emp_da1c8d1832] SET [EndedBy]=4 FROM [tzDTUReplaced_emp_da1c8d1832],
-    [#dtu_scratch] WHERE [tzDTUReplaced_emp_da1c8d1832].[K0] = [#dtu_scratch].[DTUOld0] AND
-    [tzDTUReplaced_emp_da1c8d1832].[EndedBy] IS NULL AND [#dtu_scratch].[DTUID] IN (SELECT
+UPDATE [tzDTUReplaced_emp_7482aa39a7] SET [EndedBy]=4 FROM [tzDTUReplaced_emp_7482aa39a7],
+    [#dtu_scratch] WHERE [tzDTUReplaced_emp_7482aa39a7].[K0] = [#dtu_scratch].[DTUOld0] AND
+    [tzDTUReplaced_emp_7482aa39a7].[EndedBy] IS NULL AND [#dtu_scratch].[DTUID] IN (SELECT
     [tDTUEmp].[DTUID]
 FROM [tDTUEmp]
 WHERE [tDTUEmp].[DTUIsGarbage] = 0)
 ;SELECT @@ROWCOUNT
 
 -- apply/lifecycle/replaced_values.py: ReplacedValues.end_orphans
-UPDATE [tzDTUReplaced_emp_da1c8d1832] SET [EndedBy]=3 WHERE [tzDTUReplaced_emp_da1c8d1832].[EndedBy]
+UPDATE [tzDTUReplaced_emp_7482aa39a7] SET [EndedBy]=3 WHERE [tzDTUReplaced_emp_7482aa39a7].[EndedBy]
     IS NULL AND NOT (EXISTS (SELECT *
 FROM [emp] AS emp_1
-WHERE emp_1.[ID] = [tzDTUReplaced_emp_da1c8d1832].[K0]))
+WHERE emp_1.[ID] = [tzDTUReplaced_emp_7482aa39a7].[K0]))
 ;SELECT @@ROWCOUNT
 
 -- apply/lifecycle/replaced_values.py: ReplacedValues.scratch
@@ -361,7 +368,7 @@ FROM [#dtu_scratch] JOIN [person] AS person_1 ON person_1.[id] = [#dtu_scratch].
 ;SELECT @@ROWCOUNT
 
 -- apply/lifecycle/replaced_values.py: ReplacedValues.add
-INSERT INTO [tzDTUReplaced_person_eee5797412] ([SetBy], [K0], [L0], [O0], [N0]) SELECT 1 AS k0,
+INSERT INTO [tzDTUReplaced_person_d829dfc588] ([SetBy], [K0], [L0], [O0], [N0]) SELECT 1 AS k0,
     person_1.[id] AS k1, person_1.[code] AS k2, [#dtu_scratch].[O0] AS k3, person_1.[active] AS k4
 FROM [#dtu_scratch] JOIN [person] AS person_1 ON person_1.[id] = [#dtu_scratch].[DTUOld0]
 ;SELECT @@ROWCOUNT

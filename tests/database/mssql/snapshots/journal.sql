@@ -11,9 +11,11 @@ WHERE [tzDTUProblem].[RunID] = 1 AND [tzDTUProblem].[WorkTable] = N'tDTUIn_Typed
 
 -- journal/findings.py: Findings.insert
 INSERT INTO [tzDTUProblem] ([RunID], [StepID], [Batch], [Severity], [WorkTable], [WorkRow],
-    [DTURow], [Field], [Reason]) SELECT 1 AS anon_1, N'transaction_all' AS anon_2, 1 AS anon_3,
-    N'error' AS anon_4, N'tDTUItem' AS anon_5, [tDTUItem].[DTUID], [tDTUItem].[DTURow], N'Code' AS
-    anon_6, N'is part of the key but empty' AS anon_7
+    [DTURow], [Record], [Field], [Reason]) SELECT 1 AS anon_1, N'transaction_all' AS anon_2, 1 AS
+    anon_3, N'error' AS anon_4, N'tDTUItem' AS anon_5, [tDTUItem].[DTUID], [tDTUItem].[DTURow],
+    substring(((CAST(N'Code ' AS nvarchar(max))) COLLATE DATABASE_DEFAULT) +
+    coalesce(((CAST([tDTUItem].[Code] AS nvarchar(max))) COLLATE DATABASE_DEFAULT), ''), 1, 1000) AS
+    substring_1, N'Code' AS anon_6, N'is part of the key but empty' AS anon_7
 FROM [tDTUItem]
 WHERE [tDTUItem].[DTUIsGarbage] = 0 AND ([tDTUItem].[Code] IS NULL OR [tDTUItem].[Code] = '')
 ;SELECT @@ROWCOUNT
@@ -22,7 +24,8 @@ WHERE [tDTUItem].[DTUIsGarbage] = 0 AND ([tDTUItem].[Code] IS NULL OR [tDTUItem]
 SELECT [tzDTUProblem].[RunID], [tzDTUProblem].[StepID], [tzDTUProblem].[Batch],
     [tzDTUProblem].[Severity], [tzDTUProblem].[WorkTable], [tzDTUProblem].[WorkRow],
     [tzDTUProblem].[DTURow], [tzDTUProblem].[Path], [tzDTUProblem].[Field], [tzDTUProblem].[Value],
-    [tzDTUProblem].[Reason], [tzDTUProblem].[Message], [tzDTUProblem].[Unresolved]
+    [tzDTUProblem].[Reason], [tzDTUProblem].[Message], [tzDTUProblem].[Unresolved],
+    [tzDTUProblem].[Record]
 FROM [tzDTUProblem]
 WHERE [tzDTUProblem].[RunID] = 1 AND [tzDTUProblem].[StepID] = N'transaction_all' AND
     [tzDTUProblem].[Batch] = 1
@@ -31,7 +34,8 @@ WHERE [tzDTUProblem].[RunID] = 1 AND [tzDTUProblem].[StepID] = N'transaction_all
 SELECT [tzDTUProblem].[RunID], [tzDTUProblem].[StepID], [tzDTUProblem].[Batch],
     [tzDTUProblem].[Severity], [tzDTUProblem].[WorkTable], [tzDTUProblem].[WorkRow],
     [tzDTUProblem].[DTURow], [tzDTUProblem].[Path], [tzDTUProblem].[Field], [tzDTUProblem].[Value],
-    [tzDTUProblem].[Reason], [tzDTUProblem].[Message], [tzDTUProblem].[Unresolved]
+    [tzDTUProblem].[Reason], [tzDTUProblem].[Message], [tzDTUProblem].[Unresolved],
+    [tzDTUProblem].[Record]
 FROM [tzDTUProblem]
 WHERE [tzDTUProblem].[RunID] = 1 AND [tzDTUProblem].[StepID] = N'transaction_t' AND
     [tzDTUProblem].[Batch] = 15 AND NOT ([tzDTUProblem].[Reason] = N'depends on a rejected row' AND
@@ -93,6 +97,14 @@ FROM [tzDTUNumber] WITH (FORCESEEK)
 WHERE [tzDTUNumber].[Job] = N'test' AND [tzDTUNumber].[Milestone] = N'default' AND
     [tzDTUNumber].[Target] = N'CUS' AND [tzDTUNumber].[Assigned] IS NOT NULL) AS anon_1
 
+-- journal/previews.py: findings_of
+SELECT [tzDTUFile].[RunID], [tzDTUFile].[StepID], [tzDTUFile].[Source], [tzDTUFile].[FirstRow],
+    [tzDTUFile].[Path], [tzDTUFile].[Bytes], [tzDTUFile].[Modified], [tzDTUFile].[Checksum],
+    [tzDTUFile].[RowsRead], [tzDTUFile].[MissingFields], [tzDTUFile].[ArchivedAs],
+    [tzDTUFile].[Spelling]
+FROM [tzDTUFile] WITH (READPAST, READCOMMITTEDLOCK)
+WHERE [tzDTUFile].[RunID] = 1
+
 -- journal/reject_counts.py: rejected_rows
 SELECT TOP 1 [tzDTUProblem].[RunID]
 FROM [tzDTUProblem] WITH (READPAST, READCOMMITTEDLOCK)
@@ -105,17 +117,17 @@ WHERE [tzDTUProblem].[RunID] = 1 AND [tzDTUProblem].[Severity] = N'error' AND
     [tzDTUProblem].[DTURow] BETWEEN 0 AND 99999999999999
 
 -- journal/replacements.py: undo_replacements
-DELETE FROM [tzDTUReplaced_tEmployee_4ba5397c66] WHERE [tzDTUReplaced_tEmployee_4ba5397c66].[SetBy]
+DELETE FROM [tzDTUReplaced_tEmployee_c01f054fcf] WHERE [tzDTUReplaced_tEmployee_c01f054fcf].[SetBy]
     = 2
 ;SELECT @@ROWCOUNT
 
 -- journal/replacements.py: undo_replacements
-UPDATE [tzDTUReplaced_tEmployee_4ba5397c66] SET [EndedBy]=NULL WHERE
-    [tzDTUReplaced_tEmployee_4ba5397c66].[EndedBy] = 2
+UPDATE [tzDTUReplaced_tEmployee_c01f054fcf] SET [EndedBy]=NULL WHERE
+    [tzDTUReplaced_tEmployee_c01f054fcf].[EndedBy] = 2
 ;SELECT @@ROWCOUNT
 
 -- journal/replacements.py: prune_replacements
-DELETE FROM [tzDTUReplaced_emp_da1c8d1832] WHERE [tzDTUReplaced_emp_da1c8d1832].[EndedBy] = 1
+DELETE FROM [tzDTUReplaced_emp_7482aa39a7] WHERE [tzDTUReplaced_emp_7482aa39a7].[EndedBy] = 1
 ;SELECT @@ROWCOUNT
 
 -- journal/results.py: result_rows

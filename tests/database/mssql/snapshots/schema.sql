@@ -137,7 +137,8 @@ CREATE TABLE [tzDTUProblem] ([RunID] bigint, [StepID] nvarchar(250), [Batch] big
     nvarchar(250), [WorkTable] nvarchar(250), [WorkRow] bigint, [DTURow] bigint, [Path]
     nvarchar(max) COLLATE DATABASE_DEFAULT, [Field] nvarchar(max) COLLATE DATABASE_DEFAULT, [Value]
     nvarchar(max) COLLATE DATABASE_DEFAULT, [Reason] nvarchar(max) COLLATE DATABASE_DEFAULT,
-    [Message] nvarchar(max) COLLATE DATABASE_DEFAULT, [Unresolved] bigint)
+    [Message] nvarchar(max) COLLATE DATABASE_DEFAULT, [Unresolved] bigint, [Record] nvarchar(max)
+    COLLATE DATABASE_DEFAULT)
 
 -- journal
 CREATE CLUSTERED INDEX [ix_tzDTUProblem_Batch] ON [tzDTUProblem] ([RunID], [StepID], [Batch]) WITH
@@ -301,6 +302,54 @@ CREATE TABLE [tzDTULog] ([RunID] bigint NOT NULL, [Job] nvarchar(250), [JobNumbe
 
 -- journal
 ALTER TABLE [tzDTULog] SET (LOCK_ESCALATION = DISABLE)
+
+-- journal
+CREATE TABLE [tzDTUPreview] ([RunID] bigint NOT NULL, [Job] nvarchar(250), [Milestone]
+    nvarchar(250), [Origin] nvarchar(max) COLLATE DATABASE_DEFAULT, [Request] nvarchar(max) COLLATE
+    DATABASE_DEFAULT, [Started] datetime2(7), [Ended] datetime2(7), [Outcome] nvarchar(250), [Error]
+    nvarchar(max) COLLATE DATABASE_DEFAULT, [StopsBefore] nvarchar(250), [Stop] nvarchar(max)
+    COLLATE DATABASE_DEFAULT, [IsForApproval] bigint, [Counts] nvarchar(max) COLLATE
+    DATABASE_DEFAULT, [Digest] nvarchar(max) COLLATE DATABASE_DEFAULT, PRIMARY KEY ([RunID]) WITH
+    (ALLOW_PAGE_LOCKS = OFF))
+
+-- journal
+CREATE INDEX [ix_tzDTUPreview_Job] ON [tzDTUPreview] ([Job]) WITH (ALLOW_PAGE_LOCKS = OFF)
+
+-- journal
+ALTER TABLE [tzDTUPreview] SET (LOCK_ESCALATION = DISABLE)
+
+-- journal
+CREATE TABLE [tzDTUPreviewRecord] ([RunID] bigint, [Place] bigint, [DTURow] bigint, [Fate]
+    nvarchar(250), [TableName] nvarchar(250), [Content] nvarchar(max) COLLATE DATABASE_DEFAULT,
+    [Shown] nvarchar(max) COLLATE DATABASE_DEFAULT)
+
+-- journal
+CREATE CLUSTERED INDEX [ix_tzDTUPreviewRecord_Place] ON [tzDTUPreviewRecord] ([RunID], [Place]) WITH
+    (ALLOW_PAGE_LOCKS = OFF)
+
+-- journal
+ALTER TABLE [tzDTUPreviewRecord] SET (LOCK_ESCALATION = DISABLE)
+
+-- journal
+CREATE TABLE [tzDTUStoredFile] ([FileID] bigint NOT NULL, [Job] nvarchar(250), [Milestone]
+    nvarchar(250), [Kind] nvarchar(250), [Source] nvarchar(250), [Name] nvarchar(250), [StepID]
+    nvarchar(250), [RunID] bigint, [IsWhole] bigint, [Bytes] bigint, [Chunks] bigint, [Stored]
+    datetime2(7), [StoredBy] nvarchar(max) COLLATE DATABASE_DEFAULT, PRIMARY KEY ([FileID]) WITH
+    (ALLOW_PAGE_LOCKS = OFF))
+
+-- journal
+CREATE INDEX [ix_tzDTUStoredFile_Job] ON [tzDTUStoredFile] ([Job]) WITH (ALLOW_PAGE_LOCKS = OFF)
+
+-- journal
+ALTER TABLE [tzDTUStoredFile] SET (LOCK_ESCALATION = DISABLE)
+
+-- journal
+CREATE TABLE [tzDTUStoredChunk] ([FileID] bigint NOT NULL, [Place] bigint NOT NULL, [Content]
+    nvarchar(max) COLLATE DATABASE_DEFAULT, PRIMARY KEY ([FileID], [Place]) WITH (ALLOW_PAGE_LOCKS =
+    OFF))
+
+-- journal
+ALTER TABLE [tzDTUStoredChunk] SET (LOCK_ESCALATION = DISABLE)
 
 -- journal
 SELECT [tzDTUCapture].[CaptureID] AS [CaptureID], [tzDTUCapture].[Job] AS [Job],

@@ -12,11 +12,16 @@ DELETE FROM [tzDTUHistory_emp] WHERE [tzDTUHistory_emp].[DTUSet] = 1 AND
 ;SELECT @@ROWCOUNT
 
 -- undo/forget.py: Forget._erase_replacements
-DELETE FROM [tzDTUReplaced_emp_6b0e9b63c7] WHERE (((CAST([tzDTUReplaced_emp_6b0e9b63c7].[K0] AS
+DELETE FROM [tzDTUReplaced_emp_4d3cdbce3d] WHERE (((CAST([tzDTUReplaced_emp_4d3cdbce3d].[K0] AS
     nvarchar(max))) COLLATE DATABASE_DEFAULT) = ((CAST(N'...' AS nvarchar(max))) COLLATE
-    DATABASE_DEFAULT) OR ((CAST([tzDTUReplaced_emp_6b0e9b63c7].[K0] AS nvarchar(max))) COLLATE
+    DATABASE_DEFAULT) OR ((CAST([tzDTUReplaced_emp_4d3cdbce3d].[K0] AS nvarchar(max))) COLLATE
     DATABASE_DEFAULT) = ((CAST(N'...' AS nvarchar(max))) COLLATE DATABASE_DEFAULT)) AND 1 = 1
 ;SELECT @@ROWCOUNT
+
+-- undo/forget_files.py: FileErasure._of_preview
+SELECT [tzDTUPreview].[Error]
+FROM [tzDTUPreview]
+WHERE [tzDTUPreview].[RunID] = 1
 
 -- undo/forget_input.py: InputErasure._in_source
 SELECT [tDTUIn_Typed].[DTURow]
@@ -107,4 +112,15 @@ INSERT INTO [tSlot] ([SlotID], [PID], [PosID], [IsPrimaryEmp], [IsPrimaryPos]) S
     [#dtu_scratch].[N4]
 FROM [#dtu_scratch]
 ;SELECT @@ROWCOUNT
+
+-- undo/undo.py: Undo._rows
+SELECT count(*) AS count_1
+FROM (SELECT DISTINCT [tzDTUHistory_item_1].[K0] AS k0, 1 AS k1
+FROM [tzDTUHistory_item] AS [tzDTUHistory_item_1] WITH (NOLOCK)
+WHERE [tzDTUHistory_item_1].[DTUSet] IN (1)) AS anon_1 LEFT OUTER JOIN (SELECT DISTINCT
+    [tzDTUHistory_item_1].[K0] AS k0, 1 AS k1
+FROM [tzDTUHistory_item] AS [tzDTUHistory_item_1] WITH (NOLOCK)
+WHERE [tzDTUHistory_item_1].[DTUSet] IN (1)) AS anon_2 ON (EXISTS (SELECT anon_1.k0 INTERSECT SELECT
+    anon_2.k0))
+WHERE anon_2.k1 IS NULL
 
