@@ -1,5 +1,6 @@
 """Write workbooks in which every value stays what it is. Text is never taken for a formula."""
 
+import io
 import itertools
 import logging
 import os
@@ -11,13 +12,14 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
 from airflow_dtu.errors import FileError, StepError
-from airflow_dtu.temporary import no_room
+from airflow_dtu.temporary import discard, needing_room, temporary_file
+from airflow_dtu.workbooks.cells import column_letters
+from airflow_dtu.workbooks.new_sheets import CellStyles, copy_with_rows, value_xml
 from airflow_dtu.workbooks.templates import Filling, fill_template
-from airflow_dtu.workbooks.xlsx import escaped
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +81,7 @@ def _is_exact(value: Any) -> bool:
 
 def _as_stored(value: Any) -> Any:
     """The value for a cell. What Excel would change becomes a text."""
-    if _is_exact(value):
+    if (type(value) is str and len(value) <= LONGEST_TEXT) or _is_exact(value):
         return value
     text = f"{value:f}" if isinstance(value, Decimal) else str(value)
     if len(text) > LONGEST_TEXT:
@@ -89,13 +91,29 @@ def _as_stored(value: Any) -> Any:
     return text
 
 
+def _styles(sheet: Any) -> Iterator[CellStyles]:
+    """Those of plain cells, of highlighted ones and of the header, which this adds to the book."""
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.styles import Font, PatternFill
+
+    for look in ({}, {"fill": PatternFill("solid", fgColor="FFC7CE")}, {"font": Font(bold=True)}):
+        numbers = []
+        for format in ("General", "@", "yyyy-mm-dd", "yyyy-mm-dd h:mm:ss"):
+            cell: Any = WriteOnlyCell(sheet)
+            for name, value in {**look, "number_format": format}.items():
+                setattr(cell, name, value)
+            numbers.append(str(cell.style_id or ""))
+        yield CellStyles(*numbers)
+
+
 class Workbook:
-    """Writes the sheets of a new .xlsx file."""
+    """Writes the sheets of a new .xlsx file. Their rows wait in temporary files."""
 
     def __init__(self) -> None:
         import openpyxl
 
         self._book = openpyxl.Workbook(write_only=True)
+        self._rows: dict[str, IO[bytes]] = {}
 
     @property
     def titles(self) -> list[str]:
@@ -113,63 +131,51 @@ class Workbook:
         has_header: bool = True,
     ) -> int:
         """Gives the number of rows. What people type into the columns `texts` stays text."""
-        from openpyxl.styles import Font
-        from openpyxl.utils import get_column_letter
-
         title = re.sub(r"[\[\]:*?/\\]", " ", title)
         while title[:31].casefold() in map(str.casefold, self._book.sheetnames):
             title = f"{title[:27]}~{len(self._book.sheetnames)}"
         sheet = self._book.create_sheet(title[:31])
         sheet.freeze_panes = "A2" if has_header else None
         sheet.sheet_state = "hidden" if hidden else "visible"
-        for index, name in enumerate(header, start=1):
-            width = (widths or {}).get(name, max(14, len(name) + 4))
-            column = sheet.column_dimensions[get_column_letter(index)]
-            column.width = width
-            if name in texts:  # for the rows that are added below
-                column.number_format = "@"
-        formats = ["@" if name in texts else None for name in header]
-        names = [self._cell(sheet, name) for name in header]
-        for cell in names:
-            cell.font = Font(bold=True)
-        count = 0
-        # openpyxl keeps each sheet in a temporary file until the workbook is saved.
-        try:
-            if has_header:
-                sheet.append(names)
-            for count, row in enumerate(rows, start=1):
-                if count >= MOST_ROWS:
-                    raise StepError(f"{title} has more rows than the {MOST_ROWS - 1:,} of a sheet.")
-                cells = [self._cell(sheet, value) for value in row]
-                for cell, format in zip(cells, formats, strict=False) if texts else ():
-                    if format and cell.value is None:
-                        cell.number_format = format
-                sheet.append(cells)
-            sheet.close()
-        except OSError as error:
-            # Left open, the sheet would fail again, with a traceback, when it is collected.
-            with suppress(OSError, StopIteration):
-                sheet.close()
-            raise no_room(error) from error
+        columns = [(column_letters(index), name in texts) for index, name in enumerate(header)]
+        for (letters, is_text), name in zip(columns, header, strict=True):
+            sheet.column_dimensions[letters].width = (widths or {}).get(
+                name, max(14, len(name) + 4)
+            )
+            if is_text:  # for the rows that are added below
+                sheet.column_dimensions[letters].number_format = "@"
+        plain, marked, bold = _styles(sheet)
+        count, file = 0, self._rows.setdefault(sheet.title, temporary_file())
+
+        def write(number: int, row: Sequence[Any], styles: CellStyles) -> None:
+            cells = [f'<row r="{number}">']
+            for (letters, is_text), value in zip(columns, row, strict=False):
+                value, own = (value.value, marked) if type(value) is Marked else (value, styles)
+                cells.append(
+                    value_xml(f"{letters}{number}", _as_stored(value), own, awaits_text=is_text)
+                )
+            with needing_room():
+                file.write(f"{''.join(cells)}</row>".encode())
+
+        if has_header:
+            write(1, header, bold)
+        for count, row in enumerate(rows, start=1):
+            if count >= MOST_ROWS:
+                raise StepError(f"{title} has more rows than the {MOST_ROWS - 1:,} of a sheet.")
+            write(count + has_header, row, plain)
+        with needing_room():
+            file.flush()
         return count
 
-    def _cell(self, sheet: Any, value: Any) -> Any:
-        from openpyxl.cell import WriteOnlyCell
-        from openpyxl.styles import PatternFill
-
-        if isinstance(value, Marked):
-            cell = self._cell(sheet, value.value)
-            cell.fill = PatternFill("solid", fgColor="FFC7CE")
-            return cell
-        if not isinstance(value := _as_stored(value), str):
-            return WriteOnlyCell(sheet, value)
-        cell = WriteOnlyCell(sheet)
-        cell._value = escaped(value)  # type: ignore[attr-defined]
-        cell.data_type, cell.number_format = "s", "@"
-        return cell
-
     def write(self, draft: Path) -> None:
-        self._book.save(draft)
+        frame = io.BytesIO()
+        try:
+            with needing_room():
+                self._book.save(frame)
+            copy_with_rows(frame, draft, self._rows)
+        finally:
+            for file in self._rows.values():
+                discard(file)
         _seal(draft)
 
     def save(self, path: Path) -> None:
