@@ -6,6 +6,7 @@ import takes longer than the whole of a small job.
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -101,3 +102,16 @@ def first_true(mask: pa.Array) -> int | None:
 def longest(values: pa.Array) -> int:
     """The length of the longest value, in bytes."""
     return int(pc.max(pc.binary_length(values)).as_py() or 0)
+
+
+def as_list(values: pa.Array) -> list[Any]:
+    """Several times as fast as `to_pylist`, for the texts and integers that loads have."""
+    if pa.types.is_integer(values.type) and not values.null_count:
+        return list(numbers_of(values).tolist())
+    if values.type != pa.string() or b"\0" in content(values):
+        return list(values.to_pylist())
+    ended = pc.binary_join_element_wise(values, text(""), text("\0"), null_handling="replace")
+    listed: list[Any] = content(ended).decode().split("\0")[:-1]
+    for index in np.flatnonzero(numbers_of(values.is_null())).tolist() if values.null_count else ():
+        listed[index] = None
+    return listed

@@ -122,7 +122,9 @@ class AutoAdd:
         first = sa.select(wanted).where(wanted.c.place == ONE)
         new = dict(zip(values, wanted.c, strict=False))
         writer = writing(self._ctx, key.base, key.column_names, key.scope)
-        return insert_rows(self._ctx, writer, key, new, first, [wanted.c.o0, wanted.c.o1])
+        return insert_rows(
+            self._ctx, writer, key, new, first, wanted.c.o0, [wanted.c.o0, wanted.c.o1]
+        )
 
 
 def resolve_again(ctx: StepContext, delta: Delta, field: StagedField) -> None:

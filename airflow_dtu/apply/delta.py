@@ -23,6 +23,7 @@ from airflow_dtu.database.expressions import (
 )
 from airflow_dtu.database.tables import FEW_ROWS
 from airflow_dtu.definition.types import INTEGER
+from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.model import StagedField, StagingTable
 from airflow_dtu.steps.context import StepContext
 
@@ -62,7 +63,7 @@ class Delta:
         self._overlay = overlay
         self._overlaid = overlay.values if overlay else {}
         self._renames = bool(overlay and overlay.renames)
-        self._is_indexed = False
+        self._indexed: set[str] = set()
         self._shared: dict[str, str] = {}
         self._ctx = ctx
         self._database = ctx.database
@@ -162,6 +163,13 @@ class Delta:
         return [sa.func.coalesce(self.table.c.DTURow, ZERO), self.table.c.DTUID]
 
     @property
+    def position(self) -> Expression | None:
+        """One column that gives the same order, if there is one."""
+        if self.staging.spec.from_ in layout_of(self._ctx).storage.direct:
+            return self.table.c.DTUID
+        return self.table.c.DTURow if self.staging.spec.from_ else None
+
+    @property
     def with_staging(self) -> sa.Join:
         work = self.staging.work
         return work.table.join(self.table, work.id == self.table.c.DTUID)
@@ -181,15 +189,11 @@ class Delta:
 
     def fill(self, *among: Expression) -> int:
         database = self._database
-        database.scratch.create(self.table)
         self._shared = self._shared_lookups()
         looked_up = (field.lookup.key.base for field in self.fields if field.lookup)
         for base in dict.fromkeys([self.staging.base, *looked_up]):
             database.tables.correct_statistics(base)
-        if database.has_rows(self.staging.key.rows()):
-            rows = database.scratch.insert_few(self.table, *self._compared(*among))
-        else:
-            rows = database.write(self.comparison(*among))
+        rows = database.scratch.create_from(self.table, *self._compared(*among))
         if rows > FEW_ROWS:
             joined = [
                 "DTUID",
@@ -205,11 +209,11 @@ class Delta:
             listed = self.table.c.DTUID.in_([number(id_) for id_ in ids[start : start + FEW_ROWS]])
             self._database.write(sa.update(self.table).values(DTUWave=wave).where(listed))
 
-    def index(self) -> None:
-        """For statements that each take a range of DTUIDs."""
-        if not self._is_indexed:
-            self._database.tables.index(self.table, ["DTUID"])
-            self._is_indexed = True
+    def index(self, column: str = "DTUID") -> None:
+        """For statements that each take a range of this column."""
+        if column not in self._indexed:
+            self._database.tables.index(self.table, [column])
+            self._indexed.add(column)
 
     def _shared_lookups(self) -> dict[str, str]:
         """The fields that can take an earlier field's join: its table, and its key in every row."""

@@ -20,8 +20,9 @@ from airflow_dtu.database.expressions import (
 from airflow_dtu.staging.checks import Fault
 from airflow_dtu.staging.computed import with_computed
 from airflow_dtu.staging.duplicates import REPEATED, has_repeats, reject_duplicates
+from airflow_dtu.staging.input_rows import failed_to_type
 from airflow_dtu.staging.layout import layout_of
-from airflow_dtu.staging.model import StagingTable, WorkTable, labels
+from airflow_dtu.staging.model import StagingTable, labels
 from airflow_dtu.staging.rejects import RowFlags
 from airflow_dtu.staging.screening import screen
 from airflow_dtu.staging.source_values import input_value, input_values
@@ -241,7 +242,10 @@ class _RepeatedKeys:
         key = staging.key.comparable(input_values(ctx, staging, staging.key_fields, typed))
         columns = numbered(key, "DTUKey")
         columns += numbered((input_value(ctx, staging, i, typed) for i in self._compared), "v")
-        columns += [typed.row.label("line"), flag(self._is_unreadable(typed)).label("unreadable")]
+        is_unreadable = failed_to_type(
+            ctx, typed, [n for i in self._compared for n in i.origin.reads]
+        )
+        columns += [typed.row.label("line"), flag(is_unreadable).label("unreadable")]
         rejected = sa.select(*columns).where(~typed.is_good, *staging.filter(ctx))
         alike = self._database.expressions.joinable(rejected).subquery()
         differs = self._differs(
@@ -262,14 +266,3 @@ class _RepeatedKeys:
             f"{REPEATED}: also in ", self._flags.location(torn.c.other)
         )
         yield fault if must_differ else replace(fault, reason=REPEATED, message=message)
-
-    def _is_unreadable(self, typed: WorkTable) -> Expression:
-        """One of the compared fields has failed as it was typed, which is batch 0."""
-        ctx, problems = self._ctx, self._ctx.findings.problems
-        c = problems.c
-        own = sa.select(c.WorkRow).where(
-            c.RunID == ctx.run_id, c.WorkTable == typed.name, c.Batch == ZERO
-        )
-        origins = sorted({name for item in self._compared for name in item.origin.reads})
-        rows = ctx.database.dml.skip_locked(own.where(c.Field.in_(origins)), problems)
-        return typed.id.in_(rows) if origins else any_of([])

@@ -24,21 +24,20 @@ def insert_rows(
     key: BusinessKey,
     values: Mapping[str, Expression],
     rows: Query,
+    line: Expression,
     order: Sequence[Expression],
     expected: int | None = None,
+    part_by: Expression | None = None,
 ) -> int:
-    """Insert in the order of the input. A key that exists in another language keeps its ID.
-
-    The first of `order` is the row's number in the input.
-    """
+    """Insert in the order of the input. A key that exists in another language keeps its ID."""
     shared = key.shared_id
     given = [values[name] for name in key.column_names]
-    lines = rows.with_only_columns(*given, order[0], maintain_column_froms=True)
+    lines = rows.with_only_columns(*given, line, maintain_column_froms=True)
     if shared is None or shared.name in values:
         ordered = rows.with_only_columns(*values.values(), maintain_column_froms=True).order_by(
             *order
         )
-        return writer.insert(list(values), ordered, expected, lines)
+        return writer.insert(list(values), ordered, expected, lines, part_by)
     table = ctx.database.tables.of(key.base).alias()
     same = [table.c[part.column.name] == values[part.column.name] for part in key.parts]
     own, language = ctx.database.tables.of(key.base).alias(), key.language

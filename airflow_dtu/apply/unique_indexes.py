@@ -1,23 +1,63 @@
 """Unique indexes: who gets a value, and in which order rows must be written to pass it on.
 
 A row may take a value that another row of the same input gives up. It is then written in a
-later wave than that row. Rows that wait for each other, or for a row that stays, are rejected.
+later wave than that row. Rows that wait for a row that stays are rejected. So are those that wait
+for each other, unless the database checks the index only at the end of a statement.
 """
 
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from airflow_dtu.apply.constraints import Constraints
-from airflow_dtu.database.catalogue import UniqueKey
-from airflow_dtu.database.expressions import ONE, ZERO, Expression, collated, number
+from airflow_dtu.database.catalogue import ColumnInfo, UniqueKey
+from airflow_dtu.database.expressions import ONE, ZERO, Expression, Query, collated, flag, numbered
 from airflow_dtu.database.sql.script import enclosed
+from airflow_dtu.definition.types import INTEGER
 from airflow_dtu.staging.checks import Fault
 from airflow_dtu.staging.duplicates import has_repeats, ranked
 from airflow_dtu.staging.rejects import RowFlags
 
 BY_UNIQUE_INDEX = "(unique index "
+
+
+class _Wait(NamedTuple):
+    """A row needs a value that another one holds."""
+
+    row: int
+    mover: int | None
+    """The row that changes the holder, if any does."""
+    may_coincide: bool
+    """One statement may write both."""
+
+
+def _waves(waits: Sequence[_Wait]) -> dict[int, int | None]:
+    """The wave of each row that waits, or None where it would wait for ever."""
+    followers, open_ = defaultdict[int | None, list[int]](list), Counter[int]()
+    for wait in waits:
+        followers[wait.mover].append(wait.row)
+        open_[wait.row] += 1
+    waves: dict[int, int | None] = dict.fromkeys(open_)
+    free, wave = [row for row in followers if row is not None and row not in open_], 0
+    while free:
+        wave += 1
+        freed, free = [row for mover in free for row in followers[mover]], []
+        for row in freed:
+            open_[row] -= 1
+            if not open_[row]:
+                waves[row] = wave
+                free.append(row)
+    # What is left waits in a circle, behind one, or behind a row that stays.
+    held = [w.row for w in waits if w.mover is None or (open_[w.mover] and not w.may_coincide)]
+    seen = set(held)
+    for row in held:  # grows as it goes
+        held += (more := set(followers[row]) - seen)
+        seen |= more
+    last = max(filter(None, waves.values()), default=0) + 1
+    return waves | {row: last for row, count in open_.items() if count and row not in seen}
 
 
 class Uniqueness:
@@ -63,8 +103,8 @@ class Uniqueness:
             conditions.append(self._constraints.meeting(enclosed(unique.where)))
         return conditions
 
-    def _blocked(self, unique: UniqueKey, wave: int) -> sa.Select[tuple[int]]:
-        """The rows whose value another base row still holds when this wave is written."""
+    def _blocked(self, unique: UniqueKey) -> Query:
+        """The rows whose value another base row holds: each with the row that moves that one."""
         delta, table = self._delta, self._database.tables.of(self._base)
         indexed = sa.select(table).where(*([enclosed(unique.where)] if unique.where else []))
         holder, mover = indexed.subquery(), delta.table.alias()
@@ -80,32 +120,41 @@ class Uniqueness:
             delta.changes(self._involved(unique), mover),
         )
         rows = delta.table.join(holder, sa.and_(*same)).outerjoin(mover, moved)
-        stays = sa.or_(mover.c.DTUWave.is_(None), mover.c.DTUWave >= number(wave))
         other = sa.or_(mover.c.DTUID.is_(None), mover.c.DTUID != delta.table.c.DTUID)
-        blocked = sa.select(delta.table.c.DTUID).select_from(rows)
-        return blocked.where(*self._claims(unique), stays, other).correlate(None)
+        blocked = sa.select(*numbered([delta.table.c.DTUID, mover.c.DTUID, mover.c.DTUWave]))
+        return blocked.select_from(rows).where(*self._claims(unique), other).correlate(None)
 
     def order_waves(self) -> tuple[int, list[Fault]]:
         """Give each row its wave. Returns the last wave, and the rows that can have none."""
-        table, write = self._delta.table, self._database.write
-        waiting, wave = table.c.DTUWave.is_(None), 0
+        database, table = self._database, self._delta.table
         if self._keys:
-            write(sa.update(table).values(DTUWave=0).where(table.c.DTUWave != ZERO))
-        left = sum(
-            write(sa.update(table).values(DTUWave=None).where(~waiting, table.c.DTUID.in_(blocked)))
-            for blocked in (self._blocked(unique, 0) for unique in self._keys)
+            database.write(
+                sa.update(table).values(DTUWave=0).where(flag(table.c.DTUWave == ZERO) == ZERO)
+            )
+        waits = [
+            _Wait(row, mover, unique.is_checked_late)
+            for unique in self._keys
+            for row, mover, _ in database.each_row(self._blocked(unique))
+        ]
+        if not (waves := _waves(waits)):
+            return 0, []
+        integer = database.types.integer
+        given = database.scratch.create({"Id": database.types.row_key, "Wave": integer})
+        database.dml.load_values(
+            given, [[*waves], [*waves.values()]], [ColumnInfo("Wave", INTEGER, integer)]
         )
-        while left:
-            free = [table.c.DTUID.not_in(self._blocked(key, wave + 1)) for key in self._keys]
-            released = write(sa.update(table).values(DTUWave=wave + 1).where(waiting, *free))
-            if not released:
-                return wave, list(self._held(wave + 1))
-            left, wave = left - released, wave + 1
-        return wave, []
+        database.tables.analyze(given)
+        database.write(
+            database.dml.update_from(table, {"DTUWave": given.c.Wave}, given.c.Id == table.c.DTUID)
+        )
+        database.tables.analyze(table, ["DTUWave"])
+        last = max(filter(None, waves.values()), default=0)
+        return last, list(self._held()) if None in waves.values() else []
 
-    def _held(self, wave: int) -> Iterator[Fault]:
+    def _held(self) -> Iterator[Fault]:
         for unique in self._keys:
-            blocked = self._delta.table.c.DTUID.in_(self._blocked(unique, wave))
+            row, _, wave_of_mover = self._blocked(unique).subquery().c
+            blocked = self._delta.table.c.DTUID.in_(sa.select(row).where(wave_of_mover.is_(None)))
             reason = f"is taken by another row of {self._base.name} {BY_UNIQUE_INDEX}{unique.name})"
             yield self._constraints.fault(blocked, reason, unique.columns)
 

@@ -19,6 +19,7 @@ from airflow_dtu.apply.unique_indexes import BY_UNIQUE_INDEX, Uniqueness
 from airflow_dtu.apply.writer import ChangeWriter, TrialWriter
 from airflow_dtu.clock import Phase
 from airflow_dtu.database.catalogue import ForeignKey
+from airflow_dtu.database.connection import Turns
 from airflow_dtu.database.expressions import ONE, Expression, flag, number
 from airflow_dtu.definition import work_names
 from airflow_dtu.definition.types import TEXT
@@ -224,14 +225,17 @@ class UpsertPass:
     def _write_accepted(self, waves: int) -> None:
         """Write the rows, and reject those that the database refuses."""
         ctx, delta, base = self._ctx, self.delta, self.staging.base
+        if waves > 1:
+            delta.index("DTUWave")
         refusals = RefusedRowSearch(ctx, delta, base.name, self.staging.key_fields)
         self._lock_ahead_of_triggers()
-        while error := refusals.attempt(partial(self._write_all, waves)):
+        chain = waves
+        while error := refusals.attempt(partial(self._write_all, chain, waves)):
             self._require_new()
             trial = TrialWriter(ctx, base)
             writes = [self._writing(trial, wave) for wave in range(waves + 1)]
             self._reject(refusals.faults(error, writes, delta.is_written))
-            waves = self._judge([])
+            waves = chain = self._judge([])
             for ids in refusals.later:
                 waves += 1
                 delta.move_to_wave(ids, waves)
@@ -259,18 +263,25 @@ class UpsertPass:
         if self._ctx.database.count(rows, self.delta.is_new, *resolved):
             raise StaleError(self.staging.base.name)
 
-    def _write_all(self, waves: int) -> None:
-        self.inserted = self.updated = 0
+    def _write_all(self, chain: int, waves: int) -> None:
+        """The waves up to `chain` only pass unique values on. No row waits for one that is new."""
         self._writer.recordings.clear()  # those of a try that was rolled back
-        for wave in range(waves + 1):
-            new, changed = self._writing(self._writer, wave)()
-            self.inserted += new
-            self.updated += changed
+        counts = [self._writing(self._writer, 0)()]
+        if chain:
+            counts.append(self._writing(self._writer, 1, chain)())
+        counts += [self._writing(self._writer, wave)() for wave in range(chain + 1, waves + 1)]
+        self.inserted, self.updated = map(sum, zip(*counts, strict=True))
 
-    def _writing(self, writer: ChangeWriter, wave: int) -> Callable[..., tuple[int, int]]:
-        """Gives the function that writes a wave's rows, or those that meet its conditions."""
+    def _writing(
+        self, writer: ChangeWriter, wave: int, last: int = 0
+    ) -> Callable[..., tuple[int, int]]:
+        """Gives the function that writes a wave's rows, or those that meet its conditions.
+
+        With `last`, it updates the waves up to that one in turn, and then inserts their new rows.
+        """
         ctx, delta, key = self._ctx, self.delta, self.staging.key
-        in_wave = delta.table.c.DTUWave == number(wave)
+        in_wave = delta.table.c.DTUWave.between(number(wave), number(last or wave))
+        turns = Turns(delta.table.c.DTUWave, range(wave, last + 1)) if last > wave else None
         is_changed = sa.and_(delta.is_written, ~delta.is_new)
         totals = sa.select(sa.func.sum(flag(delta.is_new)), sa.func.sum(flag(is_changed)))
         new, changed = (count or 0 for count in ctx.database.rows(totals.where(in_wave))[0])
@@ -284,16 +295,41 @@ class UpsertPass:
         given = {field.name: delta.value(field.name) for field in delta.inserted_fields}
         values, where = self._update(writer.table, fields)
 
+        part_by = self._part_by(new)
+
+        def insert(*among: Expression) -> None:
+            rows, line = (
+                sa.select(delta.table).where(delta.is_new, in_wave, *among),
+                delta.table.c.DTURow,
+            )
+            order = delta.order if delta.position is None else [delta.position]
+            insert_rows(ctx, writer, key, given, rows, line, order, new, part_by)
+
         def write(*among: Expression) -> tuple[int, int]:
-            if new:
-                rows = sa.select(delta.table).where(delta.is_new, in_wave, *among)
-                insert_rows(ctx, writer, key, given, rows, delta.order, expected=new)
+            if new and not turns:
+                insert(*among)
             if changed:
-                line = delta.table.c.DTURow
-                writer.update(values, *where, in_wave, *among, expected=changed, line=line)
+                own = *where, in_wave, *among
+                writer.update(
+                    values, *own, expected=changed, line=delta.table.c.DTURow, turns=turns
+                )
+            if new and turns:
+                insert(*among)
             return new, changed
 
         return write
+
+    def _part_by(self, new: int) -> Expression | None:
+        """The column by which many new rows may go in parts: not if they refer to each other."""
+        delta, base, size = self.delta, self.staging.base, self._ctx.database.dml.rows_per_insert
+        if delta.position is None or not size or new <= size:
+            return None
+        plain = {field.name for field in delta.fields if not field.lookup}
+        find = self._ctx.database.catalogue.find
+        if any(plain & {*key.columns} and find(key.parent) == base for key in base.foreign_keys):
+            return None
+        delta.index(str(delta.position.key))
+        return delta.position
 
     def _update(
         self, table: sa.Table, fields: Sequence[StagedField]

@@ -2,7 +2,7 @@
 
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from airflow_dtu.apply.key_names import copied_columns, key_names, stamp_columns, varying_columns
 from airflow_dtu.apply.restarts import StaleError
 from airflow_dtu.database.catalogue import Generated, TableInfo
+from airflow_dtu.database.connection import Turns
 from airflow_dtu.database.expressions import Expression, Query, any_of, number, numbered
 from airflow_dtu.database.tables import FEW_ROWS
 from airflow_dtu.errors import StepError
@@ -213,15 +214,19 @@ class ChangeWriter:
         rows: sa.Select[Any],
         expected: int | None = None,
         lines: Query | None = None,
+        part_by: Expression | None = None,
     ) -> int:
-        """`lines` gives each new row's business key, then its number in the input."""
+        """`lines` gives each new row's business key, then its number in the input.
+
+        With `part_by`, an indexed number in whose order the rows are, they may go in parts.
+        """
         database, base = self._database, self._base
         with database.dml.given_identities(base, base.identities(columns)):
             if not database.dml.tells_new_keys(base):
                 return self._confirmed(self._insert_blindly(columns, rows), expected)
-            new = database.dml.new_rows(base)
-            if new is not None and lines is not None and expected is not None:
-                return self._insert_and_record(columns, rows, new, lines, expected)
+            if lines is not None and expected and database.dml.carries_lines(base, columns):
+                line = list(lines.selected_columns)[-1]
+                return self._insert_and_record(columns, rows, line, expected, part_by)
             origins = None if lines is None else self._origins(lines)
             keys = self._scratch(self._identity)
             with database.dml.insert_returning_keys(
@@ -233,25 +238,41 @@ class ChangeWriter:
         return inserted
 
     def _insert_and_record(
-        self, columns: Sequence[str], rows: Query, new: sa.Table, lines: Query, expected: int
+        self,
+        columns: Sequence[str],
+        rows: Query,
+        line: Expression,
+        expected: int,
+        part_by: Expression | None,
     ) -> int:
-        """In one statement, which spares the search for the new rows."""
-        named = numbered(lines.selected_columns, "c")
-        origins = lines.with_only_columns(*named, maintain_column_froms=True).subquery()
-        joined, line = self._with_lines(new, new, origins)
-        recording = self._recording(Action.INSERT, columns)
-        keys = [new.c[n] for n in self._identity]
-        values: dict[str, Expression] = {name: new.c[name] for name in self._columns}
-        images = recording.images(AFTER, sa.select().select_from(joined), values, keys, line)
-        both = self._database.dml.insert_with_history(
-            self._base, columns, rows, recording.table, images
-        )
-        self._close(
-            recording, self._confirmed(self._database.change(both), expected), is_whole=True
-        )
+        """Each row's line comes along, which spares the search for the new rows."""
+        recording, dml = self._recording(Action.INSERT, columns), self._database.dml
+
+        def record(
+            joined: sa.FromClause, new: sa.FromClause, own: Expression
+        ) -> tuple[sa.Table, Query]:
+            keys = [new.c[name] for name in self._identity]
+            values: dict[str, Expression] = {name: new.c[name] for name in self._columns}
+            query = sa.select().select_from(joined)
+            return recording.table, recording.images(AFTER, query, values, keys, own)
+
+        inserted = 0
+        for part in self._parts(rows, expected, part_by):
+            lines = part.with_only_columns(line, maintain_column_froms=True)
+            inserted += dml.insert_recorded(self._base, columns, part, lines, record)
+        self._close(recording, self._confirmed(inserted, expected), is_whole=True)
         if expected > FEW_ROWS:
             self._database.tables.correct_statistics(self._base)
         return expected
+
+    def _parts(self, rows: Query, count: int, by: Expression | None) -> Iterator[Query]:
+        size, whole = self._database.dml.rows_per_insert, rows
+        while by is not None and size and count > size:
+            last = rows.with_only_columns(by, maintain_column_froms=True).offset(size - 1).limit(1)
+            bound = number(self._database.scalar(last))
+            yield rows.where(by <= bound)
+            rows, count = whole.where(by > bound), count - size
+        yield rows
 
     def _with_lines(
         self, rows: sa.FromClause, stored: sa.Table, origins: sa.FromClause
@@ -325,16 +346,26 @@ class ChangeWriter:
         *where: Expression,
         expected: int | None = None,
         line: Expression | None = None,
+        turns: Turns | None = None,
     ) -> int:
+        """With `turns` it takes a statement for each, and the history has each row's turn."""
         recording, rows = self._recording(Action.UPDATE, list(values)), self._locked(*where)
         keys = [values.get(name, self.table.c[name]) for name in self._identity]
-        recorded = recording.add(recording.images(BEFORE, rows, self._stored(list(values)), keys))
+        before = self._stored(list(values))
+        recorded = recording.add(
+            recording.images(BEFORE, rows, before, keys, turns.of_row if turns else None)
+        )
         if expected is not None and recorded != expected:
             raise StaleError(self._base.name)
         if recorded:
             rows, after = self._rows(*where), self._stored(self._label) | dict(values)
             recording.add(recording.images(AFTER, rows, after, keys, line))
-        updated = self._confirmed(self._database.change(self.updating(values, *where)), expected)
+        statement = self.updating(values, *where)
+        database = self._database
+        changed = (
+            database.change_in_turns(statement, turns) if turns else database.change(statement)
+        )
+        updated = self._confirmed(changed, expected)
         if recorded and self._database.triggers.are_enabled(self._base):
             recording.take_stored([*self._label, *values], *self._scope)
         if recorded or updated:
@@ -374,6 +405,7 @@ class TrialWriter(ChangeWriter):
         rows: sa.Select[Any],
         expected: int | None = None,
         lines: Query | None = None,
+        part_by: Expression | None = None,
     ) -> int:
         with self._database.dml.given_identities(self._base, self._base.identities(columns)):
             return self._database.write(self.inserting(columns, rows))
@@ -384,5 +416,7 @@ class TrialWriter(ChangeWriter):
         *where: Expression,
         expected: int | None = None,
         line: Expression | None = None,
+        turns: Turns | None = None,
     ) -> int:
+        assert not turns  # a trial takes one wave at a time
         return self._database.write(self.updating(values, *where))

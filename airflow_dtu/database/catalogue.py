@@ -63,6 +63,8 @@ class UniqueKey:
     where: str | None = None
     nulls_equal: bool = False
     collations: tuple[str | None, ...] = ()
+    is_checked_late: bool = False
+    """At the end of a statement or later, so that rows can swap their values."""
 
 
 @dataclass(frozen=True)
@@ -212,6 +214,10 @@ class Catalogue(ABC):
         if self._definitions is None:
             self._definitions = self._read_definitions()
         return self._definitions
+
+    def definitions_with(self, text: str) -> list[str]:
+        """The SQL of each view and routine that holds this text, which is in lower case."""
+        return [sql for sql in self.definitions().values() if text in sql.lower()]
 
     def dependencies_of(self, words: set[str]) -> set[str]:
         """The words, with those of each view and procedure that they lead to."""

@@ -72,6 +72,15 @@ class Capabilities:
     """The user's SQL that holds one of these may leave something after a rollback."""
 
 
+@dataclass(frozen=True)
+class Turns:
+    """The order in which an UPDATE must take its rows, where one frees a value for the next."""
+
+    of_row: Expression
+    """An indexed number."""
+    numbers: Sequence[int]
+
+
 class Database(ABC):
     """A connection to one database, with the parts of its adapter."""
 
@@ -376,6 +385,15 @@ class Database(ABC):
     def change(self, statement: sa.Executable, rows: int | None = None) -> int:
         """A write to the user's data, which the log and the journal show."""
         return self._logged(statement, lambda: max(self.write(statement), rows or 0)) or 0
+
+    def change_in_turns(self, statement: sa.Update, turns: Turns) -> int:
+        """The same for an update that is made once for each turn."""
+        each = statement.where(turns.of_row == sa.bindparam("dtu_turn", type_=sa.Integer))
+        given = [{"dtu_turn": turn} for turn in turns.numbers]
+        return self._logged(each, lambda: self._write_each(each, given)) or 0
+
+    def _write_each(self, statement: sa.Executable, parameters: list[dict[str, Any]]) -> int:
+        return self.execute(statement, parameters, preserve_rowcount=True).rowcount
 
     def run(self, statement: Statement) -> int | None:
         """Run the user's statement, and give the rows that it changed if the database tells."""

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import sqlalchemy as sa
 
@@ -18,8 +18,15 @@ if TYPE_CHECKING:
     from airflow_dtu.database.connection import Database, Rows
 
 
+Record = Callable[[sa.FromClause, sa.FromClause, Expression], tuple[sa.Table, Query]]
+"""Gives a table and what is to go into it, from a FROM, the new rows in that, and their lines."""
+
+
 class Dml(ABC):
     """Builds and runs the statements that load, read, lock and write rows."""
+
+    rows_per_insert: ClassVar[int | None] = None
+    """More than these go faster in several calls of `insert_recorded`."""
 
     def __init__(self, database: "Database") -> None:
         self._database = database
@@ -97,14 +104,14 @@ class Dml(ABC):
     ) -> AbstractContextManager[sa.Executable]:
         """An INSERT that also puts each new row's `key` into a scratch table."""
 
-    def new_rows(self, info: TableInfo) -> sa.Table | None:
-        """The rows of an INSERT as they will stay, where `insert_with_history` can read them."""
-        return None
+    def carries_lines(self, info: TableInfo, columns: Sequence[str]) -> bool:
+        """Whether `insert_recorded` can tell which input row has become which stored row."""
+        return False
 
-    def insert_with_history(
-        self, info: TableInfo, columns: Sequence[str], rows: Query, into: sa.Table, copy: Query
-    ) -> sa.Executable:
-        """An INSERT, and a second one of `copy`, which reads `new_rows` and names its columns."""
+    def insert_recorded(
+        self, info: TableInfo, columns: Sequence[str], rows: Query, lines: Query, record: Record
+    ) -> int:
+        """Insert ordered rows, and record each as it is stored. `lines` are in the same order."""
         raise NotImplementedError
 
     def locked(

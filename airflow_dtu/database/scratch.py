@@ -33,6 +33,10 @@ class Scratch:
         query = rows.with_only_columns(*columns.values())
         return self._database.write(sa.insert(table).from_select(list(columns), query))
 
+    def create_from(self, table: sa.Table, columns: Mapping[str, Expression], rows: Query) -> int:
+        """The same for a new table, all of whose columns are given."""
+        return self.insert_few(self.create(table), columns, rows)
+
     def next_name(self) -> str:
         self._numbered += 1
         return f"dtu_scratch_{self._numbered}"

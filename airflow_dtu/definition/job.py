@@ -163,6 +163,8 @@ class Job(Model):
     """How many runs that changed data the journal keeps."""
     keep_days: Annotated[int, Field(ge=1)] | None = None
     """The journal also drops each run that ended more than this many days ago."""
+    full_work_tables: bool = False
+    """Keep every row in the untyped and typed tables, even if no SQL of the job reads them."""
     archive_runs: Annotated[int, Field(ge=0)] = 0
     """Keep copies of the work tables for this many earlier runs."""
     empty_staging: bool = False

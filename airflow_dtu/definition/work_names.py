@@ -27,6 +27,16 @@ def typed_table(source: str) -> str:
     return f"tDTU{source}_Typed"
 
 
+def rejects_table(source: str) -> str:
+    """The typed table, where it holds only the rejected rows."""
+    return f"tDTU{source}_Rejects"
+
+
+def as_sent_table(source: str) -> str:
+    """In place of the untyped table: only the texts that typing has changed, in blocks."""
+    return f"tDTU{source}_AsSent"
+
+
 def skipped_table(source: str) -> str:
     return f"tDTU{source}_Skipped"
 

@@ -23,6 +23,7 @@ from airflow_dtu.journal.schema import SOURCE_AUDIT
 from airflow_dtu.sources.records import FileRecord
 from airflow_dtu.staging.checks import Fault, type_faults
 from airflow_dtu.staging.duplicates import is_plain_group, reject_duplicates, source_key
+from airflow_dtu.staging.fill import Fill
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.model import WorkTable
 from airflow_dtu.staging.rejects import RowFlags, keep_rejected_rows
@@ -61,8 +62,7 @@ class Import(SourceStep):
         for table in work_names.capture_tables(ctx.job, self.name):
             ctx.work_log.record(table, 0)  # unless change capture fills it
         audit = self._take_rows(ctx)
-        for table in (typed.name, work_names.untyped_table(self.name)):
-            ctx.work_log.record(table, audit["RowsRead"] - audit.get("Skipped", 0))
+        self._record_tables(ctx, audit["RowsRead"] - audit.get("Skipped", 0))
         ctx.database.tables.analyze(typed.table, [work_names.ROW, work_names.IS_GARBAGE])
         self._reject_duplicates(ctx, typed)
         ctx.findings.add(
@@ -74,11 +74,30 @@ class Import(SourceStep):
         )
         return int(audit["RowsRead"])
 
+    def _direct_fills(self, ctx: StepContext) -> list[Fill]:
+        """Those whose work the import does itself."""
+        layout = layout_of(ctx)
+        fed = layout.fed_by(self.name) if self.name in layout.storage.direct else []
+        return [Fill(ctx.job, staging.name) for staging in fed]
+
+    def _record_tables(self, ctx: StepContext, rows: int) -> None:
+        layout, fills = layout_of(ctx), self._direct_fills(ctx)
+        typed = layout.typed[self.name]
+        ctx.work_log.record(typed.name, ctx.database.count(typed.table) if fills else rows)
+        for work in filter(None, (layout.untyped.get(self.name), layout.as_sent.get(self.name))):
+            ctx.work_log.record(work.name, rows)
+        for fill in fills:
+            fill.note_loaded(ctx)
+
+    def inputs(self, ctx: StepContext) -> dict[str, Any]:
+        staged = {f"staging {fill.name}": fill.definition for fill in self._direct_fills(ctx)}
+        return super().inputs(ctx) | staged
+
     def _take_rows(self, ctx: StepContext) -> Audit:
         if self.split and (rows := gather(ctx, self.split)) is not None:
             return {"RowsRead": rows}
         for work in layout_of(ctx).work_tables:
-            if work.filler == self.id:
+            if work.filler in (self.id, *(fill.id for fill in self._direct_fills(ctx))):
                 ctx.database.tables.empty(work.table)
         if self._is_left_out(ctx):
             ctx.stats.notes.append("not read, as the run was given files for other sources")

@@ -48,7 +48,8 @@ class _Partitioned(SourceStep):
         return False  # the import answers for its partitions
 
     def tables(self, ctx: StepContext) -> list[WorkTable]:
-        return [layout_of(ctx).untyped[self.name], layout_of(ctx).typed[self.name]]
+        layout = layout_of(ctx)
+        return [(layout.untyped | layout.as_sent)[self.name], layout.typed[self.name]]
 
     def _bounds(self, type_: FieldType) -> list[Any]:
         try:
@@ -226,7 +227,7 @@ def gather(ctx: StepContext, split: Split) -> int | None:
     if not (steps := log.partitions(split.readers)):
         return None
     rows, advice = sum(int(step.RowsAffected) for step in steps), f"Run again from {split.id}."
-    for work in split.tables(ctx):
+    for work in split.tables(ctx)[layout_of(ctx).storage.is_lean :]:  # blocks are not rows
         if (found := ctx.database.count(work.table)) != rows:
             raise StepError(
                 f"{work.name} holds {found:,} rows, but the partitions left {rows:,} in it. "

@@ -23,7 +23,7 @@ def refuse_sql_on_changes(ctx: StepContext, step: Step) -> None:
         advice += ", or give the validation a `where` that looks at one staged row at a time"
     for source in _captured(ctx):
         staged = (staging.work for staging in layout.fed_by(source))
-        for work in (layout.untyped[source], layout.typed[source], *staged):
+        for work in filter(None, (layout.untyped.get(source), layout.typed[source], *staged)):
             if work.name.casefold() in reached:
                 raise ctx.job.sources[source].error(
                     f"source {source}: with `changes`, {work.name} holds only the changed rows, "

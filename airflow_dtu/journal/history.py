@@ -192,6 +192,7 @@ class Images:
         self.rows: sa.FromClause = self.table.alias() if alias else self.table
         self.keys: list[Expression] = [self.rows.c[n] for n in names if n.startswith("K")]
         self.line: Expression = self.rows.c.DTURow
+        """Before an update, this is the row's turn instead, if the order has mattered."""
         set_, own_side = (cast(Expression, self.rows.c[name]) for name in ("DTUSet", "DTUSide"))
         if alias and change.action == Action.UPDATE:  # its two sides are joined by their keys
             set_, own_side = map(database.expressions.unindexed, (set_, own_side))

@@ -78,6 +78,13 @@ class WorkTableLog:
         self._database.tables.drop(name)
         self._journal.delete(WORK_TABLE, Name=name.casefold())
 
+    def remove_own(self, name: str) -> None:
+        """With its copies, and only if it is a work table."""
+        if self._shape(name) is not None:
+            for copy in self._journal.select(WORK_TABLE, CopyOf=name.casefold()):
+                self._drop_copy(copy.Name)
+            self.remove(name)
+
     def record_in_target(self, working_table: str, rows: int | None) -> None:
         """None says that this run has taken the table's rows out of the target."""
         noted = {"RowsInTarget": rows, "RunID": self._run_id}

@@ -12,6 +12,7 @@ from airflow_dtu.plan.tree import BUILD, Plan, Task
 from airflow_dtu.rules.procedure import refuse_changed_procedures
 from airflow_dtu.rules.views import JobViews
 from airflow_dtu.staging.layout import layout_of
+from airflow_dtu.staging.storage import settle_storage
 from airflow_dtu.steps.context import StepContext
 from airflow_dtu.steps.step import Step
 
@@ -29,6 +30,7 @@ class Build(Step):
         for warning in self.check(ctx):
             ctx.findings.warn(warning)
         refuse_unprepared(ctx, [*self._selected(ctx), *self.plan.closing])
+        settle_storage(ctx)
         works, views = layout_of(ctx).work_tables, JobViews.of(ctx)
         reshaped = [w.name.casefold() for w in works if not ctx.work_log.has_shape(w.name, w.shape)]
         views.drop([view for view in views.reading(reshaped) if view.database is ctx.database])

@@ -13,6 +13,7 @@ from airflow_dtu.run.questions import Questions
 from airflow_dtu.run.stale_work import StaleWork, advice_on_new_step
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.rejects import RowFlags
+from airflow_dtu.staging.storage import require_storage
 from airflow_dtu.steps.context import StepContext
 
 
@@ -52,6 +53,8 @@ class Admission:
         if reason := self._selection.reason_to_skip(task):
             self._log.set(task.id, State.SKIPPED, Note=reason, MadeFrom=None)
             return State.SKIPPED
+        if task.id != BUILD:
+            require_storage(self._ctx)
         self._require_current_inputs()
         refuse_unprepared(self._ctx, [task])  # the job may have been edited since build
         before = self._plan.before(task)

@@ -12,6 +12,7 @@ from airflow_dtu.journal.schema import PROBLEM
 from airflow_dtu.journal.steps import DONE, State, StepLog, StepRow
 from airflow_dtu.journal.store import now
 from airflow_dtu.plan.tree import FINALIZE, Plan
+from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.user_sql import tables_read
 from airflow_dtu.steps.context import StepContext
 
@@ -30,8 +31,8 @@ def conclude(
     outcome, reason = _judge(plan, ctx, steps.read(), failed_tasks, error)
     passed = outcome in (Outcome.CLEAN, Outcome.WARNINGS)
     if is_real and passed and ctx.job.empty_staging:
-        for name in work_tables(ctx.job):
-            ctx.work_log.empty(name, ctx.job.archive_runs)
+        for work in layout_of(ctx).work_tables:
+            ctx.work_log.empty(work.name, ctx.job.archive_runs)
     if FINALIZE not in steps.read():
         steps.add({FINALIZE: plan.positions[FINALIZE]})
     state = State.COMPLETE if passed else State.FAILED

@@ -292,4 +292,4 @@ def with_computed(
 
 def has_failed(source: WorkTable) -> Expression:
     """For the result of `with_computed`: a rule or a map has given the row no value."""
-    return NEVER if source.copy is None else source.table.c[FAILED] == ONE
+    return source.table.c[FAILED] == ONE if FAILED in source.table.c else NEVER

@@ -13,7 +13,7 @@ from airflow_dtu.definition import work_names
 from airflow_dtu.definition.freezing import document_of
 from airflow_dtu.definition.job import Job
 from airflow_dtu.errors import StepError
-from airflow_dtu.journal.schema import FILE, STAGING_AUDIT
+from airflow_dtu.journal.schema import FILE, SOURCE_AUDIT, STAGING_AUDIT
 from airflow_dtu.staging.checks import Fault, found_in
 from airflow_dtu.staging.computed import Computation
 from airflow_dtu.staging.counts import Totals, account
@@ -26,6 +26,7 @@ from airflow_dtu.staging.value_maps import value_map_inputs
 from airflow_dtu.steps.context import StepContext
 from airflow_dtu.steps.step import Step, names_in, tables_in, writes_beyond
 
+_LOADED = "loaded"
 _SKIPPED_TIME = "does not exist in the connection's time zone: the clocks go forward then"
 _REPEATED_TIME = (
     "occurs twice in the connection's time zone, as the clocks go back. Set the source field's "
@@ -60,12 +61,16 @@ class Fill(Step):
     def run(self, ctx: StepContext) -> int:
         staging = layout_of(ctx).staging_tables[self.name]
         work, database = staging.work, ctx.database
-        database.tables.empty(work.table)
-        computation = self._computation(ctx, staging) if self.staging.from_ else None
-        if computation:
+        computation, is_direct = None, self.staging.from_ in layout_of(ctx).storage.direct
+        if is_direct:
+            rows = self._loaded_rows(ctx, staging)
+        elif self.staging.from_:
+            database.tables.empty(work.table)
+            computation = self._computation(ctx, staging)
             with ctx.trace.clock.timing(Phase.WRITING):
                 rows = computation.insert(work.table, self._copied(ctx, staging))
         else:
+            database.tables.empty(work.table)
             self._refuse_hidden_gaps(ctx, staging)
             rows = self._by_sql(ctx, staging)
         searched = [i.name for f in staging.staged_fields if f.in_key or f.lookup for i in f.inputs]
@@ -74,9 +79,26 @@ class Fill(Step):
         is_clean = computation and not (
             computation.reject_failures() | self._reject_unclear_times(ctx, staging)
         )
-        totals = Totals(rows, 0) if is_clean else None
+        totals = Totals(rows, 0) if is_clean or (is_direct and ctx.attempt == 1) else None
         counts = account(ctx, staging, self.names_used(ctx), totals)
         ctx.findings.add(STAGING_AUDIT, Applied=0, **counts)
+        return rows
+
+    def note_loaded(self, ctx: StepContext) -> None:
+        """For an import that has put its good rows straight into the staging table."""
+        ctx.work_log.note(_LOADED, self.fills[0], {"run": ctx.run_id, "as": self.fingerprint})
+
+    def _loaded_rows(self, ctx: StepContext, staging: StagingTable) -> int:
+        source = self.staging.from_
+        audit = ctx.journal.first(SOURCE_AUDIT, RunID=ctx.run_id, Source=source)
+        noted = ctx.work_log.noted(_LOADED, self.fills[0])
+        if not audit or noted != {"run": ctx.run_id, "as": self.fingerprint}:
+            raise StepError(
+                f"{self.fills[0]} was not filled as the job is now. Run again from import_{source}."
+            )
+        rows = int(audit.RowsRead - audit.Rejected)
+        if ctx.attempt > 1 and ctx.database.count(staging.work.table) != rows:
+            raise StepError(f"{self.fills[0]} has lost rows. Run again from import_{source}.")
         return rows
 
     def _constants(self, ctx: StepContext, staging: StagingTable) -> dict[str, Expression]:
@@ -215,5 +237,6 @@ class Fill(Step):
         own = (self.staging.fill, self.staging.where, *self.staging.rules)
         used = self._map_tables(ctx).union(*(names_in(ctx, sql) for sql in own))
         if self.staging.from_:
-            used.add(work_names.typed_table(self.staging.from_).casefold())
+            typed = work_names.typed_table, work_names.rejects_table
+            used |= {name(self.staging.from_).casefold() for name in typed}
         return used - {self.fills[0].casefold()}

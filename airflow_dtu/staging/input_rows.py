@@ -4,11 +4,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from enum import Enum, auto
 from itertools import compress
-from typing import cast
 
 import sqlalchemy as sa
 
-from airflow_dtu.database.expressions import ONE, Expression, Query, any_of, numbered
+from airflow_dtu.database.expressions import ONE, ZERO, Expression, Query, any_of, numbered
 from airflow_dtu.definition import work_names
 from airflow_dtu.staging.computed import has_failed, with_computed
 from airflow_dtu.staging.keys import BusinessKey
@@ -40,7 +39,7 @@ class InputRows:
         self._work = staging.work
         source, layout = staging.spec.from_ or "", layout_of(ctx)
         self._typed = layout.typed.get(source)
-        self._untyped = layout.untyped.get(source)
+        self._is_direct = source in layout.storage.direct
         self._skipped = layout.skipped.get(source)
 
     def values(
@@ -59,17 +58,33 @@ class InputRows:
             ]
             yield self._staged(fields, self._copy(work, columns, ~work.is_good))
         if typed and Fate.REJECTED in fates and self._has_rejects(typed):
-            yield self.values_in(fields, self._rejected(typed, filtered=filtered))
-        if typed and Fate.LEFT_OUT in fates and self._leaves_out(typed):
+            yield self._select(fields, typed, self._rejected(typed, filtered=filtered))
+        if typed and Fate.LEFT_OUT in fates and not self._is_direct and self._leaves_out(typed):
             good = sa.select(typed.row).where(typed.is_good).correlate(None)
             yield self.values_in(fields, sa.select(good.except_(sa.select(work.row)).subquery()))
         if self._skipped and Fate.SKIPPED in fates:
             yield self._select(fields, self._skipped)
 
     def values_in(self, fields: Sequence[StagedField], rows: Query) -> Query:
-        """The same for the source's rows whose DTURow a query gives."""
-        assert self._typed
-        return self._select(fields, self._typed, rows)
+        """The same for the source's rows whose DTURow a query gives, which are not good ones."""
+        return self._select(fields, self._typed_rows(), rows)
+
+    def _typed_rows(self) -> WorkTable:
+        """The typed table. Where that lacks the staged rows, a copy with the rejected of them."""
+        typed, work = self._typed, self._work
+        assert typed
+        if not self._is_direct:
+            return typed
+        copy = self._copy(typed, typed.shape)
+        inputs = [item for field in self._staging.staged_fields for item in field.inputs]
+        columns: dict[str, Expression] = {work_names.ROW: work.row, work_names.IS_GARBAGE: ZERO}
+        for item in sorted(inputs, key=lambda item: item.origin.default is None):
+            if item.origin.source_field:
+                columns[item.origin.source_field] = work.table.c[item.name]
+        late = sa.select(*numbered(columns.values())).where(~work.is_good)
+        self._ctx.database.write(sa.insert(copy.table).from_select(list(columns), late))
+        self._ctx.database.tables.analyze(copy.table)
+        return copy
 
     def _staged(self, fields: Sequence[StagedField], work: WorkTable) -> Query:
         values = replace(self._staging, work=work).staged(*fields)
@@ -111,25 +126,21 @@ class InputRows:
 
         With `needed`, which has an entry for each input, empty values do not tell them either.
         """
-        ctx, staging, untyped = self._ctx, self._staging, self._untyped
+        ctx, staging = self._ctx, self._staging
         if self._typed is None or not self._has_rejects(self._typed):
             return None
         rows = self._rejected(self._typed) if among is None else among
-        typed = with_computed(ctx, staging, fields, self._typed, self._typed.is_among(rows))
-        c, joined = typed.table.c, cast(sa.FromClause, typed.table)
-        lost = [sa.and_(*(c[name].is_(None) for name in typed.types))]
-        if untyped:
-            joined = joined.join(untyped.table, untyped.row == typed.row)
-            reads = (name for field in fields for name in field.reads)
-            lost += [sa.and_(c[n].is_(None), untyped.table.c[n].is_not(None)) for n in reads]
+        typed = self._typed_rows()
+        typed = with_computed(ctx, staging, fields, typed, typed.is_among(rows))
+        lost = [sa.and_(*(typed.table.c[name].is_(None) for name in typed.types))]
+        reads = [name for field in fields for name in field.reads]
+        lost.append(failed_to_type(ctx, typed, reads, ctx.findings.problems.c.Value.is_not(None)))
         reasons = [sa.and_(~typed.is_good, any_of(lost)), has_failed(typed)]
         if needed:
             inputs = (item for field in fields for item in field.inputs)
             empty = [input_value(ctx, staging, item, typed).is_(None) for item in inputs]
             reasons += [sa.and_(*empty), *compress(empty, needed)]
-        found = (
-            sa.select(typed.row).select_from(joined).where(typed.is_among(rows), any_of(reasons))
-        )
+        found = sa.select(typed.row).where(typed.is_among(rows), any_of(reasons))
         listed = found.correlate(None).subquery()
         return sa.select(listed) if ctx.database.has_rows(listed) else None
 
@@ -144,3 +155,16 @@ def as_known_keys(key: BusinessKey, values: Query) -> sa.Subquery:
     """The keys that a query gives, in the form that `BusinessKey.finds` joins, with a `hit`."""
     named = numbered(key.comparable(list(values.subquery().c)), "DTUKey")
     return key.database.expressions.joinable(sa.select(*named, ONE.label("hit"))).subquery()
+
+
+def failed_to_type(
+    ctx: StepContext, typed: WorkTable, fields: Collection[str], *where: Expression
+) -> Expression:
+    """Whether one of these fields of a typed row has failed as it was read, which is batch 0."""
+    problems = ctx.findings.problems
+    c = problems.c
+    own = sa.select(c.WorkRow).where(
+        c.RunID == ctx.run_id, c.WorkTable == typed.name, c.Batch == ZERO
+    )
+    rows = ctx.database.dml.skip_locked(own.where(c.Field.in_(sorted({*fields})), *where), problems)
+    return typed.id.in_(rows) if fields else any_of([])

@@ -1,6 +1,8 @@
 """A job's work tables, as the job and the real schema shape them."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from airflow_dtu import names
@@ -31,6 +33,19 @@ _AS_TEXT = ColumnInfo("text", TEXT, "")
 """Stands for a rule or a map, which gets a field in its declared type."""
 
 
+STORAGE = "storage"
+
+
+@dataclass(frozen=True)
+class Storage:
+    """Which copies of its rows a run does without. `staging/storage.py` chooses that in build."""
+
+    is_lean: bool = False
+    """No source has an untyped table."""
+    direct: Sequence[str] = ()
+    """The sources whose good rows go straight into their staging tables."""
+
+
 class StagingLayout:
     """All work tables of a job, with their columns and types."""
 
@@ -51,10 +66,11 @@ class StagingLayout:
             for source, types in self.types.items()
         }
         self.staging_tables = {name: self._bind(tables) for name, tables in bound.items()}
+        self.storage = Storage(**ctx.work_log.noted(STORAGE, ctx.job.job) if ctx.run_id else {})
         self.typed = {name: self._typed(name) for name in self._job.sources}
-        self.untyped = {
-            name: self._untyped(name) for name, spec in self._job.sources.items() if not spec.fill
-        }
+        read = [name for name, spec in self._job.sources.items() if not spec.fill]
+        self.untyped = {name: self._untyped(name) for name in read if not self.storage.is_lean}
+        self.as_sent = {name: self._as_sent(name) for name in read if self.storage.is_lean}
         captured = {name: s.changes for name, s in self._job.sources.items() if s.changes}
         self.marks = {name: self._marks(name) for name in captured}
         self.skipped = {name: self._skipped(name) for name, how in captured.items() if how.by}
@@ -66,7 +82,8 @@ class StagingLayout:
 
     @property
     def work_tables(self) -> list[WorkTable]:
-        return [*self.untyped.values(), *self.marks.values(), *self.skipped.values(), *self.flagged]
+        others = self.untyped, self.as_sent, self.marks, self.skipped
+        return [*(work for each in others for work in each.values()), *self.flagged]
 
     def fed_by(self, source: str) -> list[StagingTable]:
         return [staging for staging in self.staging_tables.values() if staging.spec.from_ == source]
@@ -189,7 +206,8 @@ class StagingLayout:
             types = {field: self._database.types.widened(type_) for field, type_ in types.items()}
             numbering = dict(numbering_columns(self._database))
         shape = self._shape(source, types) | {**numbering, **flag_columns(self._database)}
-        name = work_names.typed_table(source)
+        is_direct = source in self.storage.direct
+        name = (work_names.rejects_table if is_direct else work_names.typed_table)(source)
         label = [(field, [field]) for field in self._naming_fields(source)]
         return WorkTable(self._database, name, shape, f"import_{source}", types, label=label)
 
@@ -205,6 +223,17 @@ class StagingLayout:
         shape |= self._numbering(source)
         return WorkTable(
             self._database, work_names.untyped_table(source), shape, f"import_{source}"
+        )
+
+    def _as_sent(self, source: str) -> WorkTable:
+        """DTURow is a block's first row."""
+        types = self._database.types
+        shape = self._numbering(source) | {
+            "DTULast": types.bigint,
+            "DTUBlock": types.sql_type(TEXT),
+        }
+        return WorkTable(
+            self._database, work_names.as_sent_table(source), shape, f"import_{source}"
         )
 
     def _numbering(self, source: str) -> dict[str, str]:

@@ -22,8 +22,10 @@ from airflow_dtu.sources.files import InputFile
 from airflow_dtu.sources.raw import MAX_SHOWN
 from airflow_dtu.sources.reader import SourceReader
 from airflow_dtu.sources.records import Limits
+from airflow_dtu.staging.as_sent import BlockPacker
 from airflow_dtu.staging.layout import layout_of
-from airflow_dtu.staging.model import WorkTable
+from airflow_dtu.staging.model import StagingTable, WorkTable
+from airflow_dtu.staging.source_values import constant_text
 from airflow_dtu.steps.context import StepContext
 
 log = logging.getLogger(__name__)
@@ -36,7 +38,7 @@ Tap = Callable[[list[str], Iterator[Rows]], tuple[list[str], Iterator[Rows]]]
 
 
 class SourceLoader:
-    """Loads a source's rows into its untyped and typed tables.
+    """Loads a source's rows into its untyped and typed tables, or those that stand for them.
 
     `read_...` makes the first pass, and `convert` the second.
     """
@@ -52,7 +54,12 @@ class SourceLoader:
         """With `holds_back`, the first pass loads nothing: the second then chooses the rows."""
         self._ctx, self._partition = ctx, partition
         self._source, layout = ctx.job.sources[source], layout_of(ctx)
-        self._typed, self._untyped = layout.typed[source], layout.untyped[source]
+        self._typed, self._untyped = layout.typed[source], layout.untyped.get(source)
+        self._blocks = (
+            (layout.as_sent[source], BlockPacker(ctx, source)) if not self._untyped else None
+        )
+        direct = layout.fed_by(source) if source in layout.storage.direct else []
+        self._direct = [(staging, _constants(ctx, staging)) for staging in direct]
         # A connection does one thing at a time.
         is_own = self._source.queries and ctx.datasource(self._source.datasource) is ctx.database
         self._holds_back = holds_back or bool(is_own) or ctx.database.can.shares_columns
@@ -109,7 +116,11 @@ class SourceLoader:
 
     def _first_pass(self, batches: Iterator[pa.RecordBatch]) -> Iterator[Loads]:
         for batch in self._ctx.trace.clock.timed(Phase.READING, batches):
-            yield [] if self._holds_back else [self.loading(self._untyped, batch)]
+            yield (
+                [self.loading(self._untyped, batch)]
+                if self._untyped and not self._holds_back
+                else []
+            )
 
     def convert(self, choose: Callable[[HeldBatch], HeldBatch] | None = None) -> None:
         batches = self.reader.held()
@@ -123,8 +134,16 @@ class SourceLoader:
         rejected = checked.rows[work_names.IS_GARBAGE].cast(pa.bool_())
         rejecter = pc.if_else(rejected, text(self._ctx.step_id), NO_TEXT)
         rows = checked.rows.append_column(work_names.REJECTED_BY, rejecter)
-        untyped = [(self._untyped, batch.untyped())] if self._holds_back else []
-        loads = [self._loading_all([*untyped, (self._typed, rows)])]
+        if self._direct:
+            loads = self._direct_loads(rows, rejected)
+        else:
+            untyped = (
+                [(self._untyped, batch.untyped())] if self._untyped and self._holds_back else []
+            )
+            loads = [self._loading_all([*untyped, (self._typed, rows)])]
+        if self._blocks:
+            table, packer = self._blocks
+            loads.append(self.loading(table, packer.pack(batch, rows)))
         if checked.problems.num_rows:
             self.has_rejects = True
             problems = checked.problems.rename_columns({"Message": "Reason"})
@@ -136,6 +155,25 @@ class SourceLoader:
                 "WorkTable": self._typed.name,
             }
             loads.append(partial(self._ctx.findings.load, problems, **constants))
+        return loads
+
+    def _direct_loads(self, rows: pa.RecordBatch, rejected: pa.Array) -> Loads:
+        """The good rows for each staging table, and the others for the table of rejects."""
+        loads = []
+        if rejected.true_count:
+            loads.append(self.loading(self._typed, rows.filter(rejected)))
+            rows = rows.filter(pc.invert(rejected))
+        for staging, constants in self._direct if rows.num_rows else ():
+            columns = {work_names.ROW: rows[work_names.ROW]}
+            for item in (item for field in staging.staged_fields for item in field.inputs):
+                field, constant = item.origin.source_field, constants.get(item.name)
+                values = rows[field] if field else pa.nulls(rows.num_rows, pa.string())
+                columns[item.name] = (
+                    values
+                    if constant is None
+                    else values.cast(pa.string()).fill_null(text(constant))
+                )
+            loads.append(self.loading(staging.work, pa.record_batch(columns)))
         return loads
 
     def _records(self, batch: HeldBatch, problems: pa.RecordBatch) -> pa.Array:
@@ -167,3 +205,16 @@ class SourceLoader:
         with self._ctx.trace.clock.timing(Phase.WRITING):
             for load in loads:
                 load()
+
+
+def _constants(ctx: StepContext, staging: StagingTable) -> dict[str, str | None]:
+    """By input, its constant or its default."""
+    return {
+        item.name: constant_text(
+            ctx, staging.spec, field.label, given, item.staging_type, item.column
+        )
+        for field in staging.staged_fields
+        for item in field.inputs
+        for given in (item.origin.constant, item.origin.default)
+        if given is not None
+    }

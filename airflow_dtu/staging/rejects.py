@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
@@ -21,6 +21,9 @@ from airflow_dtu.staging.checks import Fault, found_in
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.model import WorkTable
 from airflow_dtu.steps.context import StepContext
+
+if TYPE_CHECKING:
+    from airflow_dtu.staging.as_sent import SentRow
 
 DEPENDS = "depends on a rejected row"
 
@@ -161,8 +164,8 @@ def keep_rows(ctx: StepContext, rejected: sa.Select[Any]) -> None:
     offset = row - row % number(ROWS_PER_SOURCE)
     offsets = {row[0] for row in ctx.database.rows(rejected.with_only_columns(offset).distinct())}
     with Spool() as spool:  # a connection does one thing at a time
-        for name in layout_of(ctx).untyped:
-            if first_row(ctx.job, name) in offsets:
+        for name, source in ctx.job.sources.items():
+            if first_row(ctx.job, name) in offsets and not source.fill:
                 for rows in _rows(ctx, name, rejected):
                     spool.add(pa.record_batch(rows))
         for rows in spool.read():
@@ -172,36 +175,56 @@ def keep_rows(ctx: StepContext, rejected: sa.Select[Any]) -> None:
 def _rows(
     ctx: StepContext, source: str, rejected: sa.Select[Any]
 ) -> Iterator[dict[str, list[Any]]]:
-    layout = layout_of(ctx)
-    untyped, typed = layout.untyped[source], layout.typed[source]
+    from airflow_dtu.staging.as_sent import sent_rows
+
     files = ctx.journal.select(FILE, RunID=ctx.run_id, Source=source)
     formats = {file.FirstRow: DetectedFormat.from_json(file.Spelling) for file in files}
-    if not files:
-        return
-    fields = formats[files[0].FirstRow].fields
-    native = [name for name in fields if any(name in s.native for s in formats.values())]
+    if source in layout_of(ctx).as_sent:
+        batches = sent_rows(ctx, source, rejected)
+    else:
+        batches = _untyped_rows(ctx, source, rejected, list(formats.values()))
+    for rows in filter(None, batches if files else ()):
+        cells = [_cells(texts, own, formats[row - row % ROWS_PER_FILE]) for row, texts, own in rows]
+        yield {"DTURow": [row[0] for row in rows], "Cells": cells}
+
+
+def _untyped_rows(
+    ctx: StepContext, source: str, rejected: sa.Select[Any], formats: list[DetectedFormat]
+) -> Iterator[list["SentRow"]]:
+    layout, fields = layout_of(ctx), formats[0].fields
+    untyped, typed = layout.untyped[source], layout.typed[source]
+    native = [name for name in fields if any(name in each.native for each in formats)]
     query = sa.select(untyped.row, *(untyped.table.c[name] for name in fields))
     if native:
         query = query.add_columns(*(typed.table.c[name] for name in native))
         query = query.select_from(untyped.table.outerjoin(typed.table, typed.row == untyped.row))
+
+    def sent(row: Sequence[Any]) -> "SentRow":
+        texts = dict(zip(fields, row[1:], strict=False))
+        values = zip(native, row[len(fields) + 1 :], strict=True)
+        return (
+            row[0],
+            texts,
+            {name for name, value in values if not _is_grouped(texts[name], value)},
+        )
+
     with ctx.database.stream(query.where(untyped.row.in_(rejected))) as (_, batches):
         for rows in batches:
-            cells = [
-                _cells(row[1:], native, formats[row[0] - row[0] % ROWS_PER_FILE]) for row in rows
-            ]
-            yield {"DTURow": [row[0] for row in rows], "Cells": cells}
+            yield [*map(sent, rows)]
 
 
-def _cells(row: Sequence[Any], native: list[str], detected: DetectedFormat) -> str:
+def _is_grouped(text: str | None, value: Any) -> bool:
+    """Only the typed value tells the number 1.234 from the text that means 1234."""
+    is_plain = text and "." in text and PLAIN_NUMBER.fullmatch(text)
+    return bool(text and is_plain and value and float(value) == float(text.replace(".", "")))
+
+
+def _cells(texts: dict[str, str | None], numbers: set[str], detected: DetectedFormat) -> str:
     """A JSON list of texts. One that was stored as a number stands in a list of its own."""
-    cells = list(row[: len(detected.fields)])
-    for name, value in zip(native, row[len(cells) :], strict=True):
-        position = detected.fields.index(name)
-        text = cells[position]
-        if name in detected.native and text and PLAIN_NUMBER.fullmatch(text):
-            # Only the typed value tells the number 1.234 from the text that means 1234.
-            is_grouped = "." in text and value and float(value) == float(text.replace(".", ""))
-            cells[position] = text if is_grouped else [text]
+    cells: list[Any] = [texts[name] for name in detected.fields]
+    for name in numbers.intersection(detected.native):
+        if PLAIN_NUMBER.fullmatch(texts[name] or ""):
+            cells[detected.fields.index(name)] = [texts[name]]
     return json.dumps(cells, ensure_ascii=False)
 
 

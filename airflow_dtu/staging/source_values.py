@@ -19,25 +19,38 @@ COMPUTED = "DTU_"
 """Goes before the name of a computed input, where it stands beside the source's fields."""
 
 
+def constant_text(
+    ctx: StepContext, owner: Model, field: str, given: Scalar, type_: FieldType, column: ColumnInfo
+) -> str | None:
+    """A constant as canonical text, for the type in which it waits for `column`."""
+    value = ctx.variables.constant(given)
+    if _is_instant(ctx, given, type_, column):
+        return str(value.instant.isoformat())
+    value = ctx.variables.scalar(value, type_)
+    try:
+        return parse_literal(value, type_)
+    except ValueError as error:
+        raise owner.error(f'{field}: the value "{value}": {error}.', "fields", field) from None
+
+
+def _is_instant(ctx: StepContext, given: Scalar, type_: FieldType, column: ColumnInfo) -> bool:
+    is_start = isinstance(ctx.variables.constant(given), StartTime)
+    return is_start and type_.kind == Kind.DATETIME and ctx.database.types.holds_instants(column)
+
+
 def constant_of(
     ctx: StepContext, owner: Model, field: str, given: Scalar, type_: FieldType, column: ColumnInfo
 ) -> Expression:
-    """A constant of the type in which it waits for `column`."""
-    value, database = ctx.variables.constant(given), ctx.database
-    if (
-        isinstance(value, StartTime)
-        and type_.kind == Kind.DATETIME
-        and database.types.holds_instants(column)
-    ):
-        return database.expressions.cast(
-            database.expressions.parameter(value.instant.isoformat()),
-            database.types.sql_type(type_, column),
+    """The same in SQL."""
+    text, expressions = (
+        constant_text(ctx, owner, field, given, type_, column),
+        ctx.database.expressions,
+    )
+    if _is_instant(ctx, given, type_, column):
+        return expressions.cast(
+            expressions.parameter(text), ctx.database.types.sql_type(type_, column)
         )
-    value = ctx.variables.scalar(value, type_)
-    try:
-        return ctx.database.expressions.constant(parse_literal(value, type_), type_)
-    except ValueError as error:
-        raise owner.error(f'{field}: the value "{value}": {error}.', "fields", field) from None
+    return expressions.constant(text, type_)
 
 
 def stored_constant(

@@ -127,6 +127,9 @@ class StepContext:
             self._cache[make] = make(self)
         return cast(T, self._cache[make])
 
+    def forget_cached(self) -> None:
+        self._cache.clear()
+
     def datasource(self, name: str | None) -> Database:
         """A database, not yet connected to."""
         return self.datasources.get(name) if name else self.database

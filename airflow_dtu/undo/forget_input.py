@@ -288,7 +288,10 @@ class InputErasure:
     def _erase_lines(self, run_id: int, lines: Sequence[Expression]) -> None:
         journal = self._ctx.journal
         for work in self._work.get(run_id, {}).values():
-            self._delete(work.name, work.table, work.row.in_(lines))
+            is_its: Expression = work.row.in_(lines)
+            if "DTULast" in work.shape:  # a block of rows goes whole
+                is_its = any_of([line.between(work.row, work.table.c.DTULast) for line in lines])
+            self._delete(work.name, work.table, is_its)
         rejected, problems = journal.table(REJECTED_ROW), journal.table(PROBLEM).c
         self._delete(
             "the rejected rows", rejected, rejected.c.RunID == run_id, rejected.c.DTURow.in_(lines)

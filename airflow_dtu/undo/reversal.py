@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import ColumnInfo, Generated
-from airflow_dtu.database.connection import Database
+from airflow_dtu.database.connection import Database, Turns
 from airflow_dtu.database.expressions import ALWAYS, ONE, Expression, any_of, flag
+from airflow_dtu.definition.types import INTEGER
 from airflow_dtu.errors import RefusedError
 from airflow_dtu.journal.history import AFTER, BEFORE, Action, ChangeSet, Images
 from airflow_dtu.report.terminal import printable
@@ -29,6 +30,8 @@ def gather_rows(database: Database, change: ChangeSet) -> sa.Table:
         columns[f"N{index}"] = own[name], own.column(name)
         if is_update and name in change.layout.written:
             columns[f"O{index}"] = old[name], own.column(name)
+    if is_update:
+        columns["Turn"] = old.line, ColumnInfo("Turn", INTEGER, database.types.bigint)
     shape = {name: database.types.sql_type_like(column) for name, (_, column) in columns.items()}
     query = sa.select(*(value.label(name) for name, (value, _) in columns.items()))
     return database.scratch.fill(shape, query.select_from(rows).where(own.where), keys)
@@ -224,7 +227,12 @@ class Reversal:
         statement = self._database.dml.update_from(table, values, self._is_row(table))
         if self._base.replaces_rows:
             statement = statement.prefix_with("OR ABORT")
-        return self._database.change(statement)
+        database, turn = self._database, self._rows.c.Turn
+        listed = sa.select(turn).where(turn.is_not(None)).distinct().order_by(turn.desc())
+        if not (turns := [row[0] for row in database.rows(listed)]):
+            return database.change(statement)
+        database.tables.index(self._rows, ["Turn"])
+        return database.change_in_turns(statement, Turns(turn, turns))
 
     def _insert(self) -> int:
         dml, names = self._database.dml, self._written

@@ -123,6 +123,30 @@ def test_unique_values_are_passed_on_within_one_run(items, database):
     assert database.column("SELECT A FROM item ORDER BY Code") == ["1", "2", "3", "4"]
 
 
+def test_shifted_unique_values_are_undone_in_the_reverse_order(items, database, project):
+    load = items()
+    unique_a(database)
+    load("".join(f"k{n},{n},\n" for n in (3, 1, 4, 2, 5)))
+    before = database.rows(ITEMS)
+    result = load("k0,1,\n" + "".join(f"k{n},{n + 1},\n" for n in (2, 5, 1, 3, 4)))
+    assert result.counts("Item") == {"read": 6, "inserted": 1, "updated": 5}
+    assert database.column("SELECT A FROM item ORDER BY Code") == [*"123456"]
+    assert project.dtu("undo", "--yes").status == 0
+    assert database.rows(ITEMS) == before
+
+
+@pytest.mark.only_on("postgresql")
+def test_rows_swap_their_values_under_a_deferrable_constraint(items, database, project):
+    load = items(more=", UNIQUE (A) DEFERRABLE")
+    load("k1,1,\nk2,2,\nk3,3,\nk4,4,\nk5,5,\n")
+    result = load("k1,2,\nk2,3,\nk3,1,\nk4,5,\n")
+    assert result.counts("Item") == {"read": 4, "updated": 3, "rejected": 1}
+    assert database.column("SELECT A FROM item ORDER BY Code") == [*"23145"]
+    assert project.dtu("undo", "--yes").status == 0
+    assert database.column("SELECT A FROM item ORDER BY Code") == [*"12345"]
+
+
+@pytest.mark.only_on("sqlite", "postgresql")
 def test_rows_that_swap_a_unique_value_are_rejected(items, database):
     load = items()
     unique_a(database)

@@ -28,7 +28,7 @@ def test_runs_that_change_nothing_do_not_push_out_those_that_did(importing, data
 
 
 def test_work_tables_keep_the_last_rows_as_they_came(importing, database):
-    importing().load("K,V\n 1 ,a\nx,b\n")
+    importing("full_work_tables: true").load("K,V\n 1 ,a\nx,b\n")
     assert database.rows("SELECT DTURow, K FROM tDTUIn_Untyped ORDER BY 1") == [
         (2, " 1 "),
         (3, "x"),
@@ -41,7 +41,7 @@ def test_work_tables_keep_the_last_rows_as_they_came(importing, database):
 
 
 def test_empty_staging_empties_only_after_a_run_in_order(importing, database):
-    project = importing("empty_staging: true")
+    project = importing("empty_staging: true", "full_work_tables: true")
     project.run()
     assert database.value("SELECT COUNT(*) FROM tDTUIn_Untyped") == 0
     project.load("K,V\n1,a\nx,b\n")
@@ -58,9 +58,10 @@ def test_archive_runs_keeps_copies_of_earlier_runs(importing, database):
 
 
 def test_view_on_a_work_table_survives_a_new_field(importing, database):
-    project = importing()
+    project = importing("full_work_tables: true")
     project.run()
     database.execute("CREATE VIEW mine AS SELECT K FROM tDTUIn_Typed")
+    project.edit("full_work_tables: true", "")
     project.edit("V: text", "V: text, W: date")
     assert project.load("K,V,W\n5,a,2020-01-01\n").outcome == "clean"
     assert database.rows("SELECT K FROM mine") == [(5,)]

@@ -12,7 +12,7 @@ QUERY = "query: 'SELECT K AS k, V AS v FROM item ORDER BY K DESC'"
 
 def test_query_is_written_under_a_dated_name_and_leaves_no_table(importing, database):
     step = f'{{export: "out/items_{{{{RunStart:YYYYMMDD}}}}.csv", delimiter: ";", {QUERY}}}'
-    project = importing("steps: [{apply: Item}]")
+    project = importing("steps: [{apply: Item}]", "full_work_tables: true")
     project.load('K,V\n1,"a;b"\n2,\n')
     tables = database.tables()
     project.edit("{apply: Item}", f"{{apply: Item}}, {step}")

@@ -152,7 +152,9 @@ class MissingRows:
         if source := staging.spec.from_:
             typed = layout_of(ctx).typed[source]
             audit = ctx.journal.first(SOURCE_AUDIT, RunID=ctx.run_id, Source=source)
-            if audit and self._database.count(typed.table) != audit.RowsRead - (audit.Skipped or 0):
+            if layout_of(ctx).storage.is_lean or not audit:
+                return
+            if self._database.count(typed.table) != audit.RowsRead - (audit.Skipped or 0):
                 raise self._fail(f"SQL has deleted rows from {typed.name}. Filter with `where`.")
         elif counts["RowsRead"] and (
             counts["LeftOut"] != 0 or counts["Staged"] != counts["RowsRead"]

@@ -129,6 +129,10 @@ _MODULES = """
     WHERE type IN ('V', 'P', 'FN', 'IF', 'TF')
 """
 _DEFINITION = "SELECT definition FROM {sys}.sql_modules WITH (NOLOCK) WHERE object_id = :id"
+_DEFINITIONS_WITH = """
+    SELECT definition FROM {sys}.sql_modules WITH (NOLOCK)
+    WHERE CHARINDEX(:text, LOWER(definition)) > 0
+"""
 _REFUSES_TRUNCATE = """
     SELECT 1 FROM {sys}.tables WITH (NOLOCK)
     WHERE object_id = OBJECT_ID(:name) AND (
@@ -260,6 +264,9 @@ class MssqlCatalogue(Catalogue):
     def _read_definitions(self) -> Mapping[str, str]:
         return _Definitions(self, self._ask(_MODULES))
 
+    def definitions_with(self, text: str) -> list[str]:
+        return [sql for (sql,) in self._ask(_DEFINITIONS_WITH, text=text)]
+
     def definition(self, id_: int, database: Sequence[str] = ()) -> str | None:
         return next((row[0] for row in self._ask(_DEFINITION, database, id=id_)), None)
 
@@ -305,7 +312,9 @@ class MssqlCatalogue(Catalogue):
             is_view=table.type.strip() == "V",
             primary_key=next((columns for key, columns, _ in keys if key.is_primary_key), ()),
             unique_keys=tuple(
-                UniqueKey(key.name, columns, key.filter_definition, nulls_equal=True)
+                UniqueKey(
+                    key.name, columns, key.filter_definition, nulls_equal=True, is_checked_late=True
+                )
                 for key, columns, _ in keys
                 if key.filter_definition or not key.has_filter  # else the server alone can tell
             ),

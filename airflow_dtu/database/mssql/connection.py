@@ -184,6 +184,14 @@ class Mssql(Database):
         self.execute(statement, drains=True, counts=True)
         return int(self._last_rows[0][0])
 
+    def _write_each(self, statement: sa.Executable, parameters: list[dict[str, Any]]) -> int:
+        self._restore_settings()
+        rows = 0
+        for each in parameters:
+            self.execute(statement, each, drains=True, counts=True)
+            rows += int(self._last_rows[0][0])
+        return rows
+
     def render(self, statement: Statement) -> str:
         compiled = statement.compile(dialect=self.engine.dialect)
         return tsql.with_values(str(compiled), compiled.params or {})

@@ -100,7 +100,8 @@ _UNIQUE_KEYS = f"""
     SELECT c.relname AS name, i.indisprimary AS is_primary,
            {_column_names("i.indrelid", "i.indkey[0:i.indnkeyatts - 1]")} AS columns,
            pg_get_expr(i.indpred, i.indrelid) AS filter,
-           pg_get_indexdef(i.indexrelid) LIKE '%NULLS NOT DISTINCT%' AS nulls_equal
+           pg_get_indexdef(i.indexrelid) LIKE '%NULLS NOT DISTINCT%' AS nulls_equal,
+           NOT i.indimmediate AS is_deferrable
     FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
     WHERE i.indrelid = :oid AND i.indisunique AND i.indisvalid AND i.indexprs IS NULL ORDER BY 1
 """
@@ -316,7 +317,10 @@ class PostgresCatalogue(Catalogue):
             is_view=is_view,
             primary_key=next((tuple(key.columns) for key in keys if key.is_primary), ()),
             unique_keys=tuple(
-                UniqueKey(key.name, tuple(key.columns), key.filter, key.nulls_equal) for key in keys
+                UniqueKey(
+                    key.name, tuple(key.columns), key.filter, key.nulls_equal, (), key.is_deferrable
+                )
+                for key in keys
             ),
             foreign_keys=tuple(
                 ForeignKey(

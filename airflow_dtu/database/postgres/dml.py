@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import ColumnInfo, Generated, TableInfo
-from airflow_dtu.database.dml import Dml, Triggers
+from airflow_dtu.database.dml import Dml, Record, Triggers
 from airflow_dtu.database.expressions import Query
-from airflow_dtu.database.sql.script import Part, Statement
+from airflow_dtu.database.sql.script import Fragment, Part, Statement
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -21,6 +21,8 @@ _NEW_ROWS = "dtu_new"
 
 class PostgresDml(Dml):
     """PostgreSQL's way to load and write rows."""
+
+    rows_per_insert = 50_000  # then the rows are still in memory for the history and the checks
 
     def loading(self, table: sa.Table, batch: "pa.RecordBatch") -> Callable[[], None]:
         from airflow_dtu.database.postgres.bulk import copy_text
@@ -82,16 +84,21 @@ class PostgresDml(Dml):
         end = f"RETURNING {self._tables.column_list(self._tables.of(info), given)})"
         return Statement(f"{start} ", rows, f" {end} ", *then)
 
-    def new_rows(self, info: TableInfo) -> sa.Table | None:
-        if self._database.triggers.are_enabled(info):
-            return None  # one may change a row after RETURNING has shown it
-        return self._tables.of(replace(info, path=(_NEW_ROWS,)))
+    def carries_lines(self, info: TableInfo, columns: Sequence[str]) -> bool:
+        """A trigger may change a row after RETURNING has shown it."""
+        return not self._database.triggers.are_enabled(info)
 
-    def insert_with_history(
-        self, info: TableInfo, columns: Sequence[str], rows: Query, into: sa.Table, copy: Query
-    ) -> sa.Executable:
+    def insert_recorded(
+        self, info: TableInfo, columns: Sequence[str], rows: Query, lines: Query, record: Record
+    ) -> int:
+        """RETURNING cannot show the line, but gives the rows in the order in which they came."""
+        new = self._tables.of(replace(info, path=(_NEW_ROWS,)))
+        line = Fragment("(ARRAY(", lines.correlate(None), "))[row_number() OVER ()]")
+        into, copy = record(new, new, line)
         start = f"{self._insert_into(into, copy.selected_columns.keys())} "
-        return self._returning(info, columns, rows, info.column_names, start, copy)
+        return self._database.change(
+            self._returning(info, columns, rows, info.column_names, start, copy)
+        )
 
     @contextmanager
     def given_identities(self, info: TableInfo, columns: Sequence[str]) -> Iterator[None]:

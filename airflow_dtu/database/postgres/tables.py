@@ -1,5 +1,6 @@
 """PostgreSQL's tables and scratch tables."""
 
+import re
 import string
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -7,13 +8,19 @@ from contextlib import contextmanager, suppress
 import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import TableInfo
-from airflow_dtu.database.expressions import Expression, Query
+from airflow_dtu.database.expressions import Expression, Query, collated
 from airflow_dtu.database.scratch import Scratch
 from airflow_dtu.database.sql.script import Statement
 from airflow_dtu.database.tables import Tables
+from airflow_dtu.database.types import definition_of
 from airflow_dtu.errors import DtuError
 
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_CAST_LIKE_INSERT = re.compile(
+    r"(text|character varying|smallint|integer|bigint|numeric|real|double precision|boolean|date"
+    r"|timestamp|uuid)(\([\d,]+\))?( with(out)? time zone)?"
+)
+"""A cast to these cuts nothing, once a text's length is left out."""
 
 
 class PostgresTables(Tables):
@@ -80,3 +87,19 @@ class PostgresScratch(Scratch):
         self._database.execute(self._create_as(self._database.tables.name_of(found), query))
         self._tables.append(found)
         return self._database.write(sa.insert(table).from_select(list(columns), sa.select(found)))
+
+    def create_from(self, table: sa.Table, columns: Mapping[str, Expression], rows: Query) -> int:
+        """CREATE TABLE AS also writes three times as fast as INSERT."""
+        spelt = {name: definition_of(table.c[name]).partition(" COLLATE ") for name in columns}
+        if not all(_CAST_LIKE_INSERT.fullmatch(own) for own, _, _ in spelt.values()):
+            return super().create_from(table, columns, rows)
+        named = []
+        for name, (own, _, collation) in spelt.items():
+            whole = own.partition("(")[0] if own.startswith("character varying") else own
+            value = self._database.expressions.cast(columns[name], whole)
+            named.append(
+                (collated(value, collation) if collation else value).label(table.c[name].name)
+            )
+        query = Statement(rows.with_only_columns(*named))
+        self._tables.append(table)
+        return self._database.write(self._create_as(self._database.tables.name_of(table), query))

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import ColumnInfo, TableInfo
-from airflow_dtu.database.dml import Dml, Triggers
+from airflow_dtu.database.dml import Dml, Record, Triggers
+from airflow_dtu.database.expressions import Query, number
 from airflow_dtu.database.sql.script import Statement
 from airflow_dtu.database.types import definition_of
 
@@ -69,6 +70,39 @@ class SqliteDml(Dml):
         yield self.inserting(info, columns, rows)
         database.execute(Statement("DROP TRIGGER temp.dtu_new"))
 
+    def carries_lines(self, info: TableInfo, columns: Sequence[str]) -> bool:
+        """New rowids follow each other, unless they are given or have reached the highest one."""
+        rowid = info.identities(info.primary_key)
+        if (
+            not rowid
+            or rowid[0] in columns
+            or info.replaces_rows
+            or self._database.triggers.are_enabled(info)
+        ):
+            return False
+        return (self._highest(info) or 0) < 2**62
+
+    def _highest(self, info: TableInfo) -> Any:
+        return self._database.scalar(
+            sa.select(sa.func.max(self._tables.of(info).c[info.primary_key[0]]))
+        )
+
+    def insert_recorded(
+        self, info: TableInfo, columns: Sequence[str], rows: Query, lines: Query, record: Record
+    ) -> int:
+        database, table = self._database, self._tables.of(info)
+        places = database.scratch.create(
+            {"Place": database.types.row_key, "Line": database.types.bigint}
+        )
+        sent = database.write(sa.insert(places).from_select(["Line"], lines))
+        if (inserted := database.change(self.inserting(info, columns, rows))) == sent:
+            rowid, before = table.c[info.primary_key[0]], number(self._highest(info) - sent)
+            # Both ways, so that either table can be searched, whatever the statistics say.
+            is_new = sa.and_(rowid == places.c.Place + before, places.c.Place == rowid - before)
+            into, copy = record(places.join(table, is_new), table, places.c.Line)
+            database.write(sa.insert(into).from_select(copy.selected_columns.keys(), copy))
+        return inserted
+
     @contextmanager
     def given_identities(self, info: TableInfo, columns: Sequence[str]) -> Iterator[None]:
         yield  # the next rowid follows the highest one by itself
@@ -92,7 +126,9 @@ class SqliteTriggers(Triggers):
 
 def _exact(column: sa.Column[Any], array: "pa.Array") -> list[Any]:
     """SQLite's own reading of a number's text can be off in the last binary place."""
-    values: list[Any] = array.to_pylist()
+    from airflow_dtu.arrays import as_list
+
+    values = as_list(array)
     if definition_of(column).startswith("REAL"):
         return [value and float(value) for value in values]
     if definition_of(column).startswith("NUMERIC"):
