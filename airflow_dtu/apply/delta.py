@@ -165,9 +165,10 @@ class Delta:
     @property
     def position(self) -> Expression | None:
         """One column that gives the same order, if there is one."""
-        if self.staging.spec.from_ in layout_of(self._ctx).storage.direct:
-            return self.table.c.DTUID
-        return self.table.c.DTURow if self.staging.spec.from_ else None
+        source, storage = self.staging.spec.from_, layout_of(self._ctx).storage
+        if source not in storage.lean:
+            return None  # the user's SQL may have added rows
+        return self.table.c.DTUID if source in storage.direct else self.table.c.DTURow
 
     @property
     def with_staging(self) -> sa.Join:

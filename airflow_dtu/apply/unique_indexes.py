@@ -57,7 +57,8 @@ def _waves(waits: Sequence[_Wait]) -> dict[int, int | None]:
         held += (more := set(followers[row]) - seen)
         seen |= more
     last = max(filter(None, waves.values()), default=0) + 1
-    return waves | {row: last for row, count in open_.items() if count and row not in seen}
+    stuck = (row for row, count in open_.items() if count and row not in seen)
+    return waves | {row: last if followers[row] else last + 1 for row in stuck}
 
 
 class Uniqueness:

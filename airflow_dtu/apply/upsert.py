@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import sqlalchemy as sa
 
@@ -229,13 +230,12 @@ class UpsertPass:
             delta.index("DTUWave")
         refusals = RefusedRowSearch(ctx, delta, base.name, self.staging.key_fields)
         self._lock_ahead_of_triggers()
-        chain = waves
-        while error := refusals.attempt(partial(self._write_all, chain, waves)):
+        while error := refusals.attempt(partial(self._write_all, waves)):
             self._require_new()
             trial = TrialWriter(ctx, base)
             writes = [self._writing(trial, wave) for wave in range(waves + 1)]
             self._reject(refusals.faults(error, writes, delta.is_written))
-            waves = chain = self._judge([])
+            waves = self._judge([])
             for ids in refusals.later:
                 waves += 1
                 delta.move_to_wave(ids, waves)
@@ -263,13 +263,15 @@ class UpsertPass:
         if self._ctx.database.count(rows, self.delta.is_new, *resolved):
             raise StaleError(self.staging.base.name)
 
-    def _write_all(self, chain: int, waves: int) -> None:
-        """The waves up to `chain` only pass unique values on. No row waits for one that is new."""
+    def _write_all(self, waves: int) -> None:
+        """Each wave with new rows begins a series, whose updates are one change in the history."""
         self._writer.recordings.clear()  # those of a try that was rolled back
-        counts = [self._writing(self._writer, 0)()]
-        if chain:
-            counts.append(self._writing(self._writer, 1, chain)())
-        counts += [self._writing(self._writer, wave)() for wave in range(chain + 1, waves + 1)]
+        wave, starts = self.delta.table.c.DTUWave, {0}
+        if waves:
+            with_new = sa.select(wave).where(self.delta.is_new, wave.is_not(None)).distinct()
+            starts |= {1, *(row[0] for row in self._ctx.database.rows(with_new))}
+        series = pairwise([*sorted(starts), waves + 1])
+        counts = [self._writing(self._writer, first, end - 1)() for first, end in series]
         self.inserted, self.updated = map(sum, zip(*counts, strict=True))
 
     def _writing(
@@ -277,7 +279,7 @@ class UpsertPass:
     ) -> Callable[..., tuple[int, int]]:
         """Gives the function that writes a wave's rows, or those that meet its conditions.
 
-        With `last`, it updates the waves up to that one in turn, and then inserts their new rows.
+        With `last`, it goes on to update the waves up to that one in turn.
         """
         ctx, delta, key = self._ctx, self.delta, self.staging.key
         in_wave = delta.table.c.DTUWave.between(number(wave), number(last or wave))
@@ -306,15 +308,13 @@ class UpsertPass:
             insert_rows(ctx, writer, key, given, rows, line, order, new, part_by)
 
         def write(*among: Expression) -> tuple[int, int]:
-            if new and not turns:
+            if new:
                 insert(*among)
             if changed:
                 own = *where, in_wave, *among
                 writer.update(
                     values, *own, expected=changed, line=delta.table.c.DTURow, turns=turns
                 )
-            if new and turns:
-                insert(*among)
             return new, changed
 
         return write

@@ -216,7 +216,7 @@ class Catalogue(ABC):
         return self._definitions
 
     def definitions_with(self, text: str) -> list[str]:
-        """The SQL of each view and routine that holds this text, which is in lower case."""
+        """The SQL of each view, routine and trigger that holds this text of lower case."""
         return [sql for sql in self.definitions().values() if text in sql.lower()]
 
     def dependencies_of(self, words: set[str]) -> set[str]:

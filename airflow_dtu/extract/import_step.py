@@ -84,14 +84,15 @@ class Import(SourceStep):
         layout, fills = layout_of(ctx), self._direct_fills(ctx)
         typed = layout.typed[self.name]
         ctx.work_log.record(typed.name, ctx.database.count(typed.table) if fills else rows)
-        for work in filter(None, (layout.untyped.get(self.name), layout.as_sent.get(self.name))):
-            ctx.work_log.record(work.name, rows)
+        if blocks := layout.as_sent.get(self.name):
+            ctx.work_log.record(blocks.name, ctx.database.count(blocks.table))
+        elif untyped := layout.untyped.get(self.name):
+            ctx.work_log.record(untyped.name, rows)
         for fill in fills:
             fill.note_loaded(ctx)
 
-    def inputs(self, ctx: StepContext) -> dict[str, Any]:
-        staged = {f"staging {fill.name}": fill.definition for fill in self._direct_fills(ctx)}
-        return super().inputs(ctx) | staged
+    def inputs_taken_over(self, ctx: StepContext) -> dict[str, Any]:
+        return {f"staging {fill.name}": fill.definition for fill in self._direct_fills(ctx)}
 
     def _take_rows(self, ctx: StepContext) -> Audit:
         if self.split and (rows := gather(ctx, self.split)) is not None:

@@ -227,7 +227,8 @@ def gather(ctx: StepContext, split: Split) -> int | None:
     if not (steps := log.partitions(split.readers)):
         return None
     rows, advice = sum(int(step.RowsAffected) for step in steps), f"Run again from {split.id}."
-    for work in split.tables(ctx)[layout_of(ctx).storage.is_lean :]:  # blocks are not rows
+    blocks = layout_of(ctx).as_sent.get(split.name)
+    for work in (each for each in split.tables(ctx) if each is not blocks):
         if (found := ctx.database.count(work.table)) != rows:
             raise StepError(
                 f"{work.name} holds {found:,} rows, but the partitions left {rows:,} in it. "

@@ -171,6 +171,9 @@ class Admission:
             self._log.forget_findings(step_id)
             for work in filled:
                 RowFlags(self._ctx, work).lift(step_id)
+        for row in rows:  # its rejects would count against the limits of the steps before it
+            if row.State == State.FAILED and row.StepID != self._task.id:
+                self._log.forget_findings(row.StepID)
         self._rows = self._log.read()
 
     def _require_current_inputs(self) -> None:
@@ -184,7 +187,7 @@ class Admission:
                 works = [w for w in layout_of(self._ctx).work_tables if w.filler == task.id]
                 reshaped = not all(self._ctx.work_log.has_shape(w.name, w.shape) for w in works)
                 if reshaped or row.Fingerprint != task.step.fingerprint:
+                    start = BUILD if reshaped else layout_of(self._ctx).loader_of(task.id)
                     raise RefusedError(
-                        f"the job has changed since {task.id} ran. "
-                        f"Run again from {BUILD if reshaped else task.id}."
+                        f"the job has changed since {task.id} ran. Run again from {start}."
                     )

@@ -40,21 +40,23 @@ class StepInputs:
             **{_STORED + name: checksum(stored[name]) for name in sorted(words & stored.keys())},
         }
 
-    def _own(self, step: Step) -> Digests:
+    def _own(self, step: Step, *, in_run: bool = True) -> Digests:
         ctx = self._ctx
         is_approved = step.id == BUILD and ctx.settings.approval
         used = ctx.settings.datasources if is_approved else step.datasources()
         positions = {f"datasource {name}": ctx.settings.datasources.get(name) for name in used}
+        taken_over = step.inputs_taken_over(ctx) if in_run else {}
         return {
             name: hashlib.sha256(
                 json.dumps(part, sort_keys=True, default=str).encode()
             ).hexdigest()[:16]
-            for name, part in (step.inputs(ctx) | positions).items()
+            for name, part in (step.inputs(ctx) | taken_over | positions).items()
         }
 
     def version(self, steps: Iterable[Step]) -> str:
         """A short digest of these steps and of the job's views."""
-        parts = [*map(self._own, steps), *(view.fingerprint for view in self._views.views)]
+        own = (self._own(step, in_run=False) for step in steps)
+        parts = [*own, *(view.fingerprint for view in self._views.views)]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:8]
 
     def changed(self, step: Step, then: Digests) -> list[str]:

@@ -17,7 +17,7 @@ import sqlalchemy as sa
 from airflow_dtu.arrays import integer, integers, strings
 from airflow_dtu.database.expressions import number, numbered
 from airflow_dtu.definition.types import Kind
-from airflow_dtu.definition.work_names import ROW
+from airflow_dtu.definition.work_names import LAST_ROW, ROW
 from airflow_dtu.errors import StepError
 from airflow_dtu.marks import Mark
 from airflow_dtu.sources.batches import HeldBatch
@@ -29,7 +29,6 @@ from airflow_dtu.steps.context import StepContext
 _SPELT_BACK = (Kind.TEXT, Kind.INTEGER, Kind.DATE)
 """Every database gives these back as the canonical text that it was given."""
 _IS_NUMBER = " is a number"
-_LAST = "DTULast"
 
 SentRow = tuple[int, dict[str, str | None], set[str]]
 """A row's DTURow, its texts by field, and the fields whose cells held a number or a date."""
@@ -79,7 +78,7 @@ class BlockPacker:
         )
         first, last = (integers([each.as_py()]) for each in pc.min_max(rows).values())
         content = strings([b64encode(sink.getvalue()).decode()])
-        return pa.record_batch({ROW: first, _LAST: last, "DTUBlock": content})
+        return pa.record_batch({ROW: first, LAST_ROW: last, "DTUBlock": content})
 
 
 def sent_rows(ctx: StepContext, source: str, wanted: sa.Select[Any]) -> Iterator[list[SentRow]]:
@@ -97,7 +96,7 @@ def sent_rows(ctx: StepContext, source: str, wanted: sa.Select[Any]) -> Iterator
         with database.stream(sa.select(both).order_by(both.c[0])) as (_, batches):
             for batch in batches:
                 spool.add([tuple(row) for row in batch])
-        ranges = database.rows(sa.select(blocks.row, blocks.table.c[_LAST]))
+        ranges = database.rows(sa.select(blocks.row, blocks.table.c[LAST_ROW]))
         for rows in spool.read():
             found = list(_from_blocks(ctx, blocks, ranges, rows, list(holders[0][1])))
             if sum(map(len, found)) != len(rows):

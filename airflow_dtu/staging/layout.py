@@ -33,23 +33,34 @@ _AS_TEXT = ColumnInfo("text", TEXT, "")
 """Stands for a rule or a map, which gets a field in its declared type."""
 
 
-STORAGE = "storage"
+_STORAGE = "storage"
 
 
 @dataclass(frozen=True)
 class Storage:
     """Which copies of its rows a run does without. `staging/storage.py` chooses that in build."""
 
-    is_lean: bool = False
-    """No source has an untyped table."""
+    lean: Sequence[str] = ()
+    """The sources that have no untyped table."""
     direct: Sequence[str] = ()
-    """The sources whose good rows go straight into their staging tables."""
+    """Those of them whose good rows go straight into their staging tables."""
+
+    @classmethod
+    def noted(cls, ctx: StepContext) -> "Storage":
+        """As the tables are now. Like them, the notes go by a source's name, whatever the job."""
+        notes = {name: ctx.work_log.noted(_STORAGE, name) for name in ctx.job.sources}
+        return cls(*([n for n in notes if notes[n].get(way)] for way in ("lean", "direct")))
+
+    def note(self, ctx: StepContext) -> None:
+        for name in ctx.job.sources:
+            ways = {"lean": name in self.lean, "direct": name in self.direct}
+            ctx.work_log.note(_STORAGE, name, ways)
 
 
 class StagingLayout:
     """All work tables of a job, with their columns and types."""
 
-    def __init__(self, ctx: StepContext) -> None:
+    def __init__(self, ctx: StepContext, storage: Storage | None = None) -> None:
         self._job = ctx.job
         self._database = ctx.database
         binding = Binding(ctx)
@@ -66,11 +77,11 @@ class StagingLayout:
             for source, types in self.types.items()
         }
         self.staging_tables = {name: self._bind(tables) for name, tables in bound.items()}
-        self.storage = Storage(**ctx.work_log.noted(STORAGE, ctx.job.job) if ctx.run_id else {})
+        self.storage = storage or (Storage.noted(ctx) if ctx.run_id else Storage())
         self.typed = {name: self._typed(name) for name in self._job.sources}
         read = [name for name, spec in self._job.sources.items() if not spec.fill]
-        self.untyped = {name: self._untyped(name) for name in read if not self.storage.is_lean}
-        self.as_sent = {name: self._as_sent(name) for name in read if self.storage.is_lean}
+        self.untyped = {name: self._untyped(name) for name in read if name not in self.storage.lean}
+        self.as_sent = {name: self._as_sent(name) for name in read if name in self.storage.lean}
         captured = {name: s.changes for name, s in self._job.sources.items() if s.changes}
         self.marks = {name: self._marks(name) for name in captured}
         self.skipped = {name: self._skipped(name) for name, how in captured.items() if how.by}
@@ -84,6 +95,11 @@ class StagingLayout:
     def work_tables(self) -> list[WorkTable]:
         others = self.untyped, self.as_sent, self.marks, self.skipped
         return [*(work for each in others for work in each.values()), *self.flagged]
+
+    def loader_of(self, filler: str) -> str:
+        """The step that has really loaded what this one fills, and that can load it again."""
+        direct = ((name, each) for name in self.storage.direct for each in self.fed_by(name))
+        return next((f"import_{name}" for name, s in direct if s.work.filler == filler), filler)
 
     def fed_by(self, source: str) -> list[StagingTable]:
         return [staging for staging in self.staging_tables.values() if staging.spec.from_ == source]
@@ -229,7 +245,7 @@ class StagingLayout:
         """DTURow is a block's first row."""
         types = self._database.types
         shape = self._numbering(source) | {
-            "DTULast": types.bigint,
+            work_names.LAST_ROW: types.bigint,
             "DTUBlock": types.sql_type(TEXT),
         }
         return WorkTable(

@@ -5,14 +5,15 @@ once, and a table that lacks rows does not have the name that the manual gives i
 """
 
 from collections.abc import Iterator
-from dataclasses import asdict
 
 from airflow_dtu import names
 from airflow_dtu.database.sql import lexer
+from airflow_dtu.database.sql.start_time import StartTime
 from airflow_dtu.definition import work_names
 from airflow_dtu.definition.job import Job
+from airflow_dtu.definition.model import Scalar
 from airflow_dtu.errors import StepError
-from airflow_dtu.staging.layout import STORAGE, Storage, layout_of
+from airflow_dtu.staging.layout import Storage, layout_of
 from airflow_dtu.staging.model import StagedInput, StagingTable
 from airflow_dtu.staging.source_values import staged_value
 from airflow_dtu.steps.context import StepContext
@@ -21,10 +22,9 @@ from airflow_dtu.steps.step import names_in
 _WITHOUT_SQL = ("apply", "transaction", "group")
 
 
-def _tables_of(source: str) -> list[str]:
-    """All that hold a source's rows, in one way of storing them or another."""
-    whole = work_names.untyped_table, work_names.typed_table
-    return [name(source) for name in (*whole, work_names.as_sent_table, work_names.rejects_table)]
+def _lean_tables(job: Job) -> list[str]:
+    named = work_names.as_sent_table, work_names.rejects_table
+    return [table(source) for source in job.sources for table in named]
 
 
 def _has_sql(job: Job) -> bool:
@@ -58,26 +58,40 @@ def _may_be_lean(ctx: StepContext) -> bool:
     job, own = ctx.job, work_names.work_tables(ctx.job)
     if _is_looked_at(ctx) or _has_sql(job) or not job.staging:
         return False
-    is_taken = names.repeated([*own, *(n for name in job.sources for n in _tables_of(name)[2:])])
+    is_taken = names.repeated([*own, *_lean_tables(job)])
     return not is_taken and set(map(str.casefold, own)).isdisjoint(_other_words(ctx))
 
 
 def _has_readers(ctx: StepContext) -> bool:
-    """Whether a view or a routine in the database names one of the work tables."""
+    """Whether a view, a routine or a trigger in the database names one of the work tables."""
     own = set(map(str.casefold, work_names.work_tables(ctx.job)))
     return any(own & lexer.words(sql) for sql in ctx.database.catalogue.definitions_with("tdtu"))
+
+
+def _may_be_edited(ctx: StepContext, given: Scalar | None) -> bool:
+    """A fill takes the variables as they are when it runs, which may be long after the import."""
+    return (
+        given is not None
+        and "{{" in str(given)
+        and not isinstance(ctx.variables.constant(given), StartTime)
+    )
 
 
 def _is_copied(ctx: StepContext, staging: StagingTable, item: StagedInput) -> bool:
     """Whether an input is a constant, or a source's field that needs no SQL on its way."""
     origin, typed = item.origin, layout_of(ctx).typed[staging.spec.from_ or ""]
+    if _may_be_edited(ctx, origin.constant) or _may_be_edited(ctx, origin.default):
+        return False
     if origin.xref or not origin.source_field:
         return not origin.xref
     field, value = origin.source_field, typed.table.c[origin.source_field]
+    source = staging.spec.from_ or ""
+    if origin.default is not None and ctx.job.sources[source].fields[field].optional:
+        return False  # an apply takes the default out again, and only a fill puts it back
     own, staged = (
         sql.partition(" COLLATE ")[0] for sql in (typed.shape[field], staging.work.shape[item.name])
     )
-    is_local = not layout_of(ctx).zonings[staging.spec.from_ or ""][field].holds_instants
+    is_local = not layout_of(ctx).zonings[source][field].holds_instants
     return (
         own == staged
         and staged_value(ctx, staging, item, typed, fits=True) is value
@@ -102,25 +116,25 @@ def _may_be_direct(ctx: StepContext, name: str) -> bool:
 
 def settle_storage(ctx: StepContext) -> None:
     """For the whole run. Drops the tables that it does without, so that nobody reads stale rows."""
-    storage, log = Storage(), ctx.work_log
+    storage, sources = Storage(), list(ctx.job.sources)
     if _may_be_lean(ctx) and not _has_readers(ctx):
-        storage = Storage(True, [name for name in ctx.job.sources if _may_be_direct(ctx, name)])
-    if not (storage.is_lean or layout_of(ctx).storage.is_lean):
+        storage = Storage(sources, [name for name in sources if _may_be_direct(ctx, name)])
+    if not (storage.lean or layout_of(ctx).storage.lean):
         return
-    log.note(STORAGE, ctx.job.job, asdict(storage))
+    storage.note(ctx)
     ctx.forget_cached()
     needed = [work.name for work in layout_of(ctx).work_tables]
-    for name in (name for source in ctx.job.sources for name in _tables_of(source)):
+    for name in (*work_names.work_tables(ctx.job), *_lean_tables(ctx.job)):
         if not names.find(name, needed):
-            log.remove_own(name)
+            ctx.work_log.remove_own(name)
 
 
 def require_storage(ctx: StepContext) -> None:
     """Refuse to go on after an edit that needs the rows which the run has done without."""
-    if ctx.job.staging and (storage := layout_of(ctx).storage).is_lean:
-        known = [name for name in storage.direct if name in ctx.job.sources]
-        if not (_may_be_lean(ctx) and all(_may_be_direct(ctx, name) for name in known)):
-            raise StepError(
-                "the job has changed, and now needs its rows in all work tables. "
-                "Run again from build."
-            )
+    storage = layout_of(ctx).storage if ctx.job.staging else Storage()
+    if storage.lean and not (
+        _may_be_lean(ctx) and all(_may_be_direct(ctx, name) for name in storage.direct)
+    ):
+        raise StepError(
+            "the job has changed, and now needs its rows in all work tables. Run again from build."
+        )

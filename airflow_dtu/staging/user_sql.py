@@ -39,12 +39,9 @@ def verify(ctx: StepContext, work: WorkTable) -> None:
             f"the job or the base table has changed since {work.name} was built. "
             "Run again from build."
         )
-    layout = layout_of(ctx)
-    importers = {s.work.name: name for name in layout.storage.direct for s in layout.fed_by(name)}
-    is_loaded = work.name in importers and ctx.work_log.rows_held(work.name) is not None
-    ctx.work_log.verify(
-        work.name, work.table, f"import_{importers[work.name]}" if is_loaded else work.filler
-    )
+    is_loaded = ctx.work_log.rows_held(work.name) is not None
+    filler = layout_of(ctx).loader_of(work.filler) if is_loaded else work.filler
+    ctx.work_log.verify(work.name, work.table, filler)
 
 
 def run_user_sql(ctx: StepContext, step: Step) -> int:

@@ -175,6 +175,10 @@ class Step(ABC):
         """The tables in which nothing that earlier steps did outlasts it."""
         return set()
 
+    def inputs_taken_over(self, ctx: StepContext) -> dict[str, Any]:
+        """The inputs of other steps whose work it does in this run."""
+        return {}
+
     def inputs(self, ctx: StepContext) -> dict[str, Any]:
         """What its result is made from, besides views and data, under names for people."""
         return {"the step": essence_of(self.spec) if self.spec else self.definition}

@@ -27,7 +27,7 @@ from airflow_dtu.sources.corrections import DetectedFormat
 from airflow_dtu.sources.parsing.literals import parse_literal
 from airflow_dtu.staging.computed import with_computed
 from airflow_dtu.staging.keys import BusinessKey
-from airflow_dtu.staging.layout import layout_of
+from airflow_dtu.staging.layout import StagingLayout, Storage
 from airflow_dtu.staging.model import StagedField, StagingTable, WorkTable
 from airflow_dtu.staging.rejects import DEPENDS
 from airflow_dtu.staging.source_values import input_values
@@ -79,7 +79,7 @@ class InputErasure:
         self._record = record
         self._key = record.key
         self._erasure = erasure
-        self._layout = layout_of(ctx)
+        self._layout = StagingLayout(ctx, Storage.noted(ctx))  # even if this job has no run
         self._namings = [
             each
             for staging in self._layout.staging_tables.values()
@@ -289,8 +289,8 @@ class InputErasure:
         journal = self._ctx.journal
         for work in self._work.get(run_id, {}).values():
             is_its: Expression = work.row.in_(lines)
-            if "DTULast" in work.shape:  # a block of rows goes whole
-                is_its = any_of([line.between(work.row, work.table.c.DTULast) for line in lines])
+            if (last := work.table.c.get(work_names.LAST_ROW)) is not None:  # a block goes whole
+                is_its = any_of([line.between(work.row, last) for line in lines])
             self._delete(work.name, work.table, is_its)
         rejected, problems = journal.table(REJECTED_ROW), journal.table(PROBLEM).c
         self._delete(

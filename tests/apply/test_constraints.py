@@ -146,6 +146,22 @@ def test_rows_swap_their_values_under_a_deferrable_constraint(items, database, p
     assert database.column("SELECT A FROM item ORDER BY Code") == [*"12345"]
 
 
+@pytest.mark.only_on("postgresql")
+def test_new_row_takes_a_value_that_a_swapping_row_gives_up(items, database):
+    load = items(more=", UNIQUE (A) DEFERRABLE, UNIQUE (B) DEFERRABLE")
+    load("k1,1,x\nk2,2,y\n")
+    assert load("k1,2,z\nk2,1,y\nn,3,x\n").outcome == "clean"
+    assert database.rows(ITEMS) == [("k1", "2", "z"), ("k2", "1", "y"), ("n", "3", "x")]
+
+
+def test_shifted_row_may_refer_to_a_new_row_that_waits_too(items, database):
+    load = items(b="VARCHAR(9) REFERENCES item (Code)")
+    unique_a(database)
+    load("k1,1,\nk2,2,\nk3,3,\nm,7,\n")
+    assert load("k1,2,n\nk2,3,\nk3,4,\nm,8,\nn,7,\n").outcome == "clean"
+    assert database.column("SELECT A FROM item ORDER BY Code") == [*"23487"]
+
+
 @pytest.mark.only_on("sqlite", "postgresql")
 def test_rows_that_swap_a_unique_value_are_rejected(items, database):
     load = items()

@@ -115,3 +115,62 @@ def test_history_has_the_line_of_each_new_row_across_parts(job, database, monkey
     (history,) = (name for name in database.tables() if name.startswith("tzdtuhistory_person"))
     lines = f"SELECT Code, DTURow FROM person JOIN {history} ON K0 = ID ORDER BY ID"
     assert database.rows(lines) == [("q", 2), ("c", 3), ("a", 5), ("m", 6), ("b", 7)]
+
+
+def test_fill_takes_a_variable_that_was_edited_after_the_import(job, database):
+    project = job("variables: {Usual: 40}")
+    project.edit("default: 40", "default: '{{Usual}}'")
+    project.edit("{accept: 100%, stop: 100%}", "{accept: 1, stop: 2}")
+    assert project.run().outcome == "failed"
+    database.execute("INSERT INTO team (Code) VALUES ('blue')")
+    project.edit("Usual: 40", "Usual: 20")
+    project.resume("--from", "fill_Person")
+    assert database.column("SELECT Hours FROM person ORDER BY Code") == [8, 7, 20]
+
+
+@pytest.mark.only_on("sqlite")
+def test_renamed_job_forgets_and_drops_what_it_has_stored(job, database):
+    project = job()
+    project.run()
+    project.edit("job: test", "job: renamed")
+    project.dtu("forget", "Person", "c", "--yes")
+    assert database.rows("SELECT * FROM tDTUIn_Rejects") == []
+    assert database.rows("SELECT * FROM tDTUIn_AsSent") == []
+    project.edit("job: renamed", "job: renamed\nfull_work_tables: true")
+    project.run()
+    assert work_tables(database) == FULL
+
+
+@pytest.mark.only_on("sqlite", "postgresql")
+def test_trigger_or_materialized_view_keeps_the_table_that_it_reads(job, database):
+    job("full_work_tables: true").run()
+    query = "SELECT Code FROM tDTUIn_Typed"
+    database.run(
+        f"CREATE TRIGGER own AFTER UPDATE ON person BEGIN {query}; END"
+        if database.dialect == "sqlite"
+        else f"CREATE MATERIALIZED VIEW own AS {query}"
+    )
+    assert job().run().outcome != "failed"
+    assert work_tables(database) == FULL
+
+
+@pytest.mark.only_on("postgresql")
+def test_row_that_sql_has_staged_is_inserted_among_many(job, database, monkeypatch):
+    monkeypatch.setattr("airflow_dtu.database.postgres.dml.PostgresDml.rows_per_insert", 1)
+    adding = "{sql: \"INSERT INTO tDTUPerson (Code) VALUES ('extra')\", name: own}"
+    job(
+        f"steps: [{{validate: Person, where: 1 = 0, message: x}}, {adding}, {{apply: Person}}]"
+    ).run()
+    assert database.column("SELECT Code FROM person ORDER BY Code") == ["a", "extra"]
+
+
+@pytest.mark.only_on("sqlite")
+def test_edited_staging_table_is_loaded_again_by_the_import(job, database):
+    project = job()
+    project.edit("{accept: 100%, stop: 100%}", "{accept: 1, stop: 2}")
+    assert project.run().outcome == "failed"
+    database.execute("INSERT INTO team (Code) VALUES ('blue')")
+    project.edit("default: 40", "default: 20")
+    assert "Run again from import_In" in project.resume().error
+    project.resume("--from", "import_In")
+    assert database.column("SELECT Hours FROM person ORDER BY Code") == [8, 7, 20]

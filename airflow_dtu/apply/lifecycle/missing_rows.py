@@ -152,7 +152,7 @@ class MissingRows:
         if source := staging.spec.from_:
             typed = layout_of(ctx).typed[source]
             audit = ctx.journal.first(SOURCE_AUDIT, RunID=ctx.run_id, Source=source)
-            if layout_of(ctx).storage.is_lean or not audit:
+            if source in layout_of(ctx).storage.lean or not audit:
                 return
             if self._database.count(typed.table) != audit.RowsRead - (audit.Skipped or 0):
                 raise self._fail(f"SQL has deleted rows from {typed.name}. Filter with `where`.")

@@ -259,6 +259,12 @@ class PostgresCatalogue(Catalogue):
             definitions[name.casefold()] = f"{definitions.get(name.casefold(), '')}\n{sql}"
         return definitions
 
+    def definitions_with(self, text: str) -> list[str]:
+        others = self._query(
+            "SELECT definition FROM pg_matviews UNION SELECT definition FROM pg_rules"
+        )
+        return super().definitions_with(text) + [sql for (sql,) in others if text in sql.lower()]
+
     def _procedures(self, schema: tuple[str, ...], name: str) -> list[Procedure]:
         return [_procedure(row) for row in self._query(_PROCEDURES, schema="".join(schema[-1:]))]
 

@@ -104,6 +104,10 @@ class SqliteCatalogue(Catalogue):
         rows = self._query("SELECT name, sql FROM sqlite_master WHERE type = 'view'")
         return {row.name.casefold(): row.sql for row in rows}
 
+    def definitions_with(self, text: str) -> list[str]:
+        own = "SELECT sql FROM sqlite_master WHERE type IN ('view', 'trigger')"
+        return [sql for (sql,) in self._query(own) if text in sql.lower()]
+
     def _referring_tables(self, table: TableInfo) -> list[list[str]]:
         rows = self._query(
             "SELECT DISTINCT own.name FROM sqlite_master AS own, "
