@@ -164,11 +164,9 @@ class Delta:
 
     @property
     def position(self) -> Expression | None:
-        """One column that gives the same order, if there is one."""
-        source, storage = self.staging.spec.from_, layout_of(self._ctx).storage
-        if source not in storage.lean:
-            return None  # the user's SQL may have added rows
-        return self.table.c.DTUID if source in storage.direct else self.table.c.DTURow
+        """One column that gives the same order, unless the user's SQL may have added rows."""
+        is_lean = self.staging.spec.from_ in layout_of(self._ctx).storage.lean
+        return self.table.c.DTURow if is_lean else None
 
     @property
     def with_staging(self) -> sa.Join:

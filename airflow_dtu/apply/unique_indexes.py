@@ -132,11 +132,10 @@ class Uniqueness:
             database.write(
                 sa.update(table).values(DTUWave=0).where(flag(table.c.DTUWave == ZERO) == ZERO)
             )
-        waits = [
-            _Wait(row, mover, unique.is_checked_late)
-            for unique in self._keys
-            for row, mover, _ in database.each_row(self._blocked(unique))
-        ]
+        waits = []
+        for unique in self._keys:
+            for row, mover, _ in database.each_row(self._blocked(unique)):
+                waits.append(_Wait(row, mover, unique.is_checked_late))
         if not (waves := _waves(waits)):
             return 0, []
         integer = database.types.integer

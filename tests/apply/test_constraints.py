@@ -135,9 +135,10 @@ def test_shifted_unique_values_are_undone_in_the_reverse_order(items, database, 
     assert database.rows(ITEMS) == before
 
 
-@pytest.mark.only_on("postgresql")
-def test_rows_swap_their_values_under_a_deferrable_constraint(items, database, project):
-    load = items(more=", UNIQUE (A) DEFERRABLE")
+@pytest.mark.only_on("postgresql", "mssql")
+@pytest.mark.not_on_babelfish("checks a unique index row by row")
+def test_rows_swap_their_values_where_the_index_is_checked_late(items, database, project):
+    load = items(more=", UNIQUE (A)" + " DEFERRABLE" * (database.dialect == "postgresql"))
     load("k1,1,\nk2,2,\nk3,3,\nk4,4,\nk5,5,\n")
     result = load("k1,2,\nk2,3,\nk3,1,\nk4,5,\n")
     assert result.counts("Item") == {"read": 4, "updated": 3, "rejected": 1}

@@ -44,6 +44,7 @@ QUESTIONS = {
         "has_rows",
         "write",
         "change",
+        "change_in_turns",
         "run",
         "is_present",
         "with_hint",
@@ -57,10 +58,11 @@ QUESTIONS = {
         "referrers",
         "names",
         "definitions",
+        "definitions_with",
         "procedures",
     ),
     "tables": ("create_view", "replace_view"),
-    "scratch": ("insert_few", "from_query"),
+    "scratch": ("insert_few", "create_from", "from_query"),
     "dml": ("truncate", "lock_rows"),
     "triggers": ("are_enabled", "fire_without_rows"),
 }
@@ -225,6 +227,7 @@ class Replay:
             for name in names:
                 setattr(owner, name, self._answered(getattr(owner, name)))
         database.coercion.moves_in_sql = self._decided(database.coercion.moves_in_sql)
+        database.dml.carries_lines = lambda *_: False  # as on SQL Server
         database.stream = self._streamed(database.stream)
         return database
 

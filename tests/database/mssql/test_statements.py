@@ -32,7 +32,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("statements")]
 REPLAYED = Path(__file__).with_name("replayed.txt")
 SNAPSHOTS = Path(__file__).with_name("snapshots")
 OF_OTHER_DATABASES = {
-    "ChangeWriter._insert_and_record",
+    "ChangeWriter._parts",
     "RuleRows._unload",  # needs a transaction that survives an error
     "Tables.copy",
     "Tables.correct_statistics",

@@ -91,30 +91,6 @@ FROM (SELECT [tPosition].[PosID] AS [PosID], [tPosition].[GlobalPosCode] AS [Glo
     [tPosition].[Title] AS [Title], [tPosition].[GlobalPosCode] AS [DTUPart0]
 FROM [tPosition]) AS anon_2) AS anon_1
 
--- apply/delta.py: Delta.fill
-SELECT TOP 1 1
-FROM (SELECT [item].[Code] AS [Code], [item].[Name] AS [Name], [item].[Hired] AS [Hired],
-    [item].[Pay] AS [Pay], [item].[Code] AS [DTUPart0]
-FROM [item]) AS anon_1
-
--- apply/delta.py: Delta.fill
-SELECT [tzDTUFile].[RunID] AS [RunID], [tzDTUFile].[StepID] AS [StepID], [tzDTUFile].[Source] AS
-    [Source], [tzDTUFile].[FirstRow] AS [FirstRow], [tzDTUFile].[Path] AS [Path],
-    [tzDTUFile].[Bytes] AS [Bytes], [tzDTUFile].[Modified] AS [Modified], [tzDTUFile].[Checksum] AS
-    [Checksum], [tzDTUFile].[RowsRead] AS [RowsRead], [tzDTUFile].[MissingFields] AS
-    [MissingFields], [tzDTUFile].[ArchivedAs] AS [ArchivedAs], [tzDTUFile].[Spelling] AS [Spelling]
-FROM [tzDTUFile] WITH (READPAST, READCOMMITTEDLOCK)
-WHERE [tzDTUFile].[RunID] = 2
-
--- apply/delta.py: Delta.fill
-SELECT [tzDTUFile].[RunID] AS [RunID], [tzDTUFile].[StepID] AS [StepID], [tzDTUFile].[Source] AS
-    [Source], [tzDTUFile].[FirstRow] AS [FirstRow], [tzDTUFile].[Path] AS [Path],
-    [tzDTUFile].[Bytes] AS [Bytes], [tzDTUFile].[Modified] AS [Modified], [tzDTUFile].[Checksum] AS
-    [Checksum], [tzDTUFile].[RowsRead] AS [RowsRead], [tzDTUFile].[MissingFields] AS
-    [MissingFields], [tzDTUFile].[ArchivedAs] AS [ArchivedAs], [tzDTUFile].[Spelling] AS [Spelling]
-FROM [tzDTUFile] WITH (READPAST, READCOMMITTEDLOCK)
-WHERE [tzDTUFile].[RunID] = 1
-
 -- apply/delta.py: Delta.move_to_wave
 UPDATE [#dtu_scratch] SET [DTUWave]=1 WHERE [#dtu_scratch].[DTUID] IN (1)
 ;SELECT @@ROWCOUNT
@@ -294,7 +270,7 @@ WHERE [#dtu_scratch].[HasFormer] = 1
 
 -- apply/lifecycle/missing_rows.py: MissingRows._require_whole_input
 SELECT count(*) AS count_1
-FROM [tDTUPeople_Typed]
+FROM [tDTUIn_Typed]
 
 -- apply/lifecycle/missing_rows.py: MissingRows.find
 SELECT count(*) AS count_1
@@ -507,6 +483,31 @@ WHERE [#dtu_scratch].[DTUNew] = 1 AND ([#dtu_scratch].[DTUNew] = 1 AND [tDTUEmp]
     + N'|') COLLATE Latin1_General_100_BIN2) IS NULL AND ((CAST(anon_3.[name] AS nvarchar(max)) +
     N'|') COLLATE Latin1_General_100_BIN2) IS NULL) THEN 1 ELSE 0 END = 0) AS anon_2
 
+-- apply/unique_indexes.py: Uniqueness.order_waves
+UPDATE [#dtu_scratch] SET [DTUWave]=0 WHERE CASE WHEN ([#dtu_scratch].[DTUWave] = 0) THEN 1 ELSE 0
+    END = 0
+;SELECT @@ROWCOUNT
+
+-- apply/unique_indexes.py: Uniqueness.order_waves
+SELECT [#dtu_scratch].[DTUID] AS k0, [#dtu_scratch_1].[DTUID] AS k1, [#dtu_scratch_1].[DTUWave] AS
+    k2
+FROM [#dtu_scratch] JOIN (SELECT [emp].[id] AS [id], [emp].[code] AS [code], [emp].[name] AS [name],
+    [emp].[pay] AS [pay], [emp].[team] AS [team], [emp].[land] AS [land]
+FROM [emp]) AS anon_1 ON [#dtu_scratch].[DTUValue1] = anon_1.[name] LEFT OUTER JOIN [#dtu_scratch]
+    AS [#dtu_scratch_1] ON [#dtu_scratch_1].[DTUNew] = 0 AND anon_1.[id] =
+    [#dtu_scratch_1].[DTUOld0] AND [#dtu_scratch_1].[DTUDiffers1] = 1
+WHERE [#dtu_scratch].[DTUWrite] = 1 AND ([#dtu_scratch].[DTUNew] = 1 OR [#dtu_scratch].[DTUDiffers1]
+    = 1) AND [#dtu_scratch].[DTUValue1] IS NOT NULL AND ([#dtu_scratch_1].[DTUID] IS NULL OR
+    [#dtu_scratch_1].[DTUID] != [#dtu_scratch].[DTUID])
+
+-- apply/unique_indexes.py: Uniqueness.order_waves
+CREATE TABLE #dtu_scratch (c0 nvarchar(max) NULL)
+
+-- apply/unique_indexes.py: Uniqueness.order_waves
+UPDATE [#dtu_scratch] SET [DTUWave]=[#dtu_scratch].[Wave] FROM [#dtu_scratch], [#dtu_scratch] WHERE
+    [#dtu_scratch].[Id] = [#dtu_scratch].[DTUID]
+;SELECT @@ROWCOUNT
+
 -- apply/upsert.py: UpsertPass._reject
 DELETE FROM [#dtu_scratch] WHERE [#dtu_scratch].[DTUID] IN (SELECT [tzDTUProblem].[WorkRow]
 FROM [tzDTUProblem]
@@ -536,18 +537,23 @@ FROM [#dtu_scratch] JOIN (SELECT [item].[code] AS [code], [item].[v] AS [v], [it
 FROM [item]) AS anon_1 ON anon_1.[DTUPart0] = [#dtu_scratch].[DTUValue0]
 WHERE [#dtu_scratch].[DTUNew] = 1
 
+-- apply/upsert.py: UpsertPass._write_all
+SELECT DISTINCT [#dtu_scratch].[DTUWave]
+FROM [#dtu_scratch]
+WHERE [#dtu_scratch].[DTUNew] = 1 AND [#dtu_scratch].[DTUWave] IS NOT NULL
+
 -- apply/upsert.py: UpsertPass._writing
 SELECT sum(CASE WHEN ([#dtu_scratch].[DTUNew] = 1) THEN 1 ELSE 0 END) AS sum_1, sum(CASE WHEN
     ([#dtu_scratch].[DTUWrite] = 1 AND [#dtu_scratch].[DTUNew] != 1) THEN 1 ELSE 0 END) AS sum_2
 FROM [#dtu_scratch]
-WHERE [#dtu_scratch].[DTUWave] = 0
+WHERE [#dtu_scratch].[DTUWave] BETWEEN 0 AND 0
 
 -- apply/upsert.py: UpsertPass._writing
 SELECT max([#dtu_scratch].[DTUDiffers0]) AS max_1, max([#dtu_scratch].[DTUDiffers1]) AS max_2,
     max([#dtu_scratch].[DTUDiffers2]) AS max_3, max([#dtu_scratch].[DTUDiffers3]) AS max_4
 FROM [#dtu_scratch]
-WHERE [#dtu_scratch].[DTUWrite] = 1 AND [#dtu_scratch].[DTUNew] != 1 AND [#dtu_scratch].[DTUWave] =
-    0
+WHERE [#dtu_scratch].[DTUWrite] = 1 AND [#dtu_scratch].[DTUNew] != 1 AND [#dtu_scratch].[DTUWave]
+    BETWEEN 0 AND 0
 
 -- apply/writer.py: ChangeRecorder.add
 INSERT INTO [tzDTUHistory_item] ([DTUSet], [DTUSide], [DTURow], [K0], [V0], [V1], [V2], [V3]) SELECT
@@ -579,29 +585,30 @@ INSERT INTO [item] ([Code], [Name], [Hired], [Pay]) OUTPUT inserted.[Code] INTO 
     ([DTUKey0]) SELECT [#dtu_scratch].[DTUValue0], [#dtu_scratch].[DTUValue1],
     [#dtu_scratch].[DTUValue2], [#dtu_scratch].[DTUValue3]
 FROM [#dtu_scratch]
-WHERE [#dtu_scratch].[DTUNew] = 1 AND [#dtu_scratch].[DTUWave] = 0 ORDER BY
-    coalesce([#dtu_scratch].[DTURow], 0), [#dtu_scratch].[DTUID]
+WHERE [#dtu_scratch].[DTUNew] = 1 AND [#dtu_scratch].[DTUWave] BETWEEN 0 AND 0 ORDER BY
+    [#dtu_scratch].[DTURow]
 ;SELECT @@ROWCOUNT
 
 -- apply/writer.py: ChangeWriter._origins
 INSERT INTO [#dtu_scratch] ([DTUKey0], [DTURow]) SELECT [#dtu_scratch].[DTUValue0],
-    coalesce([#dtu_scratch].[DTURow], 0) AS coalesce_1
+    [#dtu_scratch].[DTURow]
 FROM [#dtu_scratch]
-WHERE [#dtu_scratch].[DTUNew] = 1 AND [#dtu_scratch].[DTUWave] = 0
+WHERE [#dtu_scratch].[DTUNew] = 1 AND [#dtu_scratch].[DTUWave] BETWEEN 0 AND 0
 ;SELECT @@ROWCOUNT
 
 -- apply/writer.py: ChangeWriter._insert_blindly
 INSERT INTO [item] ([K], [V]) SELECT [#dtu_scratch].[DTUValue0], [#dtu_scratch].[DTUValue1]
 FROM [#dtu_scratch]
-WHERE [#dtu_scratch].[DTUNew] = 1 AND [#dtu_scratch].[DTUWave] = 0 ORDER BY
-    coalesce([#dtu_scratch].[DTURow], 0), [#dtu_scratch].[DTUID]
+WHERE [#dtu_scratch].[DTUNew] = 1 AND [#dtu_scratch].[DTUWave] BETWEEN 0 AND 0 ORDER BY
+    [#dtu_scratch].[DTURow]
 ;SELECT @@ROWCOUNT
 
 -- apply/writer.py: ChangeWriter.update
 UPDATE [person] SET [Name]=CASE WHEN ([#dtu_scratch].[DTUDiffers1] = 1) THEN
     [#dtu_scratch].[DTUValue1] ELSE [person].[Name] END FROM [person], [#dtu_scratch] WHERE
     [person].[ID] = [#dtu_scratch].[DTUOld0] AND [person].[Code] = [#dtu_scratch].[DTUValue0] AND
-    [#dtu_scratch].[DTUNew] != 1 AND [#dtu_scratch].[DTUWrite] = 1 AND [#dtu_scratch].[DTUWave] = 0
+    [#dtu_scratch].[DTUNew] != 1 AND [#dtu_scratch].[DTUWrite] = 1 AND [#dtu_scratch].[DTUWave]
+    BETWEEN 0 AND 0
 ;SELECT @@ROWCOUNT
 
 -- apply/writer.py: ChangeWriter.delete
@@ -618,14 +625,14 @@ WHERE [#dtu_scratch_1].[Slot] = [tSlotPosRelation].[SlotID] AND [#dtu_scratch_1]
 -- apply/writer.py: TrialWriter.insert
 INSERT INTO [item] ([code], [v]) SELECT [#dtu_scratch].[DTUValue0], [#dtu_scratch].[DTUValue1]
 FROM [#dtu_scratch]
-WHERE [#dtu_scratch].[DTUNew] = 1 AND [#dtu_scratch].[DTUWave] = 0 AND [#dtu_scratch].[DTUID]
-    BETWEEN 0 AND (-1) ORDER BY coalesce([#dtu_scratch].[DTURow], 0), [#dtu_scratch].[DTUID]
+WHERE [#dtu_scratch].[DTUNew] = 1 AND [#dtu_scratch].[DTUWave] BETWEEN 0 AND 0 AND
+    [#dtu_scratch].[DTUID] BETWEEN 0 AND (-1) ORDER BY [#dtu_scratch].[DTURow]
 ;SELECT @@ROWCOUNT
 
 -- apply/writer.py: TrialWriter.update
 UPDATE [item] SET [v]=CASE WHEN ([#dtu_scratch].[DTUDiffers1] = 1) THEN [#dtu_scratch].[DTUValue1]
     ELSE [item].[v] END FROM [item], [#dtu_scratch] WHERE [item].[id] = [#dtu_scratch].[DTUOld0] AND
-    [#dtu_scratch].[DTUNew] != 1 AND [#dtu_scratch].[DTUWrite] = 1 AND [#dtu_scratch].[DTUWave] = 0
-    AND [#dtu_scratch].[DTUID] BETWEEN 0 AND (-1)
+    [#dtu_scratch].[DTUNew] != 1 AND [#dtu_scratch].[DTUWrite] = 1 AND [#dtu_scratch].[DTUWave]
+    BETWEEN 0 AND 0 AND [#dtu_scratch].[DTUID] BETWEEN 0 AND (-1)
 ;SELECT @@ROWCOUNT
 

@@ -39,15 +39,14 @@ ALTER TABLE [dbo].[t] DISABLE TRIGGER [name]
 ALTER TABLE [dbo].[t] ENABLE TRIGGER [name]
 
 -- database/mssql/bulk.py: BulkCopy._send
-INSERT INTO [tDTUIn_Untyped] ([DTURow], [Code], [Name], [Hired], [Pay]) SELECT LEFT(c0, LEN(c0) -
-    1), LEFT(c1, LEN(c1) - 1), LEFT(c2, LEN(c2) - 1), N'', LEFT(c3, LEN(c3) - 1) FROM #dtu_scratch
+INSERT INTO [tDTUIn_Rejects] ([DTURow], [DTUIsGarbage], [DTUGarbageText], [Code], [Name], [Hired],
+    [Pay], [DTURejectedBy]) SELECT LEFT(c0, LEN(c0) - 1), LEFT(c1, LEN(c1) - 1), LEFT(c2, LEN(c2) -
+    1), LEFT(c1, LEN(c1) - 1), LEFT(c3, LEN(c3) - 1), NULL, NULL, LEFT(c4, LEN(c4) - 1) FROM
+    #dtu_scratch
 ;SELECT @@ROWCOUNT
 
 -- database/mssql/bulk.py: BulkCopy._probe
 SELECT LEFT(c0, LEN(c0) - 1) FROM #dtu_scratch
-
--- database/mssql/bulk.py: BulkCopy._copied
-CREATE TABLE #dtu_scratch (c0 nvarchar(max) NULL)
 
 -- database/mssql/bulk.py: BulkCopy._copied
 DROP TABLE #dtu_scratch
@@ -64,6 +63,10 @@ AND o.type IN ('U', 'V') AND (N'tzDTUJournal' = '' OR LOWER(o.name) = LOWER(N'tz
 -- database/mssql/catalogue.py: MssqlCatalogue._read_definitions
 SELECT name, object_id FROM [sys].objects WITH (NOLOCK)
 WHERE type IN ('V', 'P', 'FN', 'IF', 'TF')
+
+-- database/mssql/catalogue.py: MssqlCatalogue.definitions_with
+SELECT definition FROM [sys].sql_modules WITH (NOLOCK)
+WHERE CHARINDEX(N'tdtu', LOWER(definition)) > 0
 
 -- database/mssql/catalogue.py: MssqlCatalogue.definition
 SELECT definition FROM [sys].sql_modules WITH (NOLOCK) WHERE object_id = 1
@@ -113,6 +116,14 @@ SET XACT_ABORT, ANSI_WARNINGS, ANSI_NULLS, ANSI_PADDING, ANSI_NULL_DFLT_ON, ARIT
 
 -- database/mssql/connection.py: Mssql.write
 UPDATE [tzDTUJournal] SET [LastRunID]=1
+;SELECT @@ROWCOUNT
+
+-- database/mssql/connection.py: Mssql._write_each
+UPDATE [item] SET [A]=CASE WHEN ([#dtu_scratch].[DTUDiffers1] = 1) THEN [#dtu_scratch].[DTUValue1]
+    ELSE [item].[A] END FROM [item], [#dtu_scratch] WHERE [item].[ID] = [#dtu_scratch].[DTUOld0] AND
+    [item].[Code] = [#dtu_scratch].[DTUValue0] AND [#dtu_scratch].[DTUNew] != 1 AND
+    [#dtu_scratch].[DTUWrite] = 1 AND [#dtu_scratch].[DTUWave] BETWEEN 1 AND 4 AND
+    [#dtu_scratch].[DTUWave] = 1
 ;SELECT @@ROWCOUNT
 
 -- database/mssql/connection.py: Mssql._run
@@ -310,12 +321,11 @@ SELECT dtu.* FROM (SELECT * FROM legacy
 ) dtu WHERE 1 = 0
 
 -- database/tables.py: Tables.create
-CREATE TABLE [tDTUIn_Untyped] ([Code] nvarchar(max) COLLATE DATABASE_DEFAULT, [Name] nvarchar(max)
-    COLLATE DATABASE_DEFAULT, [Hired] nvarchar(max) COLLATE DATABASE_DEFAULT, [Pay] nvarchar(max)
-    COLLATE DATABASE_DEFAULT, [DTURow] bigint)
+CREATE TABLE [tDTUIn_AsSent] ([DTURow] bigint, [DTULast] bigint, [DTUBlock] nvarchar(max) COLLATE
+    DATABASE_DEFAULT)
 
 -- database/tables.py: Tables.index
-CREATE INDEX [ix_dtu_scratch_3_DTUID] ON [#dtu_scratch] ([DTUID])
+CREATE INDEX [ix_dtu_scratch_4_DTUID] ON [#dtu_scratch] ([DTUID])
 
 -- database/tables.py: Tables.add_column
 ALTER TABLE [tzDTUStep] ADD [MadeFrom] nvarchar(max) COLLATE DATABASE_DEFAULT
@@ -327,7 +337,7 @@ DROP TABLE IF EXISTS [tzDTUHistory_team]
 ALTER TABLE [t] DROP COLUMN [c]
 
 -- database/tables.py: Tables.empty
-TRUNCATE TABLE [tDTUIn_Untyped]
+TRUNCATE TABLE [tDTUIn_AsSent]
 
 -- database/tables.py: Tables.create_view
 CREATE VIEW upper_names AS

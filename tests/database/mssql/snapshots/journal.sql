@@ -6,7 +6,7 @@ WHERE [tzDTUCaptureHashes].[CaptureID] = 1
 -- journal/findings.py: count_rejected
 SELECT count(DISTINCT [tzDTUProblem].[WorkRow]) AS count_1
 FROM [tzDTUProblem] WITH (READPAST, READCOMMITTEDLOCK)
-WHERE [tzDTUProblem].[RunID] = 1 AND [tzDTUProblem].[WorkTable] = N'tDTUIn_Typed' AND
+WHERE [tzDTUProblem].[RunID] = 1 AND [tzDTUProblem].[WorkTable] = N'tDTUIn_Rejects' AND
     [tzDTUProblem].[Severity] = N'error'
 
 -- journal/findings.py: Findings.insert
@@ -155,9 +155,5 @@ FROM [tzDTUJournal]
 INSERT INTO [tzDTUJournal] ([FormatVersion], [LastRunID]) VALUES (2, 0)
 
 -- journal/store.py: Journal.delete
-DELETE FROM [tzDTUWorkTable] WHERE [tzDTUWorkTable].[Name] = N'tdtuin_untyped'
-
--- journal/work_tables.py: WorkTableLog.verify
-SELECT count(*) AS count_1
-FROM [tDTUIn_Typed]
+DELETE FROM [tzDTUWorkTable] WHERE [tzDTUWorkTable].[Name] = N'storage in'
 

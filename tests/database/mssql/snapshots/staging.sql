@@ -1,3 +1,34 @@
+-- staging/as_sent.py: sent_rows
+SELECT anon_1.k0, anon_1.k1, anon_1.k2, anon_1.k3
+FROM (SELECT [tDTUIn_Rejects].[DTURow] AS k0, ((CAST([tDTUIn_Rejects].[Code] AS nvarchar(max)))
+    COLLATE DATABASE_DEFAULT) AS k1, ((CAST([tDTUIn_Rejects].[Name] AS nvarchar(max))) COLLATE
+    DATABASE_DEFAULT) AS k2, ((CAST(CONVERT(nvarchar(40), [tDTUIn_Rejects].[Hired], 23) AS
+    nvarchar(max))) COLLATE DATABASE_DEFAULT) AS k3
+FROM [tDTUIn_Rejects]
+WHERE [tDTUIn_Rejects].[DTURow] IN (SELECT [tzDTUProblem].[DTURow]
+FROM [tzDTUProblem] WITH (READPAST, READCOMMITTEDLOCK)
+WHERE [tzDTUProblem].[RunID] = 1 AND [tzDTUProblem].[StepID] = N'import_In' AND
+    [tzDTUProblem].[Batch] = 0 AND [tzDTUProblem].[Severity] = N'error') UNION ALL SELECT
+    [tDTUItem].[DTURow] AS k0, ((CAST([tDTUItem].[Code] AS nvarchar(max))) COLLATE DATABASE_DEFAULT)
+    AS k1, ((CAST([tDTUItem].[Name] AS nvarchar(max))) COLLATE DATABASE_DEFAULT) AS k2,
+    ((CAST(CONVERT(nvarchar(40), [tDTUItem].[Hired], 23) AS nvarchar(max))) COLLATE
+    DATABASE_DEFAULT) AS k3
+FROM [tDTUItem]
+WHERE [tDTUItem].[DTURow] IN (SELECT [tzDTUProblem].[DTURow]
+FROM [tzDTUProblem] WITH (READPAST, READCOMMITTEDLOCK)
+WHERE [tzDTUProblem].[RunID] = 1 AND [tzDTUProblem].[StepID] = N'import_In' AND
+    [tzDTUProblem].[Batch] = 0 AND [tzDTUProblem].[Severity] = N'error')) AS anon_1 ORDER BY
+    anon_1.k0
+
+-- staging/as_sent.py: sent_rows
+SELECT [tDTUIn_AsSent].[DTURow], [tDTUIn_AsSent].[DTULast]
+FROM [tDTUIn_AsSent]
+
+-- staging/as_sent.py: _from_blocks
+SELECT [tDTUIn_AsSent].[DTUBlock]
+FROM [tDTUIn_AsSent]
+WHERE [tDTUIn_AsSent].[DTURow] = 3
+
 -- staging/checks.py: scan
 SELECT max(CASE WHEN ([tDTUItem].[Code] IS NULL OR [tDTUItem].[Code] = '') THEN 1 ELSE 0 END) AS
     max_1, max(CASE WHEN (len(((CAST([tDTUItem].[Code] AS nvarchar(max)) + N'|') COLLATE
@@ -8,8 +39,9 @@ FROM [tDTUItem]
 WHERE [tDTUItem].[DTUIsGarbage] = 0
 
 -- staging/computed.py: Computation.insert.write
-INSERT INTO [tDTUItem] ([DTURow], [Code], [Name], [Hired], [Pay]) SELECT [tDTUIn_Typed].[DTURow],
-    [tDTUIn_Typed].[Code], [tDTUIn_Typed].[Name], [tDTUIn_Typed].[Hired], [tDTUIn_Typed].[Pay]
+INSERT INTO [tDTUEmp] ([DTURow], [code], [age], [boss_code], [dept_code]) SELECT
+    [tDTUIn_Typed].[DTURow], [tDTUIn_Typed].[code], [tDTUIn_Typed].[age], [tDTUIn_Typed].[boss],
+    [tDTUIn_Typed].[dept]
 FROM [tDTUIn_Typed]
 WHERE [tDTUIn_Typed].[DTUIsGarbage] = 0
 ;SELECT @@ROWCOUNT
@@ -58,13 +90,13 @@ FROM [tDTUItem] GROUP BY [tDTUItem].[DTURow] - [tDTUItem].[DTURow] % 1
 
 -- staging/counts.py: _rejected_before
 SELECT count(*) AS count_1
-FROM [tDTUIn_Typed]
-WHERE [tDTUIn_Typed].[DTUIsGarbage] != 0
+FROM [tDTUIn_Rejects]
+WHERE [tDTUIn_Rejects].[DTUIsGarbage] != 0
 
 -- staging/counts.py: _rejected_before
-SELECT count(DISTINCT [tDTUIn_Typed].[DTURow]) AS count_1
-FROM [tDTUIn_Typed] JOIN [tDTUItem] ON [tDTUItem].[DTURow] = [tDTUIn_Typed].[DTURow]
-WHERE [tDTUIn_Typed].[DTUIsGarbage] != 0
+SELECT count(DISTINCT [tDTUIn_Rejects].[DTURow]) AS count_1
+FROM [tDTUIn_Rejects] JOIN [tDTUItem] ON [tDTUItem].[DTURow] = [tDTUIn_Rejects].[DTURow]
+WHERE [tDTUIn_Rejects].[DTUIsGarbage] != 0
 
 -- staging/duplicates.py: has_repeats
 SELECT count(*) AS count_1
@@ -73,9 +105,21 @@ FROM (SELECT [tDTUItem].[Code] AS k0
 FROM [tDTUItem]) AS anon_2 GROUP BY anon_2.k0
 HAVING count(*) > 1) AS anon_1
 
+-- staging/fill.py: Fill._loaded_rows
+SELECT count(*) AS count_1
+FROM [tDTUPerson]
+
 -- staging/fill.py: Fill._by_sql
 SELECT count(*) AS count_1
 FROM [tDTUItem]
+
+-- staging/input_rows.py: InputRows._typed_rows
+INSERT INTO [#dtu_scratch] ([DTURow], [DTUIsGarbage], [code], [name], [age], [team]) SELECT
+    [tDTUPerson].[DTURow] AS k0, 0 AS k1, [tDTUPerson].[code] AS k2, [tDTUPerson].[name] AS k3,
+    [tDTUPerson].[more_age] AS k4, [tDTUPerson].[team_id_code] AS k5
+FROM [tDTUPerson]
+WHERE [tDTUPerson].[DTUIsGarbage] != 0
+;SELECT @@ROWCOUNT
 
 -- staging/input_rows.py: InputRows._copy
 INSERT INTO [#dtu_scratch] ([DTUIsGarbage], [PID_GlobalEmpCode]) SELECT [tDTUSlot].[DTUIsGarbage],
@@ -86,19 +130,22 @@ WHERE [tDTUSlot].[DTUIsGarbage] != 0
 
 -- staging/input_rows.py: InputRows.unreadable
 SELECT TOP 1 1
-FROM (SELECT [tDTUPeople_Typed].[DTURow] AS [DTURow]
-FROM [tDTUPeople_Typed] JOIN [tDTUPeople_Untyped] ON [tDTUPeople_Untyped].[DTURow] =
-    [tDTUPeople_Typed].[DTURow]
-WHERE [tDTUPeople_Typed].[DTURow] IN (SELECT anon_2.[DTURow]
-FROM (SELECT [tDTUPeople_Typed].[DTURow] AS [DTURow]
-FROM [tDTUPeople_Typed]
-WHERE [tDTUPeople_Typed].[DTUIsGarbage] != 0 UNION SELECT [tDTUPerson].[DTURow] AS [DTURow]
+FROM (SELECT [#dtu_scratch].[DTURow] AS [DTURow]
+FROM [#dtu_scratch]
+WHERE [#dtu_scratch].[DTURow] IN (SELECT anon_2.[DTURow]
+FROM (SELECT [tDTUPeople_Rejects].[DTURow] AS [DTURow]
+FROM [tDTUPeople_Rejects]
+WHERE [tDTUPeople_Rejects].[DTUIsGarbage] != 0 UNION SELECT [tDTUPerson].[DTURow] AS [DTURow]
 FROM [tDTUPerson]
-WHERE [tDTUPerson].[DTUIsGarbage] != 0) AS anon_2) AND ([tDTUPeople_Typed].[DTUIsGarbage] != 0 AND
-    ([tDTUPeople_Typed].[code] IS NULL AND [tDTUPeople_Typed].[name] IS NULL AND
-    [tDTUPeople_Typed].[age] IS NULL AND [tDTUPeople_Typed].[team] IS NULL OR
-    [tDTUPeople_Typed].[code] IS NULL AND [tDTUPeople_Untyped].[code] IS NOT NULL) OR 1 = 0 OR
-    [tDTUPeople_Typed].[code] IS NULL OR [tDTUPeople_Typed].[code] IS NULL)) AS anon_1
+WHERE [tDTUPerson].[DTUIsGarbage] != 0) AS anon_2) AND ([#dtu_scratch].[DTUIsGarbage] != 0 AND
+    ([#dtu_scratch].[code] IS NULL AND [#dtu_scratch].[name] IS NULL AND [#dtu_scratch].[age] IS
+    NULL AND [#dtu_scratch].[team] IS NULL OR [#dtu_scratch].[DTURow] IN (SELECT
+    [tzDTUProblem].[WorkRow]
+FROM [tzDTUProblem] WITH (READPAST, READCOMMITTEDLOCK)
+WHERE [tzDTUProblem].[RunID] = 1 AND [tzDTUProblem].[WorkTable] = N'tDTUPeople_Rejects' AND
+    [tzDTUProblem].[Batch] = 0 AND [tzDTUProblem].[Field] IN (N'code') AND [tzDTUProblem].[Value] IS
+    NOT NULL)) OR 1 = 0 OR [#dtu_scratch].[code] IS NULL OR [#dtu_scratch].[code] IS NULL)) AS
+    anon_1
 
 -- staging/input_rows.py: InputRows.first_location
 SELECT CASE WHEN (anon_2.first IS NULL) THEN ((CAST(N'another row' AS nvarchar(max))) COLLATE
@@ -108,8 +155,7 @@ SELECT CASE WHEN (anon_2.first IS NULL) THEN ((CAST(N'another row' AS nvarchar(m
 FROM (SELECT min(anon_3.[DTURow]) AS first
 FROM (SELECT anon_4.[DTURow] AS [DTURow]
 FROM (SELECT [tDTUIn_Typed].[DTURow] AS [DTURow]
-FROM [#dtu_scratch] AS [tDTUIn_Typed] JOIN [tDTUIn_Untyped] ON [tDTUIn_Untyped].[DTURow] =
-    [tDTUIn_Typed].[DTURow]
+FROM [#dtu_scratch] AS [tDTUIn_Typed]
 WHERE [tDTUIn_Typed].[DTURow] IN (SELECT anon_5.[DTURow]
 FROM (SELECT [tDTUIn_Typed].[DTURow] AS [DTURow]
 FROM [tDTUIn_Typed]
@@ -117,9 +163,12 @@ WHERE [tDTUIn_Typed].[DTUIsGarbage] != 0 UNION SELECT [tDTUPerson].[DTURow] AS [
 FROM [tDTUPerson]
 WHERE [tDTUPerson].[DTUIsGarbage] != 0) AS anon_5) AND ([tDTUIn_Typed].[DTUIsGarbage] != 0 AND
     ([tDTUIn_Typed].[Code] IS NULL AND [tDTUIn_Typed].[A] IS NULL AND [tDTUIn_Typed].[B] IS NULL OR
-    [tDTUIn_Typed].[Code] IS NULL AND [tDTUIn_Untyped].[Code] IS NOT NULL) OR
-    [tDTUIn_Typed].[DTUFailed] = 1 OR [tDTUIn_Typed].[DTU_Code] IS NULL OR [tDTUIn_Typed].[DTU_Code]
-    IS NULL)) AS anon_4) AS anon_3) AS anon_2
+    [tDTUIn_Typed].[DTURow] IN (SELECT [tzDTUProblem].[WorkRow]
+FROM [tzDTUProblem] WITH (READPAST, READCOMMITTEDLOCK)
+WHERE [tzDTUProblem].[RunID] = 2 AND [tzDTUProblem].[WorkTable] = N'tDTUIn_Typed' AND
+    [tzDTUProblem].[Batch] = 0 AND [tzDTUProblem].[Field] IN (N'Code') AND [tzDTUProblem].[Value] IS
+    NOT NULL)) OR [tDTUIn_Typed].[DTUFailed] = 1 OR [tDTUIn_Typed].[DTU_Code] IS NULL OR
+    [tDTUIn_Typed].[DTU_Code] IS NULL)) AS anon_4) AS anon_3) AS anon_2
 
 -- staging/loader.py: SourceLoader.read_query
 SELECT dtu.*, dense_rank() OVER (ORDER BY dtu.[changed]) AS dtu_more_0, CONVERT(nvarchar(4000),
@@ -153,9 +202,8 @@ FROM [tzDTUProblem] WITH (READPAST, READCOMMITTEDLOCK)
 WHERE [tzDTUProblem].[RunID] = 1 AND [tzDTUProblem].[StepID] = N'import_In' AND
     [tzDTUProblem].[Batch] = 0 AND [tzDTUProblem].[Severity] = N'error'
 
--- staging/rejects.py: _rows
-SELECT [tDTUIn_Untyped].[DTURow], [tDTUIn_Untyped].[Code], [tDTUIn_Untyped].[Name],
-    [tDTUIn_Untyped].[Hired], [tDTUIn_Untyped].[Pay]
+-- staging/rejects.py: _untyped_rows
+SELECT [tDTUIn_Untyped].[DTURow], [tDTUIn_Untyped].[Code], [tDTUIn_Untyped].[Pay]
 FROM [tDTUIn_Untyped]
 WHERE [tDTUIn_Untyped].[DTURow] IN (SELECT [tzDTUProblem].[DTURow]
 FROM [tzDTUProblem] WITH (READPAST, READCOMMITTEDLOCK)
@@ -192,6 +240,11 @@ FROM [kind]) AS anon_3) AS anon_2 ON anon_2.[DTUKey0] = [tDTUItem].[KindID_Code]
 SELECT count(*) AS count_1
 FROM [tDTUIn_Typed]
 WHERE [tDTUIn_Typed].[DTURow] IS NULL
+
+-- staging/user_sql.py: _follow_typed
+SELECT count(*) AS count_1
+FROM [tDTUIn_Typed]
+WHERE [tDTUIn_Typed].[DTUIsGarbage] != 0
 
 -- staging/user_sql.py: only_good_rows
 INSERT INTO [#dtu_scratch] ([Code], [Pay], [DTURow], [DTUIsGarbage], [DTUGarbageText],

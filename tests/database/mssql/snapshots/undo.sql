@@ -98,6 +98,11 @@ WHERE [person].[ID] = [#dtu_scratch].[K0])
 ;SELECT @@ROWCOUNT
 
 -- undo/reversal.py: Reversal._restore
+SELECT DISTINCT [#dtu_scratch].[Turn]
+FROM [#dtu_scratch]
+WHERE [#dtu_scratch].[Turn] IS NOT NULL ORDER BY [#dtu_scratch].[Turn] DESC
+
+-- undo/reversal.py: Reversal._restore
 UPDATE [item] SET [v]=CASE WHEN (CASE WHEN (((CAST([#dtu_scratch].[N2] AS nvarchar(max)) + N'|')
     COLLATE Latin1_General_100_BIN2) = ((CAST([#dtu_scratch].[O2] AS nvarchar(max)) + N'|') COLLATE
     Latin1_General_100_BIN2) OR ((CAST([#dtu_scratch].[N2] AS nvarchar(max)) + N'|') COLLATE
