@@ -125,7 +125,7 @@ def run(project):
         ADDS_THE_KEY,
     ],
 )
-@pytest.mark.thorough_if("'G'|note = |name = |DELETE")
+@pytest.mark.thorough_if("'G'|note = |name = |DELETE|tenant = 8")
 def test_run_loses_nothing(project, monkeypatch, sql):
     race = Race(project, monkeypatch, sql)
     allowed = race.serial_results(race.reset, lambda: run(project))

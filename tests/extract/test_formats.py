@@ -94,7 +94,7 @@ def test_init_drafts_a_job_that_loads_the_file(project, database, name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["in.json", "in.parquet"])
-@pytest.mark.thorough_if("parquet")
+@pytest.mark.thorough
 def test_a_million_rows_load_in_under_500_mb(tmp_path, name):
     """`make bench` measures the other formats."""
     assert formats.measure(name, tmp_path)[1] < formats.LIMIT

@@ -57,7 +57,16 @@ def test_mended_view_is_repeated_and_a_failed_export_asks_again(server, systems,
 
     systems.dev.execute("ALTER TABLE STG_CUSTOMER RENAME TO away")
     run.answer(EXPORT, "Go on anyway")
-    assert run.end() == "failed"
+
+    def has_ended():
+        """If Airflow has lost the quick first answer with its try, the breakpoint asks again."""
+        if run.task(EXPORT)["state"] == "awaiting_input":
+            question = server.api.call("GET", f"{run.path}/taskInstances/{EXPORT}/-1/hitlDetails")
+            if "Breakpoint" in question["subject"] and not question["response_received"]:
+                run.answer(EXPORT, "Continue")
+        return server.api.final_state(run.path)
+
+    assert server.until("the run to end", has_ended) == "failed"
     assert "admin has let the run go on" in project.dtu("report", "--json").warnings[0][3]
 
     systems.dev.execute("ALTER TABLE away RENAME TO STG_CUSTOMER")

@@ -199,6 +199,7 @@ def rejected_lines(result):
 
 
 @pytest.mark.slow
+@pytest.mark.thorough_if("postgresql")
 def test_ten_nights_are_followed_and_can_be_undone(project, database, content, monkeypatch):
     monkeypatch.setattr(organisation, "SCHEMA", SCHEMA)
     organisation.create_schema(database)
