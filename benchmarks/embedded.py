@@ -5,7 +5,7 @@ import sys
 from benchmarks import employees, measuring
 
 ROWS = 1_000_000
-LIMIT = 3
+LIMIT = 2
 
 
 def main():

@@ -9,10 +9,10 @@ ROWS = 1_000_000
 HAND, PLAIN, DTU, HASH, DLT, PANDAS = "hand", "plain", "dtu", "dtu, changes: hash", "dlt", "pandas"
 FIRST, RELOAD = "First load", "Reload, 1% changed"
 LIMITS = [
-    (FIRST, DTU, HAND, 1.5),
-    (RELOAD, DTU, HAND, 2),
+    (FIRST, DTU, HAND, 1.3),
+    (RELOAD, DTU, HAND, 1.5),
     (RELOAD, DTU, DLT, 1),
-    (RELOAD, HASH, HAND, 1),
+    (RELOAD, HASH, HAND, 0.8),
 ]
 
 _WITH_CODES = """(SELECT e.*, d.code AS department, s.code AS status FROM employee e

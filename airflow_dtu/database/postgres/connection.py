@@ -35,7 +35,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 # Joins need memory. By the default cost of a page, changing one row in a hundred reads them all.
-PLANNING = {"work_mem": "64MB", "random_page_cost": "1.1"}
+# A cursor is read to its end, so a plan that only starts fast may take quadratic time.
+PLANNING = {"work_mem": "64MB", "random_page_cost": "1.1", "cursor_tuple_fraction": "1"}
 
 # By the start of the SQLSTATE. Any other is a value's, a constraint's or a trigger's own.
 _ERRORS: dict[tuple[str, ...], type[DtuError]] = {
