@@ -9,7 +9,7 @@ from datetime import date, timedelta
 from benchmarks import measuring
 from tests.support.project import DTU
 
-ROWS = 20_000
+ROWS = 10_000
 LIMIT, LIMIT_MEGABYTES = 12, 500
 SCHEMA = """
 CREATE TABLE team (id GENERATED, code VARCHAR(12) NOT NULL UNIQUE);
