@@ -97,8 +97,9 @@ class Import(SourceStep):
     def _take_rows(self, ctx: StepContext) -> Audit:
         if self.split and (rows := gather(ctx, self.split)) is not None:
             return {"RowsRead": rows}
-        for work in layout_of(ctx).work_tables:
-            if work.filler in (self.id, *(fill.id for fill in self._direct_fills(ctx))):
+        layout = layout_of(ctx)
+        for work in layout.work_tables:
+            if layout.loader_of(work.filler) == self.id:
                 ctx.database.tables.empty(work.table)
         if self._is_left_out(ctx):
             ctx.stats.notes.append("not read, as the run was given files for other sources")

@@ -166,6 +166,10 @@ def _after(record: Record, write: Record) -> Record | None:
 def _rejected(journal: Journal, job: Job, run_id: int) -> Iterator[Record]:
     files = {file.FirstRow: file for file in journal.select(FILE, RunID=run_id)}
     formats = {first: DetectedFormat.from_json(file.Spelling) for first, file in files.items()}
+    columns = {
+        first: headings(job, file.Source, formats[first], file.MissingFields)
+        for first, file in files.items()
+    }
     for row, stored, problems in read_rejected(journal, run_id):
         if not problems:
             continue
@@ -180,9 +184,7 @@ def _rejected(journal: Journal, job: Job, run_id: int) -> Iterator[Record]:
             is_broken = any(problem.is_of_broken_row for problem in problems)
             cells = [
                 _sent(heading, texts[name], is_broken or name in bad, points.get(name))
-                for heading, name in headings(
-                    job, file.Source, detected, file.MissingFields
-                ).items()
+                for heading, name in columns[file.FirstRow].items()
             ]
         table = file.Source if file else problems[0].table or ""
         name = next(filter(None, (problem.record for problem in problems)), "")

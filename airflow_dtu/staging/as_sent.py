@@ -39,9 +39,8 @@ def _holders(ctx: StepContext, source: str) -> list[tuple[WorkTable, dict[str, s
     layout = layout_of(ctx)
     typed = layout.typed[source]
     fields = [name for name, type_ in typed.types.items() if type_.kind in _SPELT_BACK]
-    if source not in layout.storage.direct:
+    if source not in layout.storage.direct or not (main := layout.main_of(source)):
         return [(typed, {name: name for name in fields})]
-    main = max(layout.fed_by(source), key=lambda staging: len(staging.staged_fields))
     columns = {
         item.origin.source_field: item.name
         for field in main.staged_fields

@@ -101,6 +101,10 @@ class StagingLayout:
         direct = ((name, each) for name in self.storage.direct for each in self.fed_by(name))
         return next((f"import_{name}" for name, s in direct if s.work.filler == filler), filler)
 
+    def main_of(self, source: str) -> StagingTable | None:
+        """The staging table that takes most of a source."""
+        return max(self.fed_by(source), key=lambda each: len(each.staged_fields), default=None)
+
     def fed_by(self, source: str) -> list[StagingTable]:
         return [staging for staging in self.staging_tables.values() if staging.spec.from_ == source]
 
@@ -228,9 +232,8 @@ class StagingLayout:
         return WorkTable(self._database, name, shape, f"import_{source}", types, label=label)
 
     def _naming_fields(self, source: str) -> list[str]:
-        """Those that give the key of the table that takes most of the source, or else the first."""
-        spec, fed = self._job.sources[source], self.fed_by(source)
-        main = max(fed, key=lambda staging: len(staging.staged_fields), default=None)
+        """Those that give the key of the source's main table, or else the first."""
+        spec, main = self._job.sources[source], self.main_of(source)
         keys = [name for field in main.key_fields for name in field.reads] if main else []
         return [*dict.fromkeys(keys or next(iter(spec.unique_groups), [*spec.fields][:1]))]
 
