@@ -6,7 +6,7 @@ import takes longer than the whole of a small job.
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, AnyStr
 
 import numpy as np
 import pyarrow as pa
@@ -80,6 +80,11 @@ def content_view(values: pa.Array) -> memoryview:
 def content(values: pa.Array) -> bytes:
     """All the values run together, in which a search rules a character out at almost no cost."""
     return bytes(content_view(values))
+
+
+def holds(data: AnyStr, word: AnyStr) -> bool:
+    """`word in data`, which the much faster search for each character most often settles."""
+    return all(word[at : at + 1] in data for at in range(len(word))) and word in data
 
 
 def replaced(values: pa.Array, replacements: Mapping[str, str]) -> pa.Array:

@@ -1,8 +1,11 @@
 """The Airflow plugin: tabs on each DAG and DAG run, their routes, and current questions."""
 
 import logging
+import sys
+from importlib.metadata import entry_points
 from typing import Any
 
+from airflow.configuration import conf
 from airflow.plugins_manager import AirflowPlugin
 
 log = logging.getLogger(__name__)
@@ -29,6 +32,22 @@ class DtuPlugin(AirflowPlugin):
                 "href": "dtu/dags/{DAG_ID}/start",
             },
         ]
+
+    @classmethod
+    def on_load(cls, *args: Any, **kwargs: Any) -> None:
+        """Load the package once in a scheduler that forks the tasks, and not in each of them.
+
+        A mounted package may change at any time, so each task loads that itself.
+        """
+        forks = sys.argv[1:2] == ["scheduler"] and "LocalExecutor" in conf.get("core", "executor")
+        if forks and entry_points(group="airflow.plugins", name=cls.name):
+            import airflow_dtu.dag  # noqa: F401
+            from airflow_dtu.definition.job import Job
+            from airflow_dtu.definition.steps import KINDS
+
+            Job.model_rebuild()
+            for model in KINDS.values():
+                model.model_rebuild()
 
     @property
     def fastapi_apps(self) -> list[Any]:  # type: ignore[override]

@@ -12,7 +12,7 @@ from pydantic_core import PydanticUndefined
 
 from airflow_dtu.cli.main import app
 from airflow_dtu.definition.job import Job
-from airflow_dtu.definition.json_schema import job_schema
+from airflow_dtu.definition.json_schema import job_schema, meanings
 from airflow_dtu.definition.model import Model
 from airflow_dtu.definition.source import FileFormat, Source
 from airflow_dtu.definition.steps import KINDS, AnyStep, StepSpec
@@ -61,11 +61,12 @@ def _section(title: str, model: type[Model], path: str, told: set[Any]) -> Itera
         fields = {key: f for key, f in fields.items() if key not in FileFormat.model_fields}
         first, *_, last = FileFormat.model_fields
         yield f"The keys of [`sources`](#sources) from `{first}` to `{last}` work here too.\n"
+    meaning_of = meanings(model)
     yield "| Key | Default | Meaning |\n|---|---|---|"
     for key, field in sorted(fields.items(), key=lambda item: not item[1].is_required()):
         choices = _choices(field.annotation)
         meaning = " ".join(
-            [*field.description.split(), *([f"({', '.join(choices)})"] * bool(choices))]
+            [*meaning_of[key].split(), *([f"({', '.join(choices)})"] * bool(choices))]
         )
         yield f"| `{key}` | {_default(field)} | {meaning} |"
     yield ""

@@ -64,8 +64,6 @@ class Capabilities:
     """A column refuses a value that is too long for it, or of another type."""
     converts_in_sql: bool
     """We know its types well enough to move rows inside it."""
-    shares_columns: bool
-    """`Dml.loading_all` sends the columns that its tables have in common only once."""
     name_bytes: int
     """The longest name of a table or column."""
     outlasting_words: frozenset[str]

@@ -332,7 +332,6 @@ class Generic(Database):
         has_truncate=False,
         enforces_types=True,
         converts_in_sql=False,
-        shares_columns=False,
         name_bytes=128,
         outlasting_words=frozenset(),
     )

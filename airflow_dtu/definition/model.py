@@ -33,9 +33,7 @@ Scalar = bool | int | Decimal | str
 class Model(BaseModel):
     """The base of a job's parts: it refuses unknown keys, and knows its line in the job file."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     shorthand: ClassVar[str | None] = None
     """The key that a bare value stands for, as in `Name: text`."""

@@ -52,7 +52,8 @@ class HeldBatch:
         return self.coercers[name](self.raw.values[index], self.raw.marks[index]).values
 
     def untyped(self) -> pa.RecordBatch:
-        return untyped_batch(self.raw, list(self.coercers), self.first_row)
+        columns = [self.rows, *map(_storable, self.raw.values)]
+        return pa.RecordBatch.from_arrays(columns, ["DTURow", *self.coercers])
 
     def typed(self) -> TypedBatch:
         raw, coercers, rows = self.raw, self.coercers, self.rows
@@ -82,11 +83,6 @@ def together(batches: Iterator[HeldBatch]) -> Iterator[HeldBatch]:
         first = next(of_file)
         for raw in joined(batch.raw for batch in chain([first], of_file)):
             yield replace(first, raw=raw)
-
-
-def untyped_batch(raw: RawBatch, names: list[str], first_row: int) -> pa.RecordBatch:
-    columns = [pc.add(raw.lines, integer(first_row)), *map(_storable, raw.values)]
-    return pa.RecordBatch.from_arrays(columns, ["DTURow", *names])
 
 
 def _problems(

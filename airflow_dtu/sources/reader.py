@@ -1,7 +1,7 @@
-"""Reads a source in two passes: first the rows as they came, then the typed rows.
+"""Reads a source's rows, and finds out how to type them.
 
-It takes two, because the order of day and month and the decimal separator follow from all the
-values of a column.
+The order of day and month and the decimal separator follow from all the values of a column. So rows
+wait on disk for a second pass, unless no later value can change what they mean.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -9,20 +9,18 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
-import pyarrow as pa
-
 from airflow_dtu.arrays import unless
 from airflow_dtu.definition.source import FileFormat, Source
 from airflow_dtu.definition.types import FieldType
 from airflow_dtu.definition.work_names import ROWS_PER_FILE
 from airflow_dtu.prefetch import prefetch
-from airflow_dtu.sources.batches import HeldBatch, TypedBatch, untyped_batch
+from airflow_dtu.sources.batches import HeldBatch, TypedBatch
 from airflow_dtu.sources.corrections import DetectedFormat
 from airflow_dtu.sources.files import InputFile
 from airflow_dtu.sources.formats.query import read_query
 from airflow_dtu.sources.opened_file import OpenedFile
 from airflow_dtu.sources.parsing.columns import ColumnCoercer
-from airflow_dtu.sources.parsing.inference import FormatInference
+from airflow_dtu.sources.parsing.inference import FormatInference, ValueStyle
 from airflow_dtu.sources.patches import Patches
 from airflow_dtu.sources.raw import RawBatch
 from airflow_dtu.sources.reading import FieldSpec, Reading
@@ -41,7 +39,7 @@ _IN_HASHES = {
 
 
 class SourceReader:
-    """Spools a source's raw rows while it infers their formats, and then gives them typed."""
+    """Reads a source's raw rows, infers their formats, and gives them ready to be typed."""
 
     def __init__(
         self,
@@ -66,7 +64,7 @@ class SourceReader:
         self._currencies: dict[str, tuple[str, str]] = {}
         self._second_passes: list[Callable[[], Iterator[HeldBatch]]] = []
         self._spool = Spool()
-        self._uncorrected = Spool()
+        self._summed = Spool()
         """A footer's sums are those of the rows as they were sent."""
 
     def __enter__(self) -> Self:
@@ -74,18 +72,21 @@ class SourceReader:
 
     def __exit__(self, *_: object) -> None:
         self._spool.close()
-        self._uncorrected.close()
+        self._summed.close()
 
-    def read_file(self, file: InputFile, number: int | None = None) -> Iterator[pa.RecordBatch]:
-        """The first pass over a file: DTURow, and each field's value as it came.
+    def read_file(
+        self, file: InputFile, number: int | None = None, *, holds_back: bool = False
+    ) -> Iterator[HeldBatch | None]:
+        """Yields a file's rows as soon as they can be typed, and None for each batch that waits.
 
         `number` is its position among the source's files; by default, among those read here.
+        With `holds_back`, all rows wait for `held`.
         """
         reading = self._reading(file.label, file.format)
         opened = OpenedFile(file, reading)
         patches = self._patches(file)
         with prefetch(opened.batches()) as batches:
-            yield from self._first_pass(batches, reading, number, patches)
+            yield from self._read(batches, reading, number, patches, holds_back=holds_back)
         patches.require_used(reading)
         self.files[-1] = replace(
             self.files[-1],
@@ -112,18 +113,19 @@ class SourceReader:
         columns: Sequence[str],
         batches: Iterable[Sequence[Sequence[object]]],
         number: int | None = None,
-    ) -> Iterator[pa.RecordBatch]:
-        """The first pass over the result of a query. A row's line is its number."""
+    ) -> None:
+        """Reads the result of a query for `held`. A row's line is its number."""
         reading = self._reading(label, self._source)
-        rows = read_query(columns, batches, reading)
-        yield from self._first_pass(rows, reading, number)
+        for _ in self._read(read_query(columns, batches, reading), reading, number):
+            pass
 
-    def read_frames(self, label: str, frames: Iterable[Any]) -> Iterator[pa.RecordBatch]:
-        """The first pass over pandas DataFrames."""
+    def read_frames(self, label: str, frames: Iterable[Any]) -> None:
+        """Reads pandas DataFrames for `held`."""
         from airflow_dtu.sources.formats.dataframes import read_frames
 
         reading = self._reading(label, self._source)
-        yield from self._first_pass(read_frames(frames, reading), reading, None)
+        for _ in self._read(read_frames(frames, reading), reading, None):
+            pass
 
     def column_of(self, field: str, label: str, columns: Sequence[str]) -> str:
         """Which of a query's columns a field is read from."""
@@ -135,7 +137,7 @@ class SourceReader:
         return columns[index]
 
     def held(self) -> Iterator[HeldBatch]:
-        """The second pass, over all that has been read."""
+        """The second pass, over all that has been held back."""
         for second_pass in self._second_passes:
             yield from second_pass()
 
@@ -150,55 +152,71 @@ class SourceReader:
             raise reading.error(f"a source has at most {MAX_FILES:,} files. Narrow `file`.")
         return reading
 
-    def _first_pass(
+    def _read(
         self,
         batches: Iterator[RawBatch],
         reading: Reading,
         number: int | None,
         patches: Patches | None = None,
-    ) -> Iterator[pa.RecordBatch]:
+        *,
+        holds_back: bool = True,
+    ) -> Iterator[HeldBatch | None]:
         number, rows = len(self.files) if number is None else number, 0
         earlier_rows = sum(file.rows for file in self.files)
-        names = [field.name for field in self._fields]
-        settings = self._source.fields
+        settings, footer = self._source.fields, reading.format.footer
         inferences = [FormatInference(spec, settings[spec.name], reading) for spec in self._fields]
-        first_row, start = self._first_row + number * ROWS_PER_FILE, self._spool.mark()
-        uncorrected = self._uncorrected.mark() if patches else None
+        hold = partial(self._holder, reading, self._first_row + number * ROWS_PER_FILE)
+        start, sums_start, waits = self._spool.mark(), self._summed.mark(), holds_back
         for sent in self._bounded(batches):
-            if uncorrected is not None:
-                self._uncorrected.add(sent)
+            if footer and footer.sums:
+                self._summed.add(sent)
             raw = patches.apply(sent) if patches else sent
             _observe(inferences, raw)
             if raw is not sent:  # a value that was corrected may be the only sign of the format
                 _observe(inferences, sent)
-            self._spool.add(raw)
+            if waits := waits or not all(each.is_clear for each in inferences):
+                self._spool.add(raw)
             if self.on_rows:
                 self.on_rows(raw)
             rows += len(raw)
-            yield untyped_batch(raw, names, first_row)
+            yield None if waits else hold([each.style() for each in inferences])(raw)
             if self._progress:
                 self._progress(earlier_rows + rows, reading.fraction)
-        detected = DetectedFormat(names)
-        rows_read = partial(self._spool.read, start, self._spool.mark())
-        rows_sent = (
-            rows_read if uncorrected is None else partial(self._uncorrected.read, uncorrected)
-        )
-        coercers = {}
+        styles = [each.infer() for each in inferences]
+        for spec, style in zip(self._fields, styles, strict=True):
+            for control in (each for each in reading.control_sums if each.field == spec.name):
+                summed = partial(self._summed.read, sums_start)
+                check_sum(control, settings[spec.name], style, summed, reading)
+        self._record(reading, number, rows, inferences)
+        waiting = partial(self._spool.read, start, self._spool.mark())
+        if holds_back:
+            self._second_passes.append(lambda: map(hold(styles), waiting()))
+        else:
+            yield from map(hold(styles), waiting())
+            self._spool.rewind(start)
+
+    def _holder(
+        self, reading: Reading, first_row: int, styles: Sequence[ValueStyle]
+    ) -> Callable[[RawBatch], HeldBatch]:
+        coercers = {
+            spec.name: ColumnCoercer(spec, style, reading.format, self._limits)
+            for spec, style in zip(self._fields, styles, strict=True)
+        }
         fingerprint = reading.format.model_dump_json(include=_IN_HASHES)
+        fingerprint += "".join(style.fingerprint() for style in styles)
+        return partial(HeldBatch, coercers=coercers, first_row=first_row, fingerprint=fingerprint)
+
+    def _record(
+        self, reading: Reading, number: int, rows: int, inferences: Sequence[FormatInference]
+    ) -> None:
+        detected = DetectedFormat([field.name for field in self._fields])
         for spec, inference in zip(self._fields, inferences, strict=True):
-            style = inference.infer()
-            fingerprint += style.fingerprint()
             if inference.sign:
                 detected.signs[spec.name] = inference.sign
             if inference.has_native_numbers:
-                detected.native[spec.name] = style.number.point
-            coercers[spec.name] = ColumnCoercer(spec, style, reading.format, self._limits)
-            for control in (each for each in reading.control_sums if each.field == spec.name):
-                check_sum(control, settings[spec.name], style, rows_sent, reading)
+                detected.native[spec.name] = inference.style().number.point
         if not rows and self.expects_rows:
             reading.warn("has no rows")
-        hold = partial(HeldBatch, coercers=coercers, first_row=first_row, fingerprint=fingerprint)
-        self._second_passes.append(lambda: map(hold, rows_read()))
         self.notices += reading.notices
         missing = tuple(reading.missing)
         record = FileRecord(number, reading.label, None, None, None, rows, missing, detected)

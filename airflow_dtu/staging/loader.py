@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any, Self
 
 import pyarrow as pa
@@ -40,7 +41,7 @@ Tap = Callable[[list[str], Iterator[Rows]], tuple[list[str], Iterator[Rows]]]
 class SourceLoader:
     """Loads a source's rows into its untyped and typed tables, or those that stand for them.
 
-    `read_...` makes the first pass, and `convert` the second.
+    `read_files` loads rows as it reads them. All other rows are held back until `convert`.
     """
 
     def __init__(
@@ -51,7 +52,7 @@ class SourceLoader:
         holds_back: bool = False,
         partition: int | None = None,
     ) -> None:
-        """With `holds_back`, the first pass loads nothing: the second then chooses the rows."""
+        """With `holds_back`, the rows of files wait too, so that the caller can choose."""
         self._ctx, self._partition = ctx, partition
         self._source, layout = ctx.job.sources[source], layout_of(ctx)
         self._typed, self._untyped = layout.typed[source], layout.untyped.get(source)
@@ -60,9 +61,7 @@ class SourceLoader:
         )
         direct = layout.fed_by(source) if source in layout.storage.direct else []
         self._direct = [(staging, _constants(ctx, staging)) for staging in direct]
-        # A connection does one thing at a time.
-        is_own = self._source.queries and ctx.datasource(self._source.datasource) is ctx.database
-        self._holds_back = holds_back or bool(is_own) or ctx.database.can.shares_columns
+        self._holds_back = holds_back
         types = ctx.database.types
         zonings = layout.zonings[source]
         if any(each.holds_instants for each in zonings.values()):
@@ -90,17 +89,19 @@ class SourceLoader:
         for number, file in files.items():
             log.info("Reading %s", file.label)
             batches = self.reader.read_file(
-                file.with_key(self._ctx.environment.private_key), number
+                file.with_key(self._ctx.environment.private_key),
+                number,
+                holds_back=self._holds_back,
             )
-            self.send(self._first_pass(batches), phase=None)
+            self.send(map(self.loads_of, self._ctx.trace.clock.timed(Phase.READING, batches)), None)
 
     def read_function(self, spec: str) -> None:
         """`spec` is the source's `python`."""
         from airflow_dtu.sources.formats.dataframes import call_function
 
         frames = call_function(self._ctx.job.folder, spec, self._variable)
-        for loads in self._first_pass(self.reader.read_frames(spec, frames)):
-            self._load(loads)
+        with self._ctx.trace.clock.timing(Phase.READING):
+            self.reader.read_frames(spec, frames)
 
     def _variable(self, name: str) -> Any:
         value = self._ctx.variables.value(name)
@@ -111,24 +112,18 @@ class SourceLoader:
     ) -> None:
         with self._ctx.open(self._source.datasource).stream(query, logged=True) as result:
             columns, rows = tap(*result) if tap else result
-            for loads in self._first_pass(self.reader.read_rows(label, columns, rows, number)):
-                self._load(loads)
-
-    def _first_pass(self, batches: Iterator[pa.RecordBatch]) -> Iterator[Loads]:
-        for batch in self._ctx.trace.clock.timed(Phase.READING, batches):
-            yield (
-                [self.loading(self._untyped, batch)]
-                if self._untyped and not self._holds_back
-                else []
-            )
+            with self._ctx.trace.clock.timing(Phase.READING):
+                self.reader.read_rows(label, columns, rows, number)
 
     def convert(self, choose: Callable[[HeldBatch], HeldBatch] | None = None) -> None:
         batches = self.reader.held()
         self.send(map(self.loads_of, map(choose, batches) if choose else batches))
 
-    def loads_of(self, batch: HeldBatch) -> Loads:
-        if not len(batch):
-            return []
+    def loads_of(self, batch: HeldBatch | None) -> Loads:
+        with self._ctx.trace.clock.timing(Phase.CONVERTING):
+            return self._loads_of(batch) if batch else []
+
+    def _loads_of(self, batch: HeldBatch) -> Loads:
         self.loaded += len(batch)
         checked = batch.typed()
         rejected = checked.rows[work_names.IS_GARBAGE].cast(pa.bool_())
@@ -137,9 +132,7 @@ class SourceLoader:
         if self._direct:
             loads = self._direct_loads(rows, rejected)
         else:
-            untyped = (
-                [(self._untyped, batch.untyped())] if self._untyped and self._holds_back else []
-            )
+            untyped = [(self._untyped, batch.untyped())] if self._untyped else []
             loads = [self._loading_all([*untyped, (self._typed, rows)])]
         if self._blocks:
             table, packer = self._blocks
@@ -198,13 +191,9 @@ class SourceLoader:
     def send(self, loads: Iterator[Loads], phase: Phase | None = Phase.CONVERTING) -> None:
         """`phase` is what making the loads counts as."""
         with prefetch(self._ctx.trace.clock.timed(phase, loads) if phase else loads) as coming:
-            for each in coming:
-                self._load(each)
-
-    def _load(self, loads: Loads) -> None:
-        with self._ctx.trace.clock.timing(Phase.WRITING):
-            for load in loads:
-                load()
+            for load in chain.from_iterable(coming):
+                with self._ctx.trace.clock.timing(Phase.WRITING):
+                    load()
 
 
 def _constants(ctx: StepContext, staging: StagingTable) -> dict[str, str | None]:

@@ -44,7 +44,9 @@ def read_supplied(
         try:
             for file in files:
                 ready = file.with_key(ctx.environment.private_key)
-                for _ in reader.read_file(replace(ready, preferred_sheet=sheet[:31])):
+                for _ in reader.read_file(
+                    replace(ready, preferred_sheet=sheet[:31]), holds_back=True
+                ):
                     pass
         except MissingColumnsError as error:
             raise InputError(f"{error.finding} Correct the header.") from None

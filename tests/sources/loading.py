@@ -48,9 +48,10 @@ def reader_of(source: Source, limits: Limits = NO_LIMITS, **options: Any) -> Sou
     return SourceReader(source, types, limits, options.pop("first_row", 0), **options)
 
 
-def finish(reader: SourceReader, first_pass: Any) -> Loaded:
-    untyped = [row for batch in first_pass for row in tuples(batch)]
-    batches = list(reader.typed())
+def finish(reader: SourceReader, read: Any) -> Loaded:
+    held = [*filter(None, read or ()), *reader.held()]
+    untyped = [row for batch in held for row in tuples(batch.untyped())]
+    batches = [batch.typed() for batch in held]
     typed = [row for batch in batches for row in tuples(batch.rows)]
     problems = [row for batch in batches for row in tuples(batch.problems)]
     assert [row[0] for row in typed] == [row[0] for row in untyped]

@@ -20,7 +20,7 @@ from airflow_dtu.sources.files import NoFileError, find_files
 from airflow_dtu.sources.parsing.literals import NULL_IN_DOUBT
 from airflow_dtu.sources.records import FileRecord
 from airflow_dtu.sources.row_hashes import hash_rows, with_fingerprint
-from tests.sources.loading import finish, reader_of
+from tests.sources.loading import finish, load, reader_of
 
 
 def source_of(file, type="text", **settings):
@@ -168,7 +168,7 @@ def test_hashes_and_meaning_stay_as_journals_hold_them(tmp_path):
     fields = {"a": {"required": True}, "b": "float", "c": "date"}
     source = source_of("a.csv", fields=fields, changes="hash", wait="1h")
     with reader_of(source) as reader:
-        list(reader.read_file(*find_files(source, tmp_path, str, Path)))
+        list(reader.read_file(*find_files(source, tmp_path, str, Path), holds_back=True))
         [batch] = reader.held()
     assert with_fingerprint(hash_rows(batch.raw), batch.fingerprint).tolist() == [
         -687438079606353723,
@@ -181,3 +181,32 @@ def test_hashes_and_meaning_stay_as_journals_hold_them(tmp_path):
     assert reader.files[0].detected_format.to_json() == (
         '{"fields": ["a", "b", "c"], "entry": 0, "signs": {"b": ",", "c": "day"}, "native": {}}'
     )
+
+
+@pytest.mark.parametrize(
+    ("type", "given", "expected", "waiting"),
+    [
+        ("date", "2020-02-29 13.2.2020 1.2.2020", "2020-02-29 2020-02-13 2020-02-01", 0),
+        ("date", "1/1/2020 1/2/2020 1/13/2020", "2020-01-01 2020-01-02 2020-01-13", 2),
+        ("decimal(9,3)", "7 2,5 1.234", "7.000 2.500 1234.000", 0),
+        ("decimal(9,3)", "7 1.234 2,5", "7.000 1234.000 2.500", 2),
+        ("decimal(9,2)", "1.999 2,5", "1999.00 2.50", 2),
+    ],
+)
+def test_rows_wait_only_from_the_first_value_that_later_ones_may_explain(
+    tmp_path, type, given, expected, waiting
+):
+    (tmp_path / "a.csv").write_text("a;b\n" + "".join(f"{value};\n" for value in given.split()))
+    source = Source.model_validate({"file": "a.csv", "fields": {"a": type}})
+    with reader_of(source, batch_rows=1) as reader:
+        read = list(reader.read_file(*find_files(source, tmp_path, str, Path)))
+        assert finish(reader, read).outcomes == expected.split()
+    assert read.count(None) == waiting
+
+
+@pytest.mark.parametrize(
+    "value", ["0000-01-01", "2021-02-29", "2020-13-01", "+2020-01-01", "2020-01-01Z", "-020-01-01"]
+)
+def test_one_bad_date_among_iso_dates_is_rejected(tmp_path, value):
+    (tmp_path / "a.csv").write_text("a\n" + "2020-02-29\n" * 200 + f"{value}\n")
+    assert list(load(tmp_path / "a.csv", {"a": "date"}).rejects) == [202]

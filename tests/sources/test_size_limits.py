@@ -69,5 +69,7 @@ def test_batches_of_long_rows_are_bounded_in_bytes(tmp_path, last):
     (tmp_path / "a.csv").write_text("a\n" + ("x" * 200_000 + "\n" + last) * 100)
     source = Source.model_validate({"file": "a.csv", "fields": {"a": "text"}})
     with reader_of(source) as reader:
-        sizes = [b.nbytes for b in reader.read_file(*find_files(source, tmp_path, str, Path))]
+        sizes = [
+            b.untyped().nbytes for b in reader.read_file(*find_files(source, tmp_path, str, Path))
+        ]
     assert max(sizes) < 6 * MB < sum(sizes)

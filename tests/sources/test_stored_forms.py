@@ -35,7 +35,7 @@ def test_row_hashes_include_the_format_as_this_text(tmp_path):
     }
     source = Source.model_validate({"file": "a.csv", "fields": fields, "century_from": 1950})
     with reader_of(source) as reader:
-        list(reader.read_file(*find_files(source, tmp_path, str, Path)))
+        list(reader.read_file(*find_files(source, tmp_path, str, Path), holds_back=True))
         [batch] = reader.held()
     assert batch.fingerprint == (
         r'{"date_format":null,"decimal":null,"thousands":null,"encoding":"utf-8","delimiter":null,'

@@ -31,9 +31,9 @@ def full(monkeypatch):
 
 @pytest.mark.parametrize("rows", [1, 50_000])
 def test_no_room_for_the_rows(tmp_path, full, rows):
-    (tmp_path / "a.csv").write_text("a\n" + "x\n" * rows)
+    (tmp_path / "a.csv").write_text("a\n" + "1.2.2020\n" * rows)
     with pytest.raises(StepError, match=FULL):
-        load(tmp_path / "a.csv", "a")
+        load(tmp_path / "a.csv", {"a": "date"})
 
 
 @pytest.mark.parametrize("length", [1, 20_000])
@@ -52,10 +52,10 @@ def test_no_room_for_the_copy_of_a_remote_file(full):
 
 
 def test_a_folder_that_is_gone_is_named(tmp_path, monkeypatch):
-    (tmp_path / "a.csv").write_text("a\n1\n")
+    (tmp_path / "a.csv").write_text("a\n1.2.2020\n")
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "gone"))
     with pytest.raises(StepError, match=r"folder \S+/gone cannot take the rows.*TMPDIR"):
-        load(tmp_path / "a.csv", "a")
+        load(tmp_path / "a.csv", {"a": "date"})
 
 
 @pytest.mark.parametrize("rows", [20, 5_000])

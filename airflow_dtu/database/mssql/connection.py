@@ -77,7 +77,6 @@ class Mssql(Database):
         has_truncate=True,
         enforces_types=True,
         converts_in_sql=True,
-        shares_columns=True,
         name_bytes=128,
         outlasting_words=frozenset({"commit", "openquery", "xp_cmdshell"}),
     )

@@ -73,7 +73,6 @@ class Postgres(Database):
         has_truncate=True,
         enforces_types=True,
         converts_in_sql=True,
-        shares_columns=False,
         name_bytes=63,
         outlasting_words=frozenset({"dblink", "dblink_exec"}),
     )

@@ -90,7 +90,7 @@ class PostgresScratch(Scratch):
 
     def create_from(self, table: sa.Table, columns: Mapping[str, Expression], rows: Query) -> int:
         """CREATE TABLE AS also writes three times as fast as INSERT."""
-        spelt = {name: definition_of(table.c[name]).partition(" COLLATE ") for name in columns}
+        spelt = {name: definition_of(own).partition(" COLLATE ") for name, own in table.c.items()}
         if not all(_CAST_LIKE_INSERT.fullmatch(own) for own, _, _ in spelt.values()):
             return super().create_from(table, columns, rows)
         named = []

@@ -54,7 +54,6 @@ class Sqlite(Database):
         has_truncate=False,
         enforces_types=False,
         converts_in_sql=True,
-        shares_columns=False,
         name_bytes=128,
         outlasting_words=frozenset(),
     )

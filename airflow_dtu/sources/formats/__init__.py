@@ -12,7 +12,7 @@ from typing import IO
 
 import pyarrow as pa
 
-from airflow_dtu.arrays import content, integers
+from airflow_dtu.arrays import content, holds, integers
 from airflow_dtu.definition.formats import format_named_by
 from airflow_dtu.definition.types import Kind
 from airflow_dtu.marks import Mark
@@ -43,7 +43,7 @@ def _with_shortened_marked(batch: RawBatch, reading: Reading) -> RawBatch:
     """A float is the only type in which 4.00638E+12 is all that there is to say."""
     marks = list(batch.marks)
     for index, (field, values) in enumerate(zip(reading.fields, batch.values, strict=True)):
-        if field.type.kind == Kind.FLOAT or SHORTENED.encode() not in content(values):
+        if field.type.kind == Kind.FLOAT or not holds(content(values), SHORTENED.encode()):
             continue
         existing = [0] * len(batch) if marks[index].type == pa.null() else marks[index].to_pylist()
         found = [

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from airflow_dtu.arrays import any_matches, content, integers, longest, strings, text
+from airflow_dtu.arrays import any_matches, content, holds, integers, longest, strings, text
 from airflow_dtu.sources.formats.csv_header import find_header
 from airflow_dtu.sources.formats.csv_records import CsvRecord, Dialect, next_record
 from airflow_dtu.sources.raw import RawBatch, RawRow, joined
@@ -63,7 +63,7 @@ def _pieces(
         block = None
         if _END_OF_FILE not in piece:
             block = parse_block(piece, dialect, len(header.names), lines.number + 1)
-        if block and (rows := _block(block, PROTECTED in piece, header, dialect, reading)):
+        if block and (rows := _block(block, holds(piece, PROTECTED), header, dialect, reading)):
             lines.skip(block.characters, block.line_count)
             yield rows
             continue

@@ -5,12 +5,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from airflow_dtu.arrays import (
     NO_TEXT,
     content,
+    holds,
     integer,
     integers,
     longest,
@@ -68,7 +70,7 @@ class ColumnCoercer:
             faults.append(_where(empty, "is required but empty"))
         if b"\0" in data:
             faults.append(_where(pc.match_substring(values, "\0"), literals.HOLDS_NUL))
-        if self._doubts_null and b"NULL" in data:
+        if self._doubts_null and holds(data, b"NULL"):
             faults.append(_where(pc.equal(values, text("NULL")), literals.NULL_IN_DOUBT))
         if marks.type != pa.null():
             is_excused = pc.and_not(empty, pc.is_in(marks, _NEVER_EMPTY))
@@ -83,10 +85,10 @@ class ColumnCoercer:
         # If the values run together are composed, each of them is.
         if not data.isascii() and not unicodedata.is_normalized("NFC", data.decode()):
             values = strings([v and unicodedata.normalize("NFC", v) for v in values.to_pylist()])
-        if self._trim:
+        if self._trim and _may_have_spaces(data):
             values = pc.utf8_trim_whitespace(values)
         for word in self._null_words:
-            if not word.isascii() or word.encode() in data:
+            if not word.isascii() or holds(data, word.encode()):
                 values = unless(pc.equal(values, text(word)), values)
         return values
 
@@ -155,6 +157,11 @@ class ColumnCoercer:
         vectorised = pc.binary_join_element_wise(times.values, suffixes, text(""))
         typed = _completed(vectorised, zones.paired(times.values, offsets), convert)
         return Coerced(typed.values, _first_of(times.messages, typed.messages))
+
+
+def _may_have_spaces(data: bytes) -> bool:
+    """As signed bytes, those beyond ASCII are below the space too."""
+    return bool(np.frombuffer(data, np.int8).min(initial=127) <= ord(" "))
 
 
 def _merged(one: Coerced, other: Coerced) -> Coerced:

@@ -1,4 +1,4 @@
-"""Infers a column's decimal separator or date order from all its values, before any is typed."""
+"""Infers a column's decimal separator or date order from all its values."""
 
 from dataclasses import dataclass
 
@@ -53,6 +53,7 @@ class FormatInference:
         else:
             self.sign = None
         self.has_native_numbers = False
+        self._has_separators = False
         self._seen: dict[str, tuple[int, str]] = {}
 
     def observe(self, values: pa.Array, marks: pa.Array, lines: pa.Array) -> None:
@@ -69,6 +70,7 @@ class FormatInference:
             return
         if kind in NUMBERS and b"." not in (data := content(values)) and b"," not in data:
             return
+        self._has_separators = kind in NUMBERS
         values = self._filled(values)
         if kind not in NUMBERS and _start_with_years(values):
             return
@@ -101,15 +103,30 @@ class FormatInference:
                 self._reading.note_currency(self._field, currency, line)
         return numbers
 
+    @property
+    def is_clear(self) -> bool:
+        """Whether `style` gives the values so far their meaning, whatever values follow."""
+        return len(self._clear_signs) == 1 or not (self._seen or self._has_separators)
+
+    @property
+    def _clear_signs(self) -> dict[str, tuple[int, str]]:
+        return {sign: where for sign, where in self._seen.items() if sign != _EITHER}
+
     def infer(self) -> ValueStyle:
-        sign = self.sign = self.sign or self._verdict()
+        """After the last value."""
+        self.sign = self.sign or self._verdict()
+        return self.style()
+
+    def style(self) -> ValueStyle:
+        """By the values so far. Fails if they disagree, or can be read two ways."""
+        sign = self.sign or self._verdict()
         order: Order | None = "day" if sign == "day" else "month" if sign == "month" else None
         number = NumberStyle(sign if sign in _OTHER else self._decimal, self._thousands)
         date = DateStyle(self._date_format, order, self._reading.format.century_from)
         return ValueStyle(number, date)
 
     def _verdict(self) -> str | None:
-        clear = {sign: where for sign, where in self._seen.items() if sign != _EITHER}
+        clear = self._clear_signs
         if len(clear) == 1 or not self._seen:
             return next(iter(clear), None)
         if self._field.type.kind in NUMBERS:

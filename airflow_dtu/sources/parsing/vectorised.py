@@ -4,6 +4,8 @@ Each function returns canonical text, and null for every value that it is not su
 to `numbers` and `dates`, which define the result and give the reasons.
 """
 
+from datetime import date
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -39,12 +41,24 @@ def vectorised_numbers(
 
 
 def vectorised_dates(values: pa.Array, kind: Kind, style: DateStyle, limits: Limits) -> pa.Array:
+    if kind == Kind.DATE and _are_iso_dates(values):
+        return values
     typed = _iso(values, kind, limits)
     if typed.null_count == values.null_count or kind == Kind.TIME:
         return typed
     rest = unless(typed.is_valid(), values).dictionary_encode()
     rewritten = _rewrite_as_iso(rest.dictionary, forms(kind, style)[0].pattern)
     return pc.coalesce(typed, _iso(rewritten, kind, limits).take(rest.indices))
+
+
+def _are_iso_dates(values: pa.Array) -> bool:
+    """Arrow's cast takes only YYYY-MM-DD, but also the year 0000."""
+    try:
+        values.slice(0, 100).cast(pa.date32())  # to fail takes long for each value
+        earliest = pc.min(values.cast(pa.date32()).cast(pa.int32())).as_py()
+    except pa.ArrowInvalid:
+        return False
+    return earliest is None or bool(earliest >= (date.min - date(1970, 1, 1)).days)
 
 
 def _matching(values: pa.Array, pattern: str) -> pa.Array:
