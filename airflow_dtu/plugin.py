@@ -41,13 +41,10 @@ class DtuPlugin(AirflowPlugin):
         """
         forks = sys.argv[1:2] == ["scheduler"] and "LocalExecutor" in conf.get("core", "executor")
         if forks and entry_points(group="airflow.plugins", name=cls.name):
-            import airflow_dtu.dag  # noqa: F401
-            from airflow_dtu.definition.job import Job
-            from airflow_dtu.definition.steps import KINDS
-
-            Job.model_rebuild()
-            for model in KINDS.values():
-                model.model_rebuild()
+            try:
+                _load_package()
+            except Exception:  # the scheduler serves other DAGs too
+                log.exception("airflow_dtu cannot be loaded")
 
     @property
     def fastapi_apps(self) -> list[Any]:  # type: ignore[override]
@@ -67,3 +64,13 @@ class DtuPlugin(AirflowPlugin):
             log.exception("The questions of DTU's tasks cannot be kept up to date")
             return []
         return [{"name": "DTU questions", "middleware": FreshQuestions}]
+
+
+def _load_package() -> None:
+    import airflow_dtu.dag  # noqa: F401
+    from airflow_dtu.definition.job import Job
+    from airflow_dtu.definition.steps import KINDS
+
+    Job.model_rebuild()
+    for model in KINDS.values():
+        model.model_rebuild()

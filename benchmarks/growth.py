@@ -22,7 +22,7 @@ job: growth
 rejects: {{accept: 100%, stop: 100%}}
 sources:
   In:
-    file: in.csv
+    {origin}
     fields: {{code: text, n: integer, word: text, since: date}}
     {source}
 staging:
@@ -65,6 +65,7 @@ class Feature:
     """The lines of an earlier run."""
     command: tuple[str, ...] = ("run",)
     key: str = "code"
+    origin: str = "file: in.csv"
     source: str = ""
     fields: str = ""
     staging: str = ""
@@ -81,12 +82,19 @@ def rule(step):
 
 
 RAISED = items("code = 'c' || (n - 1)")
+LEGACY = """CREATE TABLE legacy AS
+    WITH RECURSIVE s (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM s WHERE n + 1 < {rows})
+    SELECT 'c' || n AS code, n, '' AS word, '' AS since FROM s"""
 BOSS = "other: {lookup: Item, from: word}"
 FEATURES = {
     "insert": Feature(items()),
     "all work tables": Feature(items(), job="full_work_tables: true"),
     "update": Feature(RAISED, lines=raised, before=plain),
     "hash": Feature(RAISED, lines=raised, before=plain, source="changes: hash"),
+    "watermark": Feature(
+        items(), origin="query: SELECT * FROM legacy", source="changes: {watermark: n}", sql=LEGACY
+    ),
+    "partitions": Feature(items(), source="partitions: {by: hash, key: code, count: 4}"),
     "commit_every": Feature(items(), job="commit_every: 5000"),
     "rejects by type": Feature(items(), 0.5, lambda n: plain(n) if n % 2 else f"c{n},x,,"),
     "rejects by lookup": Feature(
@@ -136,8 +144,14 @@ FEATURES = {
         0.5,
         job=rule("{delete_rule: r, table: item, query: 'SELECT id FROM item WHERE n % 2 = 0'}"),
     ),
+    "export": Feature(items(), job=rule("{export: out.csv, query: 'SELECT * FROM item'}")),
     "preview": Feature(RAISED, 0, raised, plain, ("preview",)),
     "undo": Feature(items(), 0, before=plain, command=("undo", "--yes")),
+    "forget": Feature(
+        "SELECT COUNT(*) + 1 FROM tDTUItem",
+        before=plain,
+        command=("forget", "Item", "c7", "--yes"),
+    ),
 }
 
 
@@ -146,9 +160,8 @@ def measure(server, feature, rows):
         job, file = bench.folder / "job.yaml", bench.folder / "in.csv"
         head = f'datasources: {{db: "{bench.database.target}"}}'
         job.write_text(head + JOB.format(**vars(feature)))
-        bench.database.execute(
-            ";\n".join(filter(None, [SCHEMA.format(key=feature.key), feature.sql]))
-        )
+        statements = [SCHEMA.format(key=feature.key), feature.sql.format(rows=rows)]
+        bench.database.execute(";\n".join(filter(None, statements)))
         for lines, command in ((feature.before, ("run",)), (feature.lines, feature.command)):
             if lines:
                 file.write_text(

@@ -1,5 +1,8 @@
 """Job files as DAGs, before anything runs."""
 
+import os
+import subprocess
+import sys
 import textwrap
 
 import pytest
@@ -161,3 +164,13 @@ def test_provider_is_registered():
     from airflow.providers_manager import ProvidersManager
 
     assert "airflow-dtu" in ProvidersManager().providers
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("command", "is_loaded"), [("scheduler", True), ("api-server", False)])
+def test_only_the_scheduler_loads_the_package_for_its_tasks(tmp_path, command, is_loaded):
+    code = "import sys, airflow.plugins_manager as p; p.ensure_plugins_loaded()\n"
+    code += "print('airflow_dtu.dag' in sys.modules)"
+    environment = os.environ | {"AIRFLOW_HOME": str(tmp_path)}
+    said = subprocess.check_output([sys.executable, "-c", code, command], env=environment)
+    assert said.split()[-1].decode() == str(is_loaded)
