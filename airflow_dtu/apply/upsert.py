@@ -25,7 +25,7 @@ from airflow_dtu.database.expressions import ONE, Expression, any_of, flag, numb
 from airflow_dtu.definition import work_names
 from airflow_dtu.definition.types import TEXT
 from airflow_dtu.journal.findings import WARNING
-from airflow_dtu.staging.checks import TESTS_PER_SCAN, Fault, found_in
+from airflow_dtu.staging.checks import Fault, found_in
 from airflow_dtu.staging.model import StagedField, StagingTable, labels
 from airflow_dtu.staging.rejects import DEPENDS, RowFlags
 from airflow_dtu.staging.screening import UNDECIDED, ambiguities, not_found
@@ -121,12 +121,9 @@ class UpsertPass:
 
     def _found(self, faults: Iterable[Fault]) -> list[Fault]:
         """Most often there is none, and to pass a row over costs less than to aggregate it."""
-        found = []
-        for start in range(0, len(listed := list(faults)), TESTS_PER_SCAN):
-            own = listed[start : start + TESTS_PER_SCAN]
-            has_any = any_of([fault.condition for fault in own])
-            found += found_in(self._ctx.database, self.delta.table, own, has_any)
-        return found
+        listed = list(faults)
+        has_any = any_of([fault.condition for fault in listed])
+        return found_in(self._ctx.database, self.delta.table, listed, has_any)
 
     def _joined(self, faults: Iterable[Fault]) -> Iterator[Fault]:
         for fault in faults:

@@ -13,7 +13,7 @@ from airflow_dtu.errors import DtuError, JobError
 app = typer.Typer(
     help="Load files and legacy tables into a live database, and run migration rule lists.",
     epilog="Exit status: 0 succeeded, 1 failed, 2 mistake in the command or the job file, "
-    "3 more rejects than accepted or an error report with rows, 4 paused.",
+    "3 more rejects than accepted or an error report with rows, 4 paused, 130 interrupted.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,

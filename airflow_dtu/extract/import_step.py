@@ -111,7 +111,7 @@ class Import(SourceStep):
         check_filled(ctx, self.name)
         return {"RowsRead": rows}
 
-    def _first_pass(self, ctx: StepContext, loader: "SourceLoader") -> None:
+    def _read_into(self, ctx: StepContext, loader: "SourceLoader") -> None:
         if self.source.file or self.name in ctx.files:
             loader.read_files(dict(enumerate(Inbox(ctx, self.name).files())))
             return
@@ -135,10 +135,10 @@ class Import(SourceStep):
                 from airflow_dtu.incremental.by_hash import ChangedRows
 
                 with ChangedRows(Capture(ctx, self.name), loader) as changed:
-                    self._first_pass(ctx, loader)
+                    self._read_into(ctx, loader)
                     audit = changed.load()
             else:
-                self._first_pass(ctx, loader)
+                self._read_into(ctx, loader)
                 loader.convert()
         self._record(ctx, loader.reader.files, loader.reader.notices)
         if loader.has_rejects:
@@ -175,7 +175,7 @@ class Import(SourceStep):
             return ["no file is ready yet. The run will wait for one."]
         rejected, first = 0, ""
         with SourceLoader(ctx, self.name, holds_back=True) as loader:
-            self._first_pass(ctx, loader)
+            self._read_into(ctx, loader)
             for checked in loader.reader.typed():
                 rejected += len(checked.problems[work_names.ROW].unique())
                 for problem in checked.problems.slice(0, int(not first)).to_pylist():

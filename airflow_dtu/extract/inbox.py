@@ -121,8 +121,9 @@ class Inbox:
         for row in self._ctx.journal.select(FILE, RunID=self._ctx.run_id, Source=self._name):
             with suppress(OSError):
                 if state_of(Path(row.Path)) != (row.Bytes, moment(row.Modified)):
-                    reason = "has changed since it was read. This run has loaded it as it was"
-                    self._ctx.findings.warn(reason, path=row.Path)
+                    reason = "has changed since it was read. This run has its rows as they were"
+                    advice = f"To read it again, run again from import_{self._name}"
+                    self._ctx.findings.warn(f"{reason}. {advice}", path=row.Path)
 
     def all_there(self) -> dict[str, InputFile]:
         """Every file that matches now, by its label, in the format of its first entry."""

@@ -183,11 +183,21 @@ class ReadPartition(_Partitioned):
             if path not in there:
                 raise InputError(f"{path}: the file has gone. Run again from {self.split_id}.")
             files[int(own)] = there[path]
+        if ctx.attempt > 1 and any(each.needs_whole_input for each in ctx.job.staging.values()):
+            self._refuse_new_files(ctx)
         if self.how.by == "file":
             ctx.stats.notes.append(
                 ", ".join(PurePosixPath(file.label).name for file in files.values())
             )
         loader.read_files(files)
+
+    def _refuse_new_files(self, ctx: StepContext) -> None:
+        """A file that was sent again may have come in other parts, whose rows would seem absent."""
+        shares = ctx.journal.select(PARTITION, RunID=ctx.run_id, StepID=self.split_id)
+        known = {path for share in shares for path in json.loads(share.Files).values()}
+        for file in Inbox(ctx, self.name).files():
+            if (path := _within_job(ctx, file.label)) not in known:
+                raise InputError(f"{path}: the file is new. Run again from {self.split_id}.")
 
     def _read_filtered(self, ctx: StepContext, loader: "SourceLoader") -> None:
         query, label = self._query(ctx), self._query_label()

@@ -79,6 +79,12 @@ class RawBatch:
     def only(self, mask: pa.Array) -> "RawBatch":
         return self.unpack(self.pack().filter(mask))
 
+    def keeping(self, wanted: Sequence[object]) -> "RawBatch":
+        """Without the values of the fields for which `wanted` is false."""
+        nothing = pa.nulls(len(self))
+        kept = zip(self.values, wanted, strict=True)
+        return replace(self, values=[each if is_kept else nothing for each, is_kept in kept])
+
     def pack(self) -> pa.RecordBatch:
         columns = list(chain([self.lines, self.faults, self.shown], self.values, self.marks))
         return pa.RecordBatch.from_arrays(columns, [str(n) for n in range(len(columns))])

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
+from airflow_dtu import names
 from airflow_dtu.arrays import unless
 from airflow_dtu.definition.source import FileFormat, Source
 from airflow_dtu.definition.types import FieldType
@@ -55,7 +56,7 @@ class SourceReader:
         self.notices: list[Notice] = []
         self.expects_rows = True
         self.on_rows: Callable[[RawBatch], None] | None = None
-        """Sees in the first pass the batches that `held` will give."""
+        """Sees each batch as it is read."""
         self._source, self._limits, self._first_row = source, limits, first_row
         self._progress = progress
         self._batch_rows = max(1, min(batch_rows or source.batch_size, BATCH_CELLS // len(types)))
@@ -116,7 +117,9 @@ class SourceReader:
     ) -> None:
         """Reads the result of a query for `held`. A row's line is its number."""
         reading = self._reading(label, self._source)
-        for _ in self._read(read_query(columns, batches, reading), reading, number):
+        for _ in self._read(
+            read_query(columns, batches, reading), reading, number, holds_back=True
+        ):
             pass
 
     def read_frames(self, label: str, frames: Iterable[Any]) -> None:
@@ -124,7 +127,7 @@ class SourceReader:
         from airflow_dtu.sources.formats.dataframes import read_frames
 
         reading = self._reading(label, self._source)
-        for _ in self._read(read_frames(frames, reading), reading, None):
+        for _ in self._read(read_frames(frames, reading), reading, None, holds_back=True):
             pass
 
     def column_of(self, field: str, label: str, columns: Sequence[str]) -> str:
@@ -159,17 +162,20 @@ class SourceReader:
         number: int | None,
         patches: Patches | None = None,
         *,
-        holds_back: bool = True,
+        holds_back: bool,
     ) -> Iterator[HeldBatch | None]:
         number, rows = len(self.files) if number is None else number, 0
         earlier_rows = sum(file.rows for file in self.files)
         settings, footer = self._source.fields, reading.format.footer
         inferences = [FormatInference(spec, settings[spec.name], reading) for spec in self._fields]
         hold = partial(self._holder, reading, self._first_row + number * ROWS_PER_FILE)
-        start, sums_start, waits = self._spool.mark(), self._summed.mark(), holds_back
+        start, waits = self._spool.mark(), holds_back
+        self._summed.rewind(0)
         for sent in self._bounded(batches):
             if footer and footer.sums:
-                self._summed.add(sent)
+                self._summed.add(
+                    sent.keeping([names.find(f.name, footer.sums) for f in self._fields])
+                )
             raw = patches.apply(sent) if patches else sent
             _observe(inferences, raw)
             if raw is not sent:  # a value that was corrected may be the only sign of the format
@@ -185,8 +191,7 @@ class SourceReader:
         styles = [each.infer() for each in inferences]
         for spec, style in zip(self._fields, styles, strict=True):
             for control in (each for each in reading.control_sums if each.field == spec.name):
-                summed = partial(self._summed.read, sums_start)
-                check_sum(control, settings[spec.name], style, summed, reading)
+                check_sum(control, settings[spec.name], style, self._summed.read, reading)
         self._record(reading, number, rows, inferences)
         waiting = partial(self._spool.read, start, self._spool.mark())
         if holds_back:

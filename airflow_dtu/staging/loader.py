@@ -77,12 +77,15 @@ class SourceLoader:
         )
         self.loaded = 0
         self.has_rejects = False
+        self._found_before = ctx.findings.kept.mark()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error: object, *_: object) -> None:
         self.reader.__exit__()
+        if error:  # the rejects of a file that is refused as a whole would only mislead
+            self._ctx.findings.kept.rewind(self._found_before)
 
     def read_files(self, files: Mapping[int, InputFile]) -> None:
         """Each by its number among the source's files."""

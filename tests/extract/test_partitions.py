@@ -204,3 +204,16 @@ def test_only_preview_archive_and_corrections_work_with_partitions(people):
         {"read": 1, "updated": 1, "kept": 2},
         [],
     )
+
+
+def test_repeated_partition_refuses_a_new_file_whose_rows_would_seem_absent(project, database):
+    database.execute("CREATE TABLE t (n INTEGER);\nINSERT INTO t VALUES (1), (2)")
+    project.job("""
+        sources: {S: {file: "*.csv", partitions: file, fields: {n: integer}}}
+        staging: {T: {table: t, key: n, from: S, absent: {delete: true, limit: 100%}}}
+    """)
+    assert project.load("other\n1\n2\n", "a.csv").outcome == "failed"
+    project.write("a.csv", "n\n1\n")
+    project.write("b.csv", "n\n2\n")
+    assert "b.csv: the file is new. Run again from split_S" in project.resume().error
+    assert project.resume("--from", "split_S").counts("T")["unchanged"] == 2

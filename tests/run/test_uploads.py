@@ -363,7 +363,11 @@ def test_corrected_file_is_read_in_the_notation_that_the_page_shows(project, upl
         """
     )
     book = openpyxl.Workbook()
-    for row in [("Code", "Rate", "Day"), ("A", 1.234, "30.02.2020"), ("B", 2.5, "02.03.2020")]:
+    for row in [
+        ("Code", "Rate", "Day"),
+        ("A", 1.234, "30.03.2020 25:00"),
+        ("B", 2.5, "02.03.2020"),
+    ]:
         book.active.append(row)
     book.save(path := project.folder / "up.xlsx")
     preview = uploads.preview(path.read_bytes(), path.name)

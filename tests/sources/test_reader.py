@@ -187,7 +187,7 @@ def test_hashes_and_meaning_stay_as_journals_hold_them(tmp_path):
     ("type", "given", "expected", "waiting"),
     [
         ("date", "2020-02-29 13.2.2020 1.2.2020", "2020-02-29 2020-02-13 2020-02-01", 0),
-        ("date", "1/1/2020 1/2/2020 1/13/2020", "2020-01-01 2020-01-02 2020-01-13", 2),
+        ("date", "1/1/2020 1/2/2020 1/13/2020", "2020-01-01 2020-01-02 2020-01-13", 3),
         ("decimal(9,3)", "7 2,5 1.234", "7.000 2.500 1234.000", 0),
         ("decimal(9,3)", "7 1.234 2,5", "7.000 1234.000 2.500", 2),
         ("decimal(9,2)", "1.999 2,5", "1999.00 2.50", 2),
@@ -210,3 +210,20 @@ def test_rows_wait_only_from_the_first_value_that_later_ones_may_explain(
 def test_one_bad_date_among_iso_dates_is_rejected(tmp_path, value):
     (tmp_path / "a.csv").write_text("a\n" + "2020-02-29\n" * 200 + f"{value}\n")
     assert list(load(tmp_path / "a.csv", {"a": "date"}).rejects) == [202]
+
+
+@pytest.mark.parametrize("value", ["02/31/2020", "04/31/2020", "02/29/2021", "02/29/1900"])
+def test_a_date_that_does_not_exist_shows_no_order(tmp_path, value):
+    (tmp_path / "a.csv").write_text(f"a\n01/02/2024\n{value}\n")
+    with pytest.raises(InputError, match="can be read two ways"):
+        load(tmp_path / "a.csv", {"a": "date"})
+    (tmp_path / "a.csv").write_text(f"a\n02/01/2024\n{value}\n29/02/2000\n")
+    assert load(tmp_path / "a.csv", {"a": "date"}).good == [("2024-01-02",), ("2000-02-29",)]
+
+
+@pytest.mark.parametrize("size", [1, 9])
+def test_a_reason_does_not_depend_on_the_batches(tmp_path, size):
+    (tmp_path / "a.csv").write_text("a\nsoon\n31/31/2020\n02/13/2020\n")
+    assert load(tmp_path / "a.csv", {"a": "date"}, batch_size=size).outcomes == [
+        *("!not a date", "!not a date with the month first", "2020-02-13")
+    ]

@@ -259,3 +259,14 @@ def test_an_inline_text_wins_over_a_value_beside_it(tmp_path):
     path = write_workbook(tmp_path / "a.xlsx", Data=[["a"], ["0017"]])
     rewrite(path, "<is><t>0017", "<v>17</v><is><t>0017")
     assert load(path, "a").good == [("0017",)]
+
+
+def test_dates_that_excel_has_half_converted_fail(path):
+    with pytest.raises(InputError, match=r'"21/08/2022" is a text.*swapped'):
+        outcomes(path, "date", [date(2022, 3, 8), "21/08/2022"])
+
+
+@pytest.mark.parametrize("sound", [date(2022, 3, 13), "04/05/2022"])
+def test_typed_dates_load_beside_cells_that_excel_cannot_have_swapped(path, sound):
+    found = outcomes(path, "date", [date(2022, 3, 8), "21/08/2022", sound])
+    assert found[:2] == ["2022-03-08", "2022-08-21"]

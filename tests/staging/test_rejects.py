@@ -59,3 +59,11 @@ def test_row_with_two_problems_counts_once(load, project):
 def test_header_without_rows_warns_and_changes_nothing(load):
     result = load("{}", "K,V\n")
     assert (result.status, result.outcome, result.counts("Item")) == (0, "warnings", {})
+
+
+def test_file_that_is_refused_at_its_end_leaves_no_rejects(project, database):
+    database.execute("CREATE TABLE item (K INTEGER, V VARCHAR(3))")
+    project.job(JOB.replace("REJECTS", "{}").replace("in.csv", "in.csv, batch_size: 1"))
+    result = project.load('K,V\nx,a\n"1,0",b\n2.0,c\n')
+    assert "disagree" in result.error
+    assert not result.rejects

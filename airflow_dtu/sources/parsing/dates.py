@@ -34,6 +34,7 @@ _MONTHS = {
     word: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for word in (name, name[:3])
 } | {"sept": 9}
 _SERIAL = re.compile("[1-7][0-9]{4}(?:[.,][0-9]+)?")
+_DAY_OR_MONTH_FIRST = re.compile("[0-9]{1,2}[-./]")
 _NOUNS = {Kind.DATE: "date", Kind.TIME: "time", Kind.DATETIME: "date and time"}
 
 
@@ -55,7 +56,7 @@ def parse_date(text: str, kind: Kind, style: DateStyle, limits: Limits) -> str:
     if match is None:
         if kind != Kind.TIME and _SERIAL.fullmatch(text):
             raise ValueError("is a number, not a date: in Excel, format the cell as a date")
-        raise ValueError(_expectation(kind, style))
+        raise ValueError(_expectation(text, kind, style))
     parts = match.groupdict()
     if parts.get("offset"):
         raise ValueError("has a UTC offset, which the field cannot hold")
@@ -65,7 +66,7 @@ def parse_date(text: str, kind: Kind, style: DateStyle, limits: Limits) -> str:
         day = "" if kind == Kind.TIME else _day(parts, style)
         clock = _clock(parts)
     except (KeyError, ValueError):
-        raise ValueError(_expectation(kind, style)) from None
+        raise ValueError(_expectation(text, kind, style)) from None
     fraction = (parts.get("fraction") or "").rstrip("0")
     if kind == Kind.DATE:
         if fraction or clock != "00:00:00":
@@ -121,11 +122,10 @@ def _clock(parts: dict[str, str]) -> str:
     return time(hour, minute, second).isoformat()
 
 
-@cache
-def _expectation(kind: Kind, style: DateStyle) -> str:
+def _expectation(text: str, kind: Kind, style: DateStyle) -> str:
     declared = parse_date_format(style.format) if style.format else None
     if declared and (not declared.date if kind == Kind.TIME else declared.date):
         return f"not a {_NOUNS[kind]} in the form {style.format}"
-    if style.order:
+    if style.order and _DAY_OR_MONTH_FIRST.match(text):
         return f"not a {_NOUNS[kind]} with the {style.order} first"
     return f"not a {_NOUNS[kind]}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from airflow_dtu.arrays import any_matches, content, first_true, integer, strings, unless
+from airflow_dtu.arrays import any_matches, content, first_true, integer, only, strings, unless
 from airflow_dtu.definition.source import SourceField
 from airflow_dtu.definition.types import Kind, parse_date_format
 from airflow_dtu.marks import Mark
@@ -53,7 +53,9 @@ class FormatInference:
         else:
             self.sign = None
         self.has_native_numbers = False
-        self._has_separators = False
+        self._depends_on_sign = False
+        self._cells: set[str] = set()
+        """Which of the `_DATE_CELLS` there are."""
         self._seen: dict[str, tuple[int, str]] = {}
 
     def observe(self, values: pa.Array, marks: pa.Array, lines: pa.Array) -> None:
@@ -63,6 +65,8 @@ class FormatInference:
         if not (self._signs or kind in NUMBERS):
             return
         if marks.type != pa.null():
+            if kind not in NUMBERS:
+                self._observe_cells(only(pc.equal(marks, integer(Mark.NATIVE)), values))
             values = unless(pc.not_equal(marks, integer(Mark.TEXT)), values)
         if kind in NUMBERS and may_have_signs(values):
             values = self._without_signs(self._filled(values), lines)
@@ -70,24 +74,42 @@ class FormatInference:
             return
         if kind in NUMBERS and b"." not in (data := content(values)) and b"," not in data:
             return
-        self._has_separators = kind in NUMBERS
         values = self._filled(values)
         if kind not in NUMBERS and _start_with_years(values):
             return
+        self._depends_on_sign = True
+        self._look_for_signs(values, lines)
+
+    def _look_for_signs(self, values: pa.Array, lines: pa.Array) -> None:
         open_signs = {
             sign: pattern
             for sign, pattern in self._signs.items()
-            if sign not in self._seen and not (sign == _EITHER and self._seen)
+            if sign not in self._seen and not (sign == _EITHER and self._seen and not self._cells)
         }
         # Most batches show nothing new, which one search can tell.
         if not open_signs or not any_matches(values, f"^(?:{'|'.join(open_signs.values())})"):
             return
         for sign, pattern in open_signs.items():
             found = pc.match_substring_regex(values, f"^{pattern}")
-            if sign == _EITHER and kind not in NUMBERS:
+            if sign == _EITHER and self._field.type.kind not in NUMBERS:
                 found = pc.and_not(found, pc.match_substring_regex(values, _SAME_EITHER_WAY))
             if (index := first_true(found)) is not None:
                 self._seen[sign] = (lines[index].as_py(), values[index].as_py()[:40])
+
+    def _observe_cells(self, dates: pa.Array) -> None:
+        unseen = (each for each in _DATE_CELLS if each not in self._cells)
+        self._cells |= {each for each in unseen if any_matches(dates, each)}
+
+    def _refuse_half_converted(self) -> None:
+        """Excel makes cells of the dates that fit its own order, and leaves the others as text."""
+        if self._cells == {_SWAPPABLE_CELL} and self._seen and _EITHER not in self._seen:
+            line, value = min(self._seen.values())
+            raise self._reading.error(
+                f'column "{self._field.column}": "{value}" is a text, while all date cells have '
+                "a day up to 12. Excel may have swapped their days and months when it opened a "
+                "text file. Load that file instead. If the cells are right, set `date_format`.",
+                line,
+            )
 
     def _filled(self, values: pa.Array) -> pa.Array:
         values = pc.utf8_trim_whitespace(values)
@@ -106,7 +128,7 @@ class FormatInference:
     @property
     def is_clear(self) -> bool:
         """Whether `style` gives the values so far their meaning, whatever values follow."""
-        return len(self._clear_signs) == 1 or not (self._seen or self._has_separators)
+        return len(self._clear_signs) == 1 or not self._depends_on_sign
 
     @property
     def _clear_signs(self) -> dict[str, tuple[int, str]]:
@@ -115,6 +137,7 @@ class FormatInference:
     def infer(self) -> ValueStyle:
         """After the last value."""
         self.sign = self.sign or self._verdict()
+        self._refuse_half_converted()
         return self.style()
 
     def style(self) -> ValueStyle:
@@ -138,6 +161,7 @@ class FormatInference:
         if clear:
             (earlier, other), (line, value) = sorted(clear.values())
             reason = f'"{value}" and "{other}" in line {earlier} disagree on {doubt}'
+            advice = f"A file that mixes both must be corrected. If this is a typo: {advice}"
         else:
             line, value = self._seen[_EITHER]
             reason = f'"{value}" can be read two ways, and no other value shows {doubt}'
@@ -193,14 +217,27 @@ def _number_signs(may_group: bool, decimals: int) -> dict[str, str]:
     return {sign: f"[-+({MINUS}]?(?:{forms})[-)]?$" for sign, forms in signs.items()}
 
 
+_OTHER_MONTHS = ("|".join(f"{d:02}" for d in range(1, 13) if d != m) for m in range(1, 13))
+_SWAPPABLE_CELL = "|".join(
+    rf"^\d{{4}}-{month:02}-(?:{days})" for month, days in enumerate(_OTHER_MONTHS, 1)
+)
+_DATE_CELLS = (_SWAPPABLE_CELL, r"^\d{4}-\d\d-(?:1[3-9]|[23])")
 _SAME_EITHER_WAY = "^(?:" + "|".join(f"0?{n}[-./] ?0?{n}" for n in range(1, 13)) + ")[-./]"
 
 
 def _date_signs(short_years: bool) -> dict[str, str]:
-    low, high = "(?:0?[1-9]|1[0-2])", r"(?:1[3-9]|2\d|3[01])"
-    year = r"(?:\d{4}|\d{2})" if short_years else r"\d{4}"
-    pairs = {"day": (high, low), "month": (low, high), _EITHER: (low, low)}
+    """Only a date that exists shows an order: 02/31/2020 is just a mistake."""
+    low, year = "(?:0?[1-9]|1[0-2])", r"(?:\d{4}|\d{2})" if short_years else r"\d{4}"
+    by_four = "(?:0[48]|[2468][048]|[13579][26])"
+    leap_year = rf"(?:(?:\d\d){'?' * short_years}{by_four}|{by_four}00{'|00' * short_years})"
+    late = [
+        (r"(?:1[3-9]|2[0-8])", low, year),
+        ("(?:29|30)", "(?:0?[13-9]|1[0-2])", year),
+        ("31", "(?:0?[13578]|1[02])", year),
+        ("29", "0?2", leap_year),
+    ]
+    parts = {"day": late, "month": [(m, d, y) for d, m, y in late], _EITHER: [(low, low, year)]}
     return {
-        sign: f"{first}[-./] ?{second}[-./] ?{year}(?:$|[T, ])"
-        for sign, (first, second) in pairs.items()
+        sign: f"(?:{'|'.join(map('[-./] ?'.join, forms))})(?:$|[T, ])"
+        for sign, forms in parts.items()
     }

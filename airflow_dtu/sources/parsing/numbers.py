@@ -55,9 +55,8 @@ def parse_number(
     if number is None:
         other = NumberStyle("," if style.point == "." else ".")
         mark = "point" if style.point == "." else "comma"
-        raise ValueError(
-            f"not a number with a decimal {mark}" if _read(text, other) else "not a number"
-        )
+        has_other = ("." in text or "," in text) and _read(text, other)
+        raise ValueError(f"not a number with a decimal {mark}" if has_other else "not a number")
     if shift:
         number = number.scaleb(shift, Context(prec=len(text)))
     if type.kind == Kind.FLOAT:
