@@ -21,9 +21,11 @@ class Mark(IntEnum):
     NOT_NESTED = 11
     LARGE_FLOAT = 12
     NOT_FINITE = 13
+    LEFT_OUT = 14
 
 
 MARK_FAULTS = {
+    Mark.LEFT_OUT: "is not in the message. If that means empty, set the field's `optional: true`",
     Mark.NOT_FINITE: "is not a number, but stands for a missing or endless one",
     Mark.ERROR: "is an error cell",
     Mark.NO_RESULT: "is a formula with no stored result: open the workbook in Excel and save it",

@@ -5,7 +5,7 @@ import tempfile
 
 import pytest
 
-from tests.support import databases, mariadb, mssql, postgres
+from tests.support import databases, mariadb, mssql, postgres, rabbitmq
 from tests.support import project as project_support
 from tests.support.project import Project
 from tests.support.small_jobs import content, importing, people, staff  # noqa: F401
@@ -109,3 +109,19 @@ def _skip_what_babelfish_lacks(request):
     )
     if marker and on_mssql and mssql.is_babelfish(MSSQL_URL):
         pytest.skip(f"Babelfish {marker.args[0]}")
+
+
+@pytest.fixture(scope="session")
+def broker():
+    server = rabbitmq.RabbitMq(require(rabbitmq.find_program(), "RabbitMQ (rabbitmq-server)"))
+    yield server
+    server.remove()
+
+
+@pytest.fixture(scope="session")
+def logging_server(postgres_programs):
+    plugin = postgres_programs.parent / "lib" / "wal2json.so"
+    require(plugin.exists(), "wal2json (Debian's package postgresql-NN-wal2json)")
+    server = postgres.PostgresServer(postgres_programs, logical=True)
+    yield server
+    server.remove()

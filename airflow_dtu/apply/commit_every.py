@@ -8,7 +8,7 @@ from typing import Self
 
 import sqlalchemy as sa
 
-from airflow_dtu.apply.duplicates import Followers, choose_rows
+from airflow_dtu.apply.duplicates import Followers
 from airflow_dtu.apply.handler import (
     ApplyHandler,
     stop_deferring,
@@ -17,7 +17,7 @@ from airflow_dtu.apply.handler import (
 )
 from airflow_dtu.apply.lifecycle.comebacks import Comebacks
 from airflow_dtu.apply.restarts import RestartState, check_deferred, with_restarts
-from airflow_dtu.apply.step import Apply, applied_by, as_part, run_part
+from airflow_dtu.apply.step import Apply, applied_by, as_part, choose_rows, run_part
 from airflow_dtu.apply.upsert import UpsertPass
 from airflow_dtu.database.catalogue import TableInfo
 from airflow_dtu.database.expressions import Expression, number
@@ -62,6 +62,8 @@ def _obstacles(ctx: StepContext, parts: Parts) -> Iterator[str]:
     for index, staging in enumerate(staging_tables):
         if staging.spec.handler:
             yield f"the handler of staging {staging.name} needs all rows at once."
+        if staging.spec.operation:
+            yield f"the changes of staging {staging.name} are applied all together."
         if staging.spec.periods:
             yield f"the periods of staging {staging.name} need all rows at once."
         later = [each.base.path for each in staging_tables[index:]]

@@ -62,7 +62,7 @@ class Delta:
         self._first = first
         self._overlay = overlay
         self._overlaid = overlay.values if overlay else {}
-        self._renames = bool(overlay and overlay.renames)
+        self.renames = bool(overlay and overlay.renames)
         self._indexed: set[str] = set()
         self._shared: dict[str, str] = {}
         self._ctx = ctx
@@ -94,7 +94,7 @@ class Delta:
 
     @property
     def _of_base_row(self) -> dict[str, ColumnInfo]:
-        return self.staging.identity_columns | (self.staging.key_columns if self._renames else {})
+        return self.staging.identity_columns | (self.staging.key_columns if self.renames else {})
 
     def _shape(self) -> Iterator[tuple[str, str]]:
         yield "DTUID", self._database.types.row_key
@@ -126,7 +126,7 @@ class Delta:
     @property
     def stored_key(self) -> list[Expression]:
         """The key that a row's base row has until it is written."""
-        return self.staging.key_in(self.table) if self._renames else self.key_values
+        return self.staging.key_in(self.table) if self.renames else self.key_values
 
     @property
     def inserted_fields(self) -> list[StagedField]:
@@ -271,7 +271,7 @@ class Delta:
         key, fields = self.staging.key, self.staging.key_fields
         values = [given[field.name] for field in fields]
         resolved = [~unresolved[f.name] for f in fields if f.lookup and key.may_be_empty(f.column)]
-        if self._overlay and self._renames:
+        if self._overlay and self.renames:
             pairs = zip(self.staging.key_in(self._overlay.table), values, strict=True)
             values = [sa.case((self._overlay.has_row, old), else_=new) for old, new in pairs]
         return sa.and_(key.matches(stored, values), *resolved)
@@ -364,7 +364,7 @@ class Delta:
         if field.in_key:
             # A key that matched can still differ, in letter case for one.
             exact = column.compares_exactly and self.staging.spec.match != "ignore_case"
-            fixed = (exact and not self._renames) or column.generated == Generated.ALWAYS
+            fixed = (exact and not self.renames) or column.generated == Generated.ALWAYS
             return new, never if fixed else self._database.expressions.differs(new, old, column)
         differs = sa.and_(new.is_not(None), self._database.expressions.differs(new, old, column))
         if self._is_insert_only(field):

@@ -7,7 +7,6 @@ import sqlalchemy as sa
 
 from airflow_dtu import names
 from airflow_dtu.apply.last_wins import RepeatedRows
-from airflow_dtu.apply.lifecycle.former_keys import FormerKeys
 from airflow_dtu.database.expressions import (
     ONE,
     ZERO,
@@ -24,7 +23,6 @@ from airflow_dtu.staging.input_rows import failed_to_type
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.model import StagingTable, labels
 from airflow_dtu.staging.rejects import RowFlags
-from airflow_dtu.staging.screening import screen
 from airflow_dtu.staging.source_values import input_value, input_values
 from airflow_dtu.steps.context import StepContext
 
@@ -56,7 +54,7 @@ class Followers:
         )
         if not database.count(rows.subquery()):
             return None
-        members = _members(self.ctx, rows)
+        members = members_of(self.ctx, rows)
         database.write(sa.delete(self.table).where(c.Follower.in_(sa.select(members.c.Member))))
         RepeatedRows(self.ctx, self.staging, members).fold()
         self.add(members)
@@ -89,22 +87,14 @@ class Followers:
         flags.record([Fault(is_rejected, reason, labels(key), staging.shown(*key), message, pairs)])
 
 
-def choose_rows(ctx: StepContext, staging: StagingTable) -> Followers | None:
-    """Reject rows on their own merits, and leave one to write for each key."""
-    screen(ctx, staging)
-    if staging.former_key:
-        FormerKeys(ctx, staging).reject_unclear()
-    return _RepeatedKeys(ctx, staging).settle()
-
-
-def _members(ctx: StepContext, rows: Query) -> sa.Table:
+def members_of(ctx: StepContext, rows: Query) -> sa.Table:
     """A table of rows that share keys: each `Member`, its `Family`, and its `Place` in that."""
     types = ctx.database.types
     shape = {"Member": types.row_key, "Family": types.bigint, "Place": types.bigint}
     return ctx.database.scratch.fill(shape, rows)
 
 
-class _RepeatedKeys:
+class RepeatedKeys:
     """Carries out a staging table's `duplicates`."""
 
     def __init__(self, ctx: StepContext, staging: StagingTable) -> None:
@@ -136,8 +126,8 @@ class _RepeatedKeys:
             return None
         rows, order = self._in_order()
         if policy == "last" and not staging.spec.duplicates:
-            self._flags.record([self._newest_ties(rows, order)])
-        members = _members(ctx, self._repeated(rows, [*order, *work.order]))
+            self._flags.record([self.newest_ties(rows, order)])
+        members = members_of(ctx, self._repeated(rows, [*order, *work.order]))
         takes_last = staging.takes_last(ctx)
         if policy == "last":
             RepeatedRows(ctx, staging, members).reject_own_faults()
@@ -163,7 +153,7 @@ class _RepeatedKeys:
         return rows, [flag(mark.is_not(None)), mark]
 
     def _repeated(self, rows: sa.FromClause, order: Sequence[Expression]) -> Query:
-        """The good rows of repeated keys, for `_members`."""
+        """The good rows of repeated keys, for `members_of`."""
         work = self._work
         ranked = (
             sa.select(
@@ -220,7 +210,7 @@ class _RepeatedKeys:
         joined = work.table.join(torn, torn.c.id == work.id)
         return self._conflict(torn.c.torn == ONE, torn.c.other, joined)
 
-    def _newest_ties(self, rows: sa.FromClause, order: Sequence[Expression]) -> Fault:
+    def newest_ties(self, rows: sa.FromClause, order: Sequence[Expression]) -> Fault:
         """Where a key's newest rows have the same watermark and differ, none is known to win."""
         work = self._work
         age = sa.func.rank().over(partition_by=self._key, order_by=[part.desc() for part in order])

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from airflow_dtu.apply.cycles import CycleCheck
+from airflow_dtu.apply.delta import Overlay
 from airflow_dtu.apply.duplicates import Followers
 from airflow_dtu.apply.last_wins import keep_overruling_rows
 from airflow_dtu.apply.lifecycle.absent import AbsentRows
@@ -119,6 +120,8 @@ class ApplyHandler:
     def __post_init__(self) -> None:
         self.inserted: list[Ids] = []
         self.written: list[Ids] = []
+        self.deleted = 0
+        """The staged rows that delete a stored one."""
         self._targets: list[AppliedTable] = []
         self._to_delete: Gone | None = None
 
@@ -181,7 +184,7 @@ class ApplyHandler:
         settled = Settled(self.account(totals), good, self.count_superseded())
         if staging.takes_last(ctx):
             keep_overruling_rows(ctx, staging)
-        if staging.spec.absent and ctx.is_partial_for(staging.spec):
+        if staging.spec.absent and not self.has_whole_input():
             ctx.stats.notes.append(
                 f"`absent` of {staging.name} is left out, as the input is partial"
             )
@@ -194,6 +197,13 @@ class ApplyHandler:
             if marked:
                 ctx.stats.notes.append(f"{marked:,} row(s) of {staging.base.name} are absent")
         return settled
+
+    def has_whole_input(self) -> bool:
+        return not self.ctx.is_partial_for(self.staging.spec)
+
+    def overlay_of(self, part: StagingTable) -> Overlay | None:
+        """For the pass of a 1:1 table."""
+        return None
 
     def delete_absent(self) -> None:
         """Once the later applies have run: they may delete or move the rows that refer to these."""
@@ -220,7 +230,13 @@ class ApplyHandler:
             waiting = [field for field in waiting_for(part, later) if not field.in_key]
             postponed = self._postponed(part, later)
             own = UpsertPass(
-                self.ctx, part, part.fields, waiting, has_written=True, postponed=postponed
+                self.ctx,
+                part,
+                part.fields,
+                waiting,
+                has_written=True,
+                postponed=postponed,
+                overlay=self.overlay_of(part),
             )
             self.write_by(own, *among)
 
@@ -304,7 +320,8 @@ class ApplyHandler:
             "Applied": 1,
             "Inserted": new,
             "Updated": written - new,
-            "Unchanged": settled.good - written - settled.superseded,
+            "Unchanged": settled.good - written - settled.superseded - self.deleted,
+            "Deleted": self.deleted,
             "Superseded": settled.superseded,
             "Kept": kept,
         }

@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from airflow_dtu.apply.dependants import Causes, Edges, labelled_key
-from airflow_dtu.apply.duplicates import choose_rows
+from airflow_dtu.apply.step import choose_rows
 from airflow_dtu.database.expressions import Expression
 from airflow_dtu.staging.checks import Fault
 from airflow_dtu.staging.layout import providers

@@ -3,9 +3,13 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+import sqlalchemy as sa
+
 from airflow_dtu.apply.auto_add import AutoAdd
-from airflow_dtu.apply.duplicates import Followers
+from airflow_dtu.apply.duplicates import Followers, RepeatedKeys
+from airflow_dtu.apply.feeds.order import FeedOrder
 from airflow_dtu.apply.handler import ApplyHandler
+from airflow_dtu.apply.lifecycle.former_keys import FormerKeys
 from airflow_dtu.apply.procedure import OwnProcedure
 from airflow_dtu.apply.upsert import UpsertPass
 from airflow_dtu.definition import work_names
@@ -15,6 +19,7 @@ from airflow_dtu.errors import JobError, StepError
 from airflow_dtu.incremental.guards import refuse_sql_on_changes
 from airflow_dtu.staging.layout import layout_of
 from airflow_dtu.staging.model import StagingTable
+from airflow_dtu.staging.screening import screen
 from airflow_dtu.staging.user_sql import run_user_sql
 from airflow_dtu.steps.context import StepContext
 from airflow_dtu.steps.step import Step
@@ -86,6 +91,18 @@ class Apply(Step):
         added = [f.lookup for _, f in staging.all_fields if f.lookup and f.auto_add]
         tables = [self._job.staging[name].table for name in (self.name, *added)]
         return [(None, name) for name in (*tables, *staging.one_to_one) if self.spec.active]
+
+
+def choose_rows(
+    ctx: StepContext, staging: StagingTable, found_earlier: sa.Table | None = None
+) -> Followers | None:
+    """Reject rows on their own merits, and leave one to write for each key."""
+    if staging.spec.operation:
+        return FeedOrder(ctx, staging).settle(found_earlier)
+    screen(ctx, staging)
+    if staging.former_key:
+        FormerKeys(ctx, staging).reject_unclear()
+    return RepeatedKeys(ctx, staging).settle()
 
 
 def applied_by(ctx: StepContext, steps: Iterable[Step]) -> list[StagingTable]:

@@ -5,13 +5,13 @@ from functools import partial
 from typing import Any
 
 from airflow_dtu.apply.commit_every import Intervals, check_intervals
-from airflow_dtu.apply.duplicates import choose_rows
+from airflow_dtu.apply.feeds.order import find_early
 from airflow_dtu.apply.handler import ApplyHandler, Settled, stop_deferring, warn_of_empty_lookups
 from airflow_dtu.apply.languages import earlier_language
 from airflow_dtu.apply.late_rejects import chained_faults
 from airflow_dtu.apply.ordering import check_order, schema_order
 from airflow_dtu.apply.restarts import RestartState, check_deferred, with_restarts
-from airflow_dtu.apply.step import Apply, applied_by, as_part, run_part
+from airflow_dtu.apply.step import Apply, applied_by, as_part, choose_rows, run_part
 from airflow_dtu.database.catalogue import TableInfo
 from airflow_dtu.definition.freezing import document_of
 from airflow_dtu.definition.job import Job
@@ -106,6 +106,8 @@ class Transaction(Step):
                         _delete_absent(() if part.only_validates else started)
                         rows += run_part(ctx, part)
                         continue
+                    if not started:
+                        found = find_early(ctx, applied_by(ctx, parts))
                     if not started and any(restarts.rejects.values()):
                         chained = chained_faults(ctx, applied_by(ctx, parts), restarts.rejects)
                     later = [each.base.path for each in applied_by(ctx, parts[index:])]
@@ -117,7 +119,8 @@ class Transaction(Step):
                     if restarts.stops_deferring:
                         stop_deferring(ctx, staging, triggers_too=not (later or sql_follows))
                     warn_of_empty_lookups(ctx, staging, later)
-                    own = part.handler(ctx, choose_rows(ctx, staging), sql_follows=sql_follows)
+                    followers = choose_rows(ctx, staging, found.get(part.name))
+                    own = part.handler(ctx, followers, sql_follows=sql_follows)
                     own.write_chosen(later, restarts.rejects[part.name], chained.get(part.name, ()))
                     started[own] = own.count_and_mark_absent()
                     for handler in started:

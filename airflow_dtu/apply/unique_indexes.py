@@ -73,13 +73,14 @@ class Uniqueness:
         self._keys = [key for key in self._base.unique_keys if self._can_break(key)]
 
     def _can_break(self, unique: UniqueKey) -> bool:
-        """An index that holds the whole staging key is kept by matching on that key."""
+        """An index that holds the whole staging key is kept by matching, unless keys change."""
         staging = self._delta.staging
         if staging.key.shared_id and staging.key.shared_id.name in unique.columns:
             return False
         language = {staging.key.language.column.name} if staging.key.language else set()
         implied = (
             {field.name for field in staging.key_fields} | language <= set(unique.columns)
+            and not self._delta.renames
             and staging.key.scope is None
             and staging.spec.match != "exact"
             and not any(unique.collations)

@@ -74,7 +74,11 @@ def undecided_deltas(plan: Plan, ctx: StepContext) -> Iterator[str]:
     """Files that pile up between runs are read as one input, in which a key may come twice."""
     for staging in _applied(plan, ctx):
         source = ctx.job.sources.get(staging.spec.from_ or "")
-        if not (source and source.archive and source.files == "all") or staging.spec.duplicates:
+        if (
+            not (source and source.archive and source.files == "all")
+            or staging.spec.duplicates
+            or staging.spec.operation
+        ):
             continue
         if len(source.file) > 1 or has_magic(source.file[0].path):
             message = (

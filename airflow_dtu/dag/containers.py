@@ -1,13 +1,16 @@
 """A job as a DAG of its own, or as a task group in any DAG."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from airflow.sdk import DAG, CronTriggerTimetable, TaskGroup
+from airflow.sdk import DAG, Asset, AssetAny, CronTriggerTimetable, TaskGroup
 from croniter import CroniterError, croniter
 
 from airflow_dtu.dag.graph import add_tasks
-from airflow_dtu.definition.job import Job
+from airflow_dtu.definition.job import Job, OnEvents
+from airflow_dtu.definition.settings import settings_for
+from airflow_dtu.definition.source import Source
+from airflow_dtu.definition.sql import PLACEHOLDER
 from airflow_dtu.operators.jobs import JobLike, plan_of
 from airflow_dtu.operators.params import job_params
 
@@ -60,10 +63,12 @@ class DtuTaskGroup(TaskGroup):
         )
 
 
-def schedule_of(job: Job) -> CronTriggerTimetable | str | None:
+def schedule_of(job: Job) -> CronTriggerTimetable | AssetAny | str | None:
     """Checked here, since Airflow's own refusal would disable every DAG of the loader file."""
     if job.scheduled_milestone not in (None, *job.runnable_milestones):
         return None  # the DAG of the frozen copy has the schedule
+    if isinstance(job.schedule, OnEvents):
+        return AssetAny(*_assets(job, job.schedule))
     if job.schedule in (None, "@once"):
         return job.schedule
     timetable = CronTriggerTimetable(str(job.schedule), timezone=job.timezone)
@@ -76,3 +81,20 @@ def schedule_of(job: Job) -> CronTriggerTimetable | str | None:
             "schedule",
         ) from None
     return timetable
+
+
+def _assets(job: Job, events: OnEvents) -> Iterator[Any]:
+    for name in events.assets:
+        yield Asset.ref(uri=name) if "://" in name else Asset.ref(name=name)
+    for source in (job.sources[name] for name in events.watch if name in job.sources):
+        yield _watched(job, source, events)
+
+
+def _watched(job: Job, source: Source, events: OnEvents) -> Asset:
+    from airflow_dtu.operators.watching import watched_queue
+
+    settings = settings_for(job, job.scheduled_milestone)
+    values = {"Milestone": settings.milestone, **settings.variables}
+    name = PLACEHOLDER.sub(lambda match: str(values.get(match[1], match[0])), source.queue_in or "")
+    target = settings.target(source.datasource or "")
+    return watched_queue(target, name, events.every.total_seconds())

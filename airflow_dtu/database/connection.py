@@ -15,6 +15,7 @@ import sqlalchemy as sa
 
 from airflow_dtu.clock import Clock, Phase
 from airflow_dtu.database.catalogue import Catalogue, ColumnInfo, Procedure, TableInfo
+from airflow_dtu.database.change_log import ChangeLog, Connect
 from airflow_dtu.database.coercion import Coercion
 from airflow_dtu.database.dml import Dml, Triggers
 from airflow_dtu.database.expressions import ONE, Expression, Expressions
@@ -371,6 +372,10 @@ class Database(ABC):
 
     def _check_result(self, result: sa.CursorResult[Any]) -> None:  # noqa: B027
         """Refuse a query whose values would change on their way here."""
+
+    def change_log(self, table: TableInfo, reader: str, connect: Connect) -> ChangeLog | None:
+        """None if this database keeps no log that we can read."""
+        return None
 
     def time_zone(self) -> str:
         """The zone that this connection gives to a time without an offset."""

@@ -4,10 +4,18 @@ import re
 from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import unquote
 
-from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    PrivateAttr,
+    Tag,
+    model_validator,
+)
 
 from airflow_dtu.definition.datasets.targets import Dataset, Locked, Target
 from airflow_dtu.definition.model import (
@@ -85,6 +93,33 @@ def _lower(value: Any) -> Any:
 Datasource = Annotated[Text, AfterValidator(_without_password)]
 
 
+class OnEvents(Model):
+    """The events that start a job. Any one of them does."""
+
+    assets: Texts = Field(default_factory=list)
+    """Airflow assets, each by its name or its URI."""
+    watch: Texts = Field(default_factory=list)
+    """Sources with `queue_in`, whose waiting messages start the job. This needs a triggerer."""
+    every: Duration = timedelta(seconds=30)
+    """How often a watched queue is looked at."""
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not (self.assets or self.watch):
+            raise ValueError("give `assets` or `watch`.")
+        return self
+
+
+def _schedule_kind(value: Any) -> str:
+    return "on_events" if isinstance(value, dict | OnEvents) else "by_clock"
+
+
+Schedule = Annotated[
+    Annotated[Text, Tag("by_clock")] | Annotated[OnEvents, Tag("on_events")],
+    Discriminator(_schedule_kind),
+]
+
+
 class Milestone(Model):
     """An environment that the job runs in, such as test or production."""
 
@@ -107,8 +142,9 @@ class Job(Model):
     """Shown in Airflow's list of DAGs."""
     tags: Texts = Field(default_factory=list)
     """Airflow tags."""
-    schedule: Text | None = None
-    """A cron expression or a preset such as @daily. By default the DAG runs when triggered."""
+    schedule: Schedule | None = None
+    """A cron expression, a preset such as @daily, or the events that start the job. By default the
+    DAG runs when triggered."""
     timezone: TimeZone = "UTC"
     """The time zone of `schedule` and of {{RunStart}}."""
     retries: Annotated[int, Field(ge=0)] = 0

@@ -10,6 +10,7 @@ from pydantic_core import ErrorDetails
 from airflow_dtu.definition.freezing import locked_path
 from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.model import UnknownKeyError
+from airflow_dtu.definition.references.feeds import complete_logs
 from airflow_dtu.definition.references.job import check_references
 from airflow_dtu.definition.yaml_file import LocatedDict, locate, read_yaml
 from airflow_dtu.errors import JobError
@@ -44,6 +45,7 @@ def parse_job(document: Mapping[str, Any], folder: Path, *, drafting: bool = Fal
     job._folder = folder.parent if job.locked else folder  # a frozen copy keeps the job's paths
     if isinstance(document, LocatedDict) and not job.locked:
         job._frozen = [m for m in job.milestone_names[1:] if locked_path(document.file, m).exists()]
+    complete_logs(job)
     check_references(job)
     return job
 

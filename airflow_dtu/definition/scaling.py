@@ -25,8 +25,9 @@ class Changes(Model):
 
     shorthand = "by"
 
-    by: Literal["hash"] | None = None
-    """Skip the rows that have not changed since they were last loaded."""
+    by: Literal["hash", "log"] | None = None
+    """With `hash`, skip the rows that have not changed since they were last loaded. With `log`, ask
+    the database which rows of `table` were changed or deleted."""
     watermark: Text | None = None
     """In place of `by`: a query's field that grows with each change. Only newer rows are read."""
     overlap: DurationOrZero = timedelta(hours=1)
@@ -38,7 +39,9 @@ class Changes(Model):
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
         if bool(self.by) == bool(self.watermark):
-            raise ValueError("write `changes: hash` or `changes: {watermark: FIELD}`.")
+            raise ValueError(
+                "write `changes: hash`, `changes: log` or `changes: {watermark: FIELD}`."
+            )
         if self.by and "overlap" in self.model_fields_set:
             raise ValueError("`overlap` goes with `watermark`.")
         return self

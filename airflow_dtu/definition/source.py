@@ -219,8 +219,12 @@ class Source(FileFormat):
     """One path or URL, a pattern, or a list of them."""
     query: Sql | None = None
     """In place of `file`: a query on `datasource`."""
+    table: Text | None = None
+    """In place of `file`: the table on `datasource` whose changes `changes: log` reads."""
+    queue_in: Text | None = None
+    """In place of `file`: the RabbitMQ queue on `datasource` that has the rows, as JSON."""
     datasource: str | None = None
-    """The datasource of `query`. By default the job's own."""
+    """The datasource of `query`, `table` or `queue_in`. By default the job's own."""
     fill: Sql | None = None
     """In place of `file`: SQL that inserts into the typed table, {{StagingTable}}."""
     python: Annotated[str, AfterValidator(_function)] | None = None
@@ -254,10 +258,17 @@ class Source(FileFormat):
     def _has_one_origin(self) -> Self:
         if self.query and self.partitions and self.partitions.queries:
             raise ValueError("the partitions' `queries` stand in place of `query`. Remove it.")
-        if sum(map(bool, [self.file, self.queries, self.fill, self.python])) != 1:
-            raise ValueError("give exactly one of `file`, `query`, `fill` and `python`.")
-        if self.datasource and not self.queries:
-            raise ValueError("`datasource` goes with `query`.")
+        if bool(self.table) != self.reads_log:
+            raise ValueError("`changes: log` and `table` go together, in place of `query`.")
+        on_datasource = [self.queries, self.table, self.queue_in]
+        if sum(map(bool, [self.file, self.fill, self.python, *on_datasource])) != 1:
+            raise ValueError(
+                "give exactly one of `file`, `query`, `table`, `queue_in`, `fill` and `python`."
+            )
+        if self.datasource and not any(on_datasource):
+            raise ValueError("`datasource` goes with `query`, `table` or `queue_in`.")
+        if self.queue_in and (self.changes or self.partitions):
+            raise ValueError("`queue_in` takes neither `changes` nor `partitions`.")
         if not self.file and (self.wait or self.archive):
             raise ValueError("`wait` and `archive` go with `file`.")
         return self
@@ -278,6 +289,19 @@ class Source(FileFormat):
             if not names.find(name, self.fields):
                 raise ValueError(f'`sums`: there is no field "{name}".{nearest(name, self.fields)}')
         return self
+
+    @property
+    def reads_log(self) -> bool:
+        return bool(self.changes and self.changes.by == "log")
+
+    @property
+    def compares_hashes(self) -> bool:
+        return bool(self.changes and self.changes.by == "hash")
+
+    @property
+    def has_marks(self) -> bool:
+        """Whether a run notes a hash or a watermark for each row."""
+        return bool(self.queue_in or (self.changes and not self.reads_log))
 
     def zone_of(self, field: str) -> str | None:
         return self.fields[field].zone or self.zone

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from airflow_dtu import names
 from airflow_dtu.definition.model import Model, Text, Texts, Value, as_list
+from airflow_dtu.definition.operation import Action, Operation
 from airflow_dtu.definition.organisation import HANDLERS, BuiltIn, HandlerTraits, ProcedureHandler
 from airflow_dtu.definition.rejects import CountOrPercent, Threshold
 from airflow_dtu.definition.sql import PLACEHOLDER, STAMPS, Sql, SqlText
@@ -186,6 +187,8 @@ class FormerKey(Model):
 
 
 FORMER_KEY = "former_key"
+ACTION, SEQUENCE = "DTUOperation", "DTUSequence"
+"""The columns that `operation` adds to a staging table."""
 _EXCLUSIONS = {
     "former_key": ("handler", "language_field", "periods"),
     "periods": ("handler", "language_field", "absent"),
@@ -228,6 +231,8 @@ class Staging(Model):
     absent: Absent | None = None
     """What becomes of the base rows that are missing from the input. By default they are not
     changed."""
+    operation: Operation | None = None
+    """The rows are a change feed: each says whether it inserts, updates or deletes."""
     periods: Periods | None = None
     """The rows are periods in time: each ends where the next one starts."""
     language_field: str | None = None
@@ -290,9 +295,23 @@ class Staging(Model):
 
     @property
     def given_fields(self) -> list[tuple[str, StagingField]]:
-        """All that get a value from the input: the active fields, and the former key."""
+        """All that get a value from the input: the active fields, a former key, and an action."""
         former = [(FORMER_KEY, self.former_key.as_field)] if self.former_key else []
-        return [*self.all_fields, *former]
+        return [*self.all_fields, *former, *self.feed_fields.items()]
+
+    @property
+    def feed_fields(self) -> dict[str, StagingField]:
+        """The action, and the sequence if there is one."""
+        given = (
+            {ACTION: self.operation.from_, SEQUENCE: self.operation.sequence}
+            if self.operation
+            else {}
+        )
+        return {
+            name: StagingField().model_copy(update={"from_": [field], "null_overwrite": True})
+            for name, field in given.items()
+            if field
+        }
 
     @property
     def rules(self) -> list[SqlText]:
@@ -315,7 +334,9 @@ class Staging(Model):
     @property
     def deletes(self) -> bool:
         return bool(
-            (self.absent and self.absent.delete) or (self.periods and self.periods.complete)
+            (self.absent and self.absent.delete)
+            or (self.periods and self.periods.complete)
+            or (self.operation and self.operation.words(Action.DELETE))
         )
 
     @property

@@ -47,10 +47,9 @@ def marks_table(source: str) -> str:
 
 
 def capture_tables(job: "Job", source: str) -> list[str]:
-    changes = job.sources[source].changes
-    if not changes:
-        return []
-    return [marks_table(source), skipped_table(source)] if changes.by else [marks_table(source)]
+    spec = job.sources[source]
+    marks = [marks_table(source)] if spec.has_marks else []
+    return [*marks, skipped_table(source)] if spec.compares_hashes else marks
 
 
 def staging_table(staging: str) -> str:

@@ -15,7 +15,9 @@ from airflow_dtu.definition import work_names
 from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.source import Source
 from airflow_dtu.definition.types import Kind
+from airflow_dtu.errors import StepError
 from airflow_dtu.extract.inbox import Inbox
+from airflow_dtu.extract.messages import queue_of, read_messages
 from airflow_dtu.extract.partitions import Split, gather
 from airflow_dtu.extract.source_step import SourceStep
 from airflow_dtu.incremental.state import Capture
@@ -45,6 +47,8 @@ class Import(SourceStep):
         super().__init__(job, name)
         self.id = f"import_{name}"
         paths = ", ".join(entry.path for entry in self.source.file) or self.source.python
+        paths = paths or (self.source.table and f"the changes of {self.source.table}")
+        paths = paths or (self.source.queue_in and f"the queue {self.source.queue_in}")
         self.label = f"read {paths or ('a query' if self.source.queries else 'by SQL')}"
         self.fills = [work_names.typed_table(name), *work_names.capture_tables(job, name)]
         if not self.source.fill:
@@ -56,6 +60,15 @@ class Import(SourceStep):
 
     def waits_until(self, ctx: StepContext) -> datetime | None:
         return None if self.split else self._waits_until(ctx)
+
+    def prepare(self, ctx: StepContext) -> None:
+        """PostgreSQL makes a slot only once all open transactions have ended, ours included."""
+        if self.source.reads_log and not (ctx.files or ctx.database.is_enclosed):
+            from airflow_dtu.incremental.by_log import logged_table
+
+            with ctx.database.transaction(writes=False), logged_table(ctx, self.name) as table:
+                table.columns()
+                table.log.prepare()
 
     def run(self, ctx: StepContext) -> int:
         typed = layout_of(ctx).typed[self.name]
@@ -125,8 +138,10 @@ class Import(SourceStep):
 
         changes = None if ctx.files else self.source.changes
         audit: Audit = {}
-        with SourceLoader(ctx, self.name, holds_back=bool(changes and changes.by)) as loader:
-            if changes and changes.watermark:
+        with SourceLoader(ctx, self.name, holds_back=bool(changes)) as loader:
+            if (self.source.queue_in or self.source.reads_log) and self.name not in ctx.files:
+                audit = self._read_feed(ctx, loader)
+            elif changes and changes.watermark:
                 from airflow_dtu.incremental.by_watermark import read_newer
 
                 capture = Capture(ctx, self.name)
@@ -144,6 +159,18 @@ class Import(SourceStep):
         if loader.has_rejects:
             keep_rejected_rows(ctx, ctx.findings.in_batch(0))
         return {"RowsRead": sum(file.rows for file in loader.reader.files), **audit}
+
+    def _read_feed(self, ctx: StepContext, loader: "SourceLoader") -> Audit:
+        """Even if all its rows are rejected, the step goes on: or it would never get past them."""
+        from airflow_dtu.incremental.by_log import logged_table
+
+        if ctx.files:
+            raise StepError("a queue or a log is not read in a run that is given files.")
+        if self.source.queue_in:
+            read_messages(ctx, self.name, loader)
+            return {"FromWatermark": 1}
+        with logged_table(ctx, self.name) as table:
+            return table.load(Capture(ctx, self.name), loader)
 
     def _statements(self, ctx: StepContext) -> list[Statement]:
         if not self.source.fill:
@@ -166,8 +193,15 @@ class Import(SourceStep):
     # Without running
 
     def check(self, ctx: StepContext) -> list[str]:
+        from airflow_dtu.incremental.by_log import logged_table
         from airflow_dtu.staging.loader import SourceLoader
 
+        if self.source.queue_in:
+            queue_of(ctx, self.name).count()
+            return []
+        if self.source.reads_log:
+            with logged_table(ctx, self.name) as table:
+                return table.check()
         self._statements(ctx)
         if self.source.fill or self.names_used(ctx) & _work_names(ctx) or self._is_left_out(ctx):
             return []
@@ -176,7 +210,7 @@ class Import(SourceStep):
         rejected, first = 0, ""
         with SourceLoader(ctx, self.name, holds_back=True) as loader:
             self._read_into(ctx, loader)
-            for checked in loader.reader.typed():
+            for checked in map(loader.typed, loader.reader.held()):
                 rejected += len(checked.problems[work_names.ROW].unique())
                 for problem in checked.problems.slice(0, int(not first)).to_pylist():
                     line = problem[work_names.ROW] % work_names.ROWS_PER_FILE

@@ -24,7 +24,7 @@ class SourceStep(Step):
     def __init__(self, job: Job, name: str) -> None:
         self.name = name
         self.source = job.sources[name]
-        self.reads_from = self.source.datasource
+        self.reads_from = None if self.source.queue_in else self.source.datasource
         self.only_copies = bool(self.source.datasource)
         self.first_row = work_names.first_row(job, name)
         self.definition = json.dumps([self.first_row, self.source.meaning])

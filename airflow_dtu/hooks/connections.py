@@ -11,6 +11,7 @@ from airflow.sdk import Connection
 from airflow.sdk.exceptions import AirflowException, AirflowNotFoundException
 
 from airflow_dtu.errors import JobError
+from airflow_dtu.sources.queues import SCHEMES
 from airflow_dtu.sources.records import PrivateKey
 
 # Extras that steer Airflow's own hooks, and that a driver would refuse.
@@ -112,6 +113,11 @@ def _mysql(connection: Connection) -> sa.URL:
     return _from_fields(connection, f"mysql+{driver}", extras)
 
 
+def _broker(connection: Connection) -> sa.URL:
+    """The schema is the virtual host."""
+    return _from_fields(connection, connection.conn_type or "", _extras(connection))
+
+
 def _through_hook(connection: Connection) -> sa.URL:
     try:
         hook = connection.get_hook()
@@ -137,6 +143,7 @@ _BY_TYPE: dict[str, Callable[[Connection], sa.URL]] = {
     "sqlite": _sqlite,
     "mysql": _mysql,
     "mariadb": _mysql,
+    **dict.fromkeys(SCHEMES, _broker),
 }
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,12 +16,13 @@ from airflow_dtu.definition.sql import PLACEHOLDER
 from airflow_dtu.definition.staging import Staging
 from airflow_dtu.definition.steps import ValidateSpec
 from airflow_dtu.errors import StepError
+from airflow_dtu.incremental.log_state import LogState
 from airflow_dtu.journal.captures import Captures
 from airflow_dtu.journal.findings import ERROR
-from airflow_dtu.journal.schema import SOURCE_AUDIT, STAGING_AUDIT, TABLE_AUDIT
+from airflow_dtu.journal.schema import CAPTURE, SOURCE_AUDIT, STAGING_AUDIT, TABLE_AUDIT
 from airflow_dtu.journal.store import moment
 from airflow_dtu.staging.layout import layout_of
-from airflow_dtu.staging.model import StagingTable
+from airflow_dtu.staging.model import StagingTable, WorkTable
 from airflow_dtu.staging.value_maps import read_value_map
 from airflow_dtu.steps.context import StepContext
 
@@ -34,8 +36,11 @@ def start_run(ctx: StepContext) -> None:
     captures = Captures(ctx.journal, ctx.job.job, ctx.settings.milestone)
     for capture in captures.all():
         source = ctx.job.sources.get(capture.Source)
-        changes = source.changes if source else None
-        if ctx.request.full or not capture.IsCurrent or not changes or (changes.by and ctx.files):
+        if (
+            not (capture.IsCurrent and source and source.changes)
+            or (ctx.request.full and not source.reads_log)
+            or (source.compares_hashes and ctx.files)
+        ):
             captures.drop([capture])
 
 
@@ -70,15 +75,18 @@ def _described(staging: Staging) -> Any:
 
 
 class Capture:
-    """What change capture remembers of one source: its hashes, or its watermark."""
+    """What is remembered of one source: its hashes, its watermark or its log's position."""
 
     def __init__(self, ctx: StepContext, source: str) -> None:
         self.ctx, self.source = ctx, source
         self.store = Captures(ctx.journal, ctx.job.job, ctx.settings.milestone)
         layout, applied = layout_of(ctx), ctx.job.applied_in(ctx.settings.milestone)
-        self.marks = layout.marks[source]
         self.staging_tables = [m for m in layout.fed_by(source) if m.name in applied]
         self._by_hash = source in layout.skipped
+
+    @property
+    def marks(self) -> WorkTable:
+        return layout_of(self.ctx).marks[self.source]
 
     def _fingerprint(self) -> str:
         """Of all in the job and the schema that decides what becomes of a row."""
@@ -115,12 +123,12 @@ class Capture:
         return {m.name: database.count(database.tables.of(m.base)) for m in self.staging_tables}
 
     def _less_deleted(self, counts: str) -> dict[str, int]:
-        """The import's counts, less the rows that `absent` and `periods` have deleted since."""
+        """The import's counts, less the rows that the applies have deleted since."""
         audits, found = (
             self.ctx.journal.select(TABLE_AUDIT, RunID=self.ctx.run_id),
             json.loads(counts),
         )
-        own = [audit for audit in audits if audit.Cause in ("absent", "periods")]
+        own = [audit for audit in audits if audit.Cause in ("absent", "periods", "operation")]
         return {
             m.name: found[m.name]
             - sum(a.Deleted for a in own if m.spec.deletes and a.TableName == m.base.name)
@@ -136,11 +144,25 @@ class Capture:
 
     # For the import
 
-    def current(self) -> Row | None:
-        """What is remembered, if it still holds."""
-        found = next(iter(self.store.all(Source=self.source, IsCurrent=1)), None)
-        if found is None:
+    def _stored(self) -> Row | None:
+        return next(iter(self.store.all(Source=self.source, IsCurrent=1)), None)
+
+    def stored_log_state(self) -> LogState:
+        found = self._stored()
+        return LogState.from_json(found.Watermark if found else None)
+
+    def with_shared_tables(self, state: LogState) -> LogState:
+        """A base table whose size has changed since the last run has other writers."""
+        left = json.loads((found.RowsLeft or "{}") if (found := self._stored()) else "{}")
+        changed = {name for name, rows in self._base_rows.items() if rows != left.get(name)}
+        return replace(state, shared=sorted({*state.shared, *changed}))
+
+    def current(self, unless: str | None = None) -> Row | None:
+        """What is remembered, if it still holds. `unless` is the caller's own reason against it."""
+        if (found := self._stored()) is None or self.ctx.request.full:
             why = "--full" if self.ctx.request.full else "nothing is remembered yet"
+        elif unless:
+            why = unless
         elif found.Fingerprint != self._fingerprint():
             why = "the mapping has changed"
         elif self._is_due(found):
@@ -159,13 +181,14 @@ class Capture:
             return False
         return last is None or self.ctx.started - last >= changes.full_every
 
-    def propose(self, current: Row | None) -> int:
+    def propose(self, current: Row | None, log: LogState | None = None) -> int:
+        watermark = current.Watermark if current else None
         return self.store.propose(
             self.source,
             IsSelective=int(current is not None),
             Fingerprint=self._fingerprint(),
             RowsFound=json.dumps(self._base_rows),
-            Watermark=current.Watermark if current else None,
+            Watermark=log.to_json() if log else watermark,
             ComparedAll=moment(current.ComparedAll) if current else self.ctx.started,
         )
 
@@ -181,6 +204,29 @@ class Capture:
     def _outdated(self, why: str) -> StepError:
         step = f"import_{self.source}"
         return StepError(f"since {step} chose the changed rows, {why}. Run again from {step}.")
+
+    @property
+    def is_full(self) -> bool:
+        return not self._proposed.IsSelective
+
+    @property
+    def log_state(self) -> LogState:
+        return LogState.from_json(self._proposed.Watermark)
+
+    def note_shared(self, staging: str, *, is_shared: bool) -> None:
+        state = self.log_state
+        state.shared = sorted({*state.shared} - {staging}) + [staging] * is_shared
+        own = {"CaptureID": self._proposed.CaptureID}
+        self.ctx.journal.update(CAPTURE, {"Watermark": state.to_json()}, **own)
+
+    def _applied_log(self) -> LogState:
+        first, row = work_names.first_row(self.ctx.job, self.source), self.ctx.findings.problems.c
+        is_own = row.DTURow.between(first, first + work_names.ROWS_PER_SOURCE - 1)
+        rejected = self._with_problems(row.Severity == ERROR, is_own).distinct().subquery()
+        state = self.log_state
+        return LogState(
+            state.reached, self.ctx.run_id, self.ctx.database.count(rejected), state.shared
+        )
 
     def confirm(self) -> None:
         """The rows that the import has passed over must still need no writing."""
@@ -213,6 +259,8 @@ class Capture:
         if self._by_hash:
             self.store.make_current(capture, RowsLeft=left)
             self._remember_hashes(capture.CaptureID)
+        elif ctx.job.sources[self.source].reads_log:
+            self.store.make_current(capture, RowsLeft=left, Watermark=self._applied_log().to_json())
         else:
             mark = self._watermark() or capture.Watermark
             self.store.make_current(capture, RowsLeft=left, Watermark=mark)

@@ -21,7 +21,7 @@ from airflow_dtu.journal.schema import CHANGE_SET
 from airflow_dtu.journal.store import Journal
 
 BEFORE, AFTER = ZERO, ONE
-RECORDED_CAUSES = ("apply", "auto_add", "absent", "periods", "handler")
+RECORDED_CAUSES = ("apply", "auto_add", "absent", "periods", "operation", "handler")
 """The causes of a table's counts whose rows are in the history."""
 
 

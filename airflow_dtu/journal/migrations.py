@@ -35,7 +35,7 @@ def _to_format_2(journal: "Journal") -> None:
     tables.add_column(journal.table(CHANGE_SET), "Erased")
     tables.add_column(journal.table(PROBLEM), "Record")
     tables.add_column(journal.table(WORK_TABLE), "Steps")
-    for column in ("Skipped", "Superseded", "Kept"):
+    for column in ("Skipped", "Superseded", "Deleted", "Kept"):
         tables.add_column(journal.table(STAGING_AUDIT), column)
     captures, runs, audits = (journal.table(spec) for spec in (CAPTURE, LOG, SOURCE_AUDIT))
     tables.add_column(captures, "ComparedAll")

@@ -311,11 +311,18 @@ class Runs:
         runs = [run for run in self.all(Milestone=milestone) if run.Ended is not None]
         for changed in (0, 1):
             for place, run in enumerate(run for run in runs if run.ChangedData == changed):
-                if place >= self._job.keep_runs or self.is_too_old(run):
+                is_surplus = place >= self._job.keep_runs and not self._has_rejected_messages(run)
+                if is_surplus or self.is_too_old(run):
                     prune_changes(self._journal, run.RunID)
                     prune_replacements(self._journal, self._job.job, run.RunID)
                     for spec in schema.OF_RUN:
                         self._journal.delete(spec, RunID=run.RunID)
+
+    def _has_rejected_messages(self, run: RunRow) -> bool:
+        """They have left their queue, so the journal has the only copy."""
+        has_queue = any(source.queue_in for source in self._job.sources.values())
+        is_kept = has_queue and run.Outcome != Outcome.FAILED
+        return is_kept and bool(self._journal.first(schema.REJECTED_ROW, RunID=run.RunID))
 
     def is_too_old(self, run: RunRow) -> bool:
         age = now() - (moment(run.Ended) or now())

@@ -163,7 +163,7 @@ STAGING_AUDIT = TableSpec(
         "WorkTable": NAME,
         "Applied": INTEGER,  # 1, or IN_PART: then Rejected is without this table's own
         **_counts("RowsRead", "Staged", "LeftOut", "Rejected"),
-        **_counts("Inserted", "Updated", "Unchanged", "Skipped", "Superseded"),
+        **_counts("Inserted", "Updated", "Unchanged", "Skipped", "Superseded", "Deleted"),
         "Kept": INTEGER,  # not rows, but stored values that an empty one has left alone
     },
     index=("RunID", "StepID"),

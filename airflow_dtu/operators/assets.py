@@ -31,8 +31,12 @@ def assets_written(job: Job, task: Task, milestone: str) -> list[Asset]:
 
 @cache
 def _asset(target: str, table: str, folder: Path) -> Asset:
+    return Asset(asset_uri(target, table.lower(), folder))
+
+
+def asset_uri(target: str, name: str, folder: Path) -> str:
     address = _address(target, folder) if "://" in target else quote(target, safe="")
-    return Asset(f"dtu://{address}/{quote(table.lower(), safe='')}")
+    return f"dtu://{address}/{quote(name, safe='')}"
 
 
 def _address(target: str, folder: Path) -> str:

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from airflow_dtu import rules
+from airflow_dtu.apply.feeds.handler import Feed
 from airflow_dtu.apply.handler import ApplyHandler
 from airflow_dtu.apply.lifecycle.periods import Periods
 from airflow_dtu.apply.ordering import lookup_order
@@ -129,8 +130,9 @@ class _Planner:
         if isinstance(spec, ApplySpec):
             own = self._job.staging[spec.apply].handler
             if not isinstance(own, ProcedureHandler):
-                has_periods = self._job.staging[spec.apply].periods
-                return Apply(self._job, spec, Periods if has_periods else _HANDLERS[own])
+                staging = self._job.staging[spec.apply]
+                special = Periods if staging.periods else Feed if staging.operation else None
+                return Apply(self._job, spec, special or _HANDLERS[own])
             call = ProcedureSpec(
                 procedure=own.procedure, parameters=own.parameters, on_partial=own.on_partial
             )

@@ -33,7 +33,8 @@ def partial_input(job: Job, request: Request) -> str | None:
     waiting = ", ".join(
         name
         for name, staging in job.staging.items()
-        if (staging.absent or staging.deletes) and request.is_partial_for(job, staging)
+        if (staging.absent or (staging.deletes and not staging.operation))
+        and request.is_partial_for(job, staging)
     )
     why = "is the whole input of its own source alone" if request.whole else "is only some rows"
     return (

@@ -44,6 +44,8 @@ class StagingCounts:
     """The rows that a later row with their key has overruled."""
     kept: int
     """Not rows, but the stored values that an empty value has left alone."""
+    deleted: int
+    """The rows of a feed that have deleted a stored one."""
 
 
 @dataclass
@@ -168,7 +170,7 @@ class RunReport:
     @property
     def fates(self) -> list[str]:
         """The counts of rows that a summary shows: the rare ones only where there are any."""
-        rare = ("skipped", "superseded")
+        rare = ("deleted", "skipped", "superseded")
         found = [name for name in rare if any(getattr(c, name) for c in self.tables.values())]
         return ["inserted", "updated", "unchanged", *found, "rejected"]
 
@@ -285,7 +287,7 @@ def _staging_counts(journal: Journal, run_id: int, order: list[str]) -> dict[str
             later = [] if row.Applied else [problems.c.StepID != row.StepID]
             rejected += count_rejected(journal, run_id, row.WorkTable, *later)
         written = (row.Inserted or 0, row.Updated or 0, row.Unchanged or 0)
-        spared = (row.Skipped or 0, row.Superseded or 0, row.Kept or 0)
+        spared = (row.Skipped or 0, row.Superseded or 0, row.Kept or 0, row.Deleted or 0)
         counts[row.Staging] = StagingCounts(row.RowsRead, *written, rejected, row.LeftOut, *spared)
     return counts
 

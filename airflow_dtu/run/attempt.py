@@ -88,6 +88,7 @@ class Attempt:
         with self._ctx as ctx:
             try:
                 prepare(ctx)
+                self._task.step.prepare(ctx)
                 self._work()
             except BaseException as error:
                 self._written = ctx.written_elsewhere

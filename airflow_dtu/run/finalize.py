@@ -1,10 +1,12 @@
 """Finalize: judge a run by its journal, tidy up, and end its lease."""
 
 from collections.abc import Collection
+from contextlib import suppress
 
 from airflow_dtu.definition.work_names import work_tables
-from airflow_dtu.errors import DtuError
+from airflow_dtu.errors import DtuError, TransientError
 from airflow_dtu.extract.inbox import Inbox
+from airflow_dtu.extract.messages import acknowledge_messages
 from airflow_dtu.journal.previews import Previews
 from airflow_dtu.journal.reject_counts import reason_against
 from airflow_dtu.journal.runs import Outcome, Runs
@@ -25,7 +27,7 @@ def conclude(
     is_real = not ctx.database.is_preview
     try:
         if is_real:
-            _archive(plan, ctx, steps.read())
+            _release_inputs(plan, ctx, steps.read())
     except DtuError as failure:
         error = error or f"{FINALIZE}: {failure}"
     outcome, reason = _judge(plan, ctx, steps.read(), failed_tasks, error)
@@ -59,22 +61,36 @@ def _settle(plan: Plan, steps: StepLog) -> None:
             steps.set(step_id, State.FAILED)
 
 
-def _archive(plan: Plan, ctx: StepContext, rows: dict[str, StepRow]) -> None:
-    """Move the files of each source whose rows every step that takes them has committed."""
+def _release_inputs(plan: Plan, ctx: StepContext, rows: dict[str, StepRow]) -> None:
+    """Let go of the input of each source whose rows every step that takes them has committed."""
     tasks = [task for task in plan.tasks.values() if task.applies(ctx.settings.milestone)]
     complete = {step_id for step_id, row in rows.items() if row.State == State.COMPLETE}
     for name, source in ctx.job.sources.items():
-        if not source.file or f"import_{name}" not in complete:
+        if f"import_{name}" not in complete:
             continue
-        if not source.archive:
+        if source.file and not source.archive:
             Inbox(ctx, name).warn_of_changes()
+        if not (source.archive or ((source.queue_in or source.reads_log) and not ctx.files)):
             continue
         carriers, takers = {f"import_{name}"}, set[str]()
         for task in tasks:
             if any(work.filler in carriers for work in tables_read(ctx, task.step)):
                 (carriers if task.step.fills else takers).add(task.id)
         if takers and carriers | takers <= complete:
-            Inbox(ctx, name).archive()
+            _release(ctx, name)
+
+
+def _release(ctx: StepContext, name: str) -> None:
+    source = ctx.job.sources[name]
+    if source.queue_in:
+        acknowledge_messages(ctx, name)
+    elif source.reads_log:
+        from airflow_dtu.incremental.by_log import release_log
+
+        with suppress(TransientError):  # this worker may not reach the source
+            release_log(ctx, name)
+    else:
+        Inbox(ctx, name).archive()
 
 
 def _judge(

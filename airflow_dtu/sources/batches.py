@@ -1,13 +1,14 @@
 """Builds the untyped rows, the typed rows and the problems that leave this package."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from airflow_dtu.arrays import integer, replaced, text, unless
+from airflow_dtu.arrays import integer, replaced, strings, text, unless
 from airflow_dtu.sources.parsing.columns import ColumnCoercer
 from airflow_dtu.sources.raw import MAX_SHOWN, RawBatch, joined
 
@@ -24,6 +25,15 @@ class TypedBatch:
     """DTURow, DTUIsGarbage, DTUGarbageText, and each field as canonical text."""
     problems: pa.RecordBatch
     """DTURow, Field, Value and Message: one row for each fault."""
+
+
+class KeyOnly(NamedTuple):
+    """The rows of a feed, such as deletes, in which only some fields must be right."""
+
+    field: str
+    words: Sequence[str]
+    """What `field` has in these rows, in lower case."""
+    needed: Collection[str]
 
 
 @dataclass(frozen=True)
@@ -55,7 +65,11 @@ class HeldBatch:
         columns = [self.rows, *map(_storable, self.raw.values)]
         return pa.RecordBatch.from_arrays(columns, ["DTURow", *self.coercers])
 
-    def typed(self) -> TypedBatch:
+    def _is_among(self, rows: KeyOnly) -> pa.Array:
+        words = pc.utf8_lower(self.column(rows.field).fill_null(text("")))
+        return pc.is_in(words, strings(rows.words))
+
+    def typed(self, key_only: KeyOnly | None = None) -> TypedBatch:
         raw, coercers, rows = self.raw, self.coercers, self.rows
         reason = raw.faults.cast(pa.string())
         is_broken = reason.is_valid()
@@ -65,6 +79,8 @@ class HeldBatch:
             # In a broken row no value is known to be in its own column.
             typed, messages = coercers[name](unless(is_broken, values), marks)
             columns.append(typed)
+            if messages is not None and key_only and name not in key_only.needed:
+                messages = unless(self._is_among(key_only), messages)
             if messages is not None:
                 messages = unless(is_broken, messages)
                 problems.append(_problems(rows, name, values, messages))

@@ -14,6 +14,7 @@ from airflow_dtu.arrays import unless
 from airflow_dtu.definition.source import FileFormat, Source
 from airflow_dtu.definition.types import FieldType
 from airflow_dtu.definition.work_names import ROWS_PER_FILE
+from airflow_dtu.errors import InputError
 from airflow_dtu.prefetch import prefetch
 from airflow_dtu.sources.batches import HeldBatch, TypedBatch
 from airflow_dtu.sources.corrections import DetectedFormat
@@ -130,14 +131,28 @@ class SourceReader:
         for _ in self._read(read_frames(frames, reading), reading, None, holds_back=True):
             pass
 
+    def read_messages(self, label: str, bodies: Iterable[bytes]) -> None:
+        """Reads JSON messages for `held`. They come by chance together, so nothing is inferred."""
+        from airflow_dtu.sources.formats.messages import read_messages
+
+        source = self._source
+        plain = {} if source.decimal or source.thousands else {"decimal": ".", "thousands": ""}
+        plain["date_format"] = source.date_format or "YYYY-MM-DD"
+        reading = self._reading(label, source.model_copy(update=plain))
+        for _ in self._read(read_messages(bodies, reading), reading, None, holds_back=True):
+            pass
+
+    def columns_of(self, label: str, columns: Sequence[str]) -> dict[str, str]:
+        """By field, the column of a query that it is read from. An optional field may have none."""
+        indexes = of_columns(columns, self._reading(label, self._source), "query").indexes
+        pairs = zip(self._fields, indexes, strict=True)
+        return {field.name: columns[index] for field, index in pairs if index is not None}
+
     def column_of(self, field: str, label: str, columns: Sequence[str]) -> str:
-        """Which of a query's columns a field is read from."""
-        reading = self._reading(label, self._source)
-        number = [each.name for each in self._fields].index(field)
-        index = of_columns(columns, reading, "query").indexes[number]
-        if index is None:
-            raise reading.error(f'there is no column "{self._fields[number].column}". Select it.')
-        return columns[index]
+        if (found := self.columns_of(label, columns).get(field)) is None:
+            column = self._source.fields[field].column or field
+            raise InputError(f'{label}: there is no column "{column}". Select it.')
+        return found
 
     def held(self) -> Iterator[HeldBatch]:
         """The second pass, over all that has been held back."""

@@ -11,8 +11,8 @@ from airflow_dtu.database.sql import lexer
 from airflow_dtu.definition.model import Model
 from airflow_dtu.definition.organisation import column_name
 from airflow_dtu.definition.sql import SqlText
-from airflow_dtu.definition.staging import FORMER_KEY, Staging, StagingField
-from airflow_dtu.definition.types import TEXT
+from airflow_dtu.definition.staging import FORMER_KEY, SEQUENCE, Staging, StagingField
+from airflow_dtu.definition.types import INTEGER, TEXT
 from airflow_dtu.errors import StepError
 from airflow_dtu.staging.keys import BusinessKey, KeyPart, Language, Lookup
 from airflow_dtu.staging.model import Origin
@@ -157,6 +157,13 @@ class Binding:
             inputs = [(f"DTUFormer_{leaf.name}", leaf.column, origin) for leaf, origin in pairs]
             column = replace(key.parts[0].column, name=FORMER_KEY)
             yield Destination(FORMER_KEY, field, column, None, inputs, is_extra=True)
+
+    def feed_fields(self, key: BusinessKey) -> Iterator[Destination]:
+        for name, field in key.spec.feed_fields.items():
+            type_ = INTEGER if name == SEQUENCE else TEXT
+            column = ColumnInfo(name, type_, self._database.types.sql_type(type_))
+            inputs = [(name, column, self._origins(key.spec, name, field, 1)[0])]
+            yield Destination(name, field, column, None, inputs, is_extra=True)
 
     def _origins(self, spec: Staging, label: str, field: StagingField, width: int) -> list[Origin]:
         if field.value is not None:

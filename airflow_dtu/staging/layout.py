@@ -82,9 +82,9 @@ class StagingLayout:
         read = [name for name, spec in self._job.sources.items() if not spec.fill]
         self.untyped = {name: self._untyped(name) for name in read if name not in self.storage.lean}
         self.as_sent = {name: self._as_sent(name) for name in read if name in self.storage.lean}
-        captured = {name: s.changes for name, s in self._job.sources.items() if s.changes}
-        self.marks = {name: self._marks(name) for name in captured}
-        self.skipped = {name: self._skipped(name) for name, how in captured.items() if how.by}
+        sources = self._job.sources.items()
+        self.marks = {name: self._marks(name) for name, spec in sources if spec.has_marks}
+        self.skipped = {name: self._skipped(name) for name, spec in sources if spec.compares_hashes}
 
     @property
     def flagged(self) -> list[WorkTable]:
@@ -298,7 +298,8 @@ def _columns_fed(bound: dict[str, BoundTables]) -> dict[tuple[Any, Any], list[Co
 
 def _tables(binding: Binding, name: str) -> BoundTables:
     key = binding.keys[name]
-    tables = [(key, [*binding.destinations(key, key.spec.active_fields), *binding.former_key(key)])]
+    extras = *binding.former_key(key), *binding.feed_fields(key)
+    tables = [(key, [*binding.destinations(key, key.spec.active_fields), *extras])]
     for other in binding.one_to_one(name):
         fields = {
             n: f for n, f in other.spec.active_fields.items() if n not in other.spec.key_fields

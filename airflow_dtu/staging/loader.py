@@ -1,7 +1,7 @@
 """Rows on their way from files and queries into a source's work tables."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -18,7 +18,7 @@ from airflow_dtu.database.sql.start_time import StartTime
 from airflow_dtu.definition import work_names
 from airflow_dtu.journal.findings import ERROR
 from airflow_dtu.prefetch import prefetch
-from airflow_dtu.sources.batches import HeldBatch
+from airflow_dtu.sources.batches import HeldBatch, KeyOnly, TypedBatch
 from airflow_dtu.sources.files import InputFile
 from airflow_dtu.sources.raw import MAX_SHOWN
 from airflow_dtu.sources.reader import SourceReader
@@ -75,6 +75,9 @@ class SourceLoader:
             ctx.environment.progress,
             zonings=zonings,
         )
+        fed = layout.fed_by(source)
+        self._key_only = _key_only(fed)
+        self.reader.expects_rows = self._key_only is None
         self.loaded = 0
         self.has_rejects = False
         self._found_before = ctx.findings.kept.mark()
@@ -115,8 +118,21 @@ class SourceLoader:
     ) -> None:
         with self._ctx.open(self._source.datasource).stream(query, logged=True) as result:
             columns, rows = tap(*result) if tap else result
-            with self._ctx.trace.clock.timing(Phase.READING):
-                self.reader.read_rows(label, columns, rows, number)
+            self.read_rows(label, columns, rows, number)
+
+    def read_rows(
+        self,
+        label: str,
+        columns: list[str],
+        rows: Iterator[Sequence[Sequence[Any]]],
+        number: int = 0,
+    ) -> None:
+        with self._ctx.trace.clock.timing(Phase.READING):
+            self.reader.read_rows(label, columns, rows, number)
+
+    def read_messages(self, label: str, bodies: Iterator[bytes]) -> None:
+        with self._ctx.trace.clock.timing(Phase.READING):
+            self.reader.read_messages(label, bodies)
 
     def convert(self, choose: Callable[[HeldBatch], HeldBatch] | None = None) -> None:
         batches = self.reader.held()
@@ -128,7 +144,7 @@ class SourceLoader:
 
     def _loads_of(self, batch: HeldBatch) -> Loads:
         self.loaded += len(batch)
-        checked = batch.typed()
+        checked = self.typed(batch)
         rejected = checked.rows[work_names.IS_GARBAGE].cast(pa.bool_())
         rejecter = pc.if_else(rejected, text(self._ctx.step_id), NO_TEXT)
         rows = checked.rows.append_column(work_names.REJECTED_BY, rejecter)
@@ -152,6 +168,9 @@ class SourceLoader:
             }
             loads.append(partial(self._ctx.findings.load, problems, **constants))
         return loads
+
+    def typed(self, batch: HeldBatch) -> TypedBatch:
+        return batch.typed(self._key_only)
 
     def _direct_loads(self, rows: pa.RecordBatch, rejected: pa.Array) -> Loads:
         """The good rows for each staging table, and the others for the table of rejects."""
@@ -197,6 +216,17 @@ class SourceLoader:
             for load in chain.from_iterable(coming):
                 with self._ctx.trace.clock.timing(Phase.WRITING):
                     load()
+
+
+def _key_only(fed: Sequence[StagingTable]) -> KeyOnly | None:
+    """For a source that feeds only staging tables with `operation`, by one field."""
+    operations = [each.spec.operation for each in fed if each.spec.operation]
+    fields = {each.feed_fields[0].reads[0] for each in fed if each.feed_fields}
+    if len(operations) < len(fed) or len(fields) != 1:
+        return None
+    words = set.intersection(*({*each.key_only_words} for each in operations))
+    needed = (f for each in fed for f in (*each.key_fields, *each.feed_fields))
+    return KeyOnly(fields.pop(), sorted(words), {name for field in needed for name in field.reads})
 
 
 def _constants(ctx: StepContext, staging: StagingTable) -> dict[str, str | None]:

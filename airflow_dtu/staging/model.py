@@ -12,11 +12,13 @@ from airflow_dtu.database.catalogue import ColumnInfo, TableInfo
 from airflow_dtu.database.connection import Database, Row
 from airflow_dtu.database.expressions import ZERO, Expression, any_of, flag, number
 from airflow_dtu.database.sql import effects, lexer
+from airflow_dtu.database.sql.script import Fragment
 from airflow_dtu.database.tables import Shape
 from airflow_dtu.definition import work_names
 from airflow_dtu.definition.model import Scalar
+from airflow_dtu.definition.operation import Action
 from airflow_dtu.definition.sql import SqlText
-from airflow_dtu.definition.staging import FORMER_KEY, Staging, StagingField
+from airflow_dtu.definition.staging import ACTION, FORMER_KEY, SEQUENCE, Staging, StagingField
 from airflow_dtu.definition.types import INTEGER, TEXT, FieldType, Kind
 from airflow_dtu.journal.schema import FILE
 from airflow_dtu.staging.keys import BusinessKey, Lookup
@@ -193,7 +195,7 @@ class StagingTable:
     """The key's fields come first."""
     work: WorkTable
     extras: tuple[StagedField, ...] = ()
-    """The fields that no base column takes: those that a handler reads, and the former key."""
+    """The fields that no base column takes: a handler's, the former key and a feed's action."""
     one_to_one: tuple["StagingTable", ...] = ()
 
     @property
@@ -224,6 +226,35 @@ class StagingTable:
     @property
     def former_key(self) -> StagedField | None:
         return next((field for field in self.extras if field.label == FORMER_KEY), None)
+
+    @property
+    def feed_fields(self) -> list[StagedField]:
+        """The action, and the sequence if there is one."""
+        return [field for field in self.extras if field.label in self.spec.feed_fields]
+
+    @property
+    def action(self) -> Expression:
+        return self.action_of(self.work.table.c[ACTION])
+
+    @property
+    def sequence(self) -> Expression:
+        return self.work.table.c[SEQUENCE]
+
+    def action_of(self, word: Expression) -> Expression:
+        """The number of the Action that a text stands for, or NULL."""
+        expressions, operation = self._database.expressions, self.spec.operation
+        assert operation
+        given = expressions.lower(expressions.concat(word))
+        return sa.case(
+            *(
+                (
+                    given.in_([expressions.constant(each, TEXT) for each in words]),
+                    number(int(action)),
+                )
+                for action in Action
+                if (words := operation.words(action))
+            )
+        )
 
     @property
     def parent_fields(self) -> list[StagedField]:
@@ -291,12 +322,26 @@ class StagingTable:
         return [self.is_row(table, rows), self.key.holds(table, key), *scope]
 
     def filter(self, ctx: StepContext) -> list[Expression]:
-        """The conditions of `where`, over the source's typed table."""
-        return [ctx.condition(self.spec.where)] if self.spec.where else []
+        """The conditions of `where`, over the source's typed table.
+
+        A feed's delete passes if it lacks a value that `where` would need.
+        """
+        if (where := self.spec.where) is None:
+            return []
+        if not self.feed_fields:
+            return [ctx.condition(where)]
+        database, fields = self._database, ctx.job.sources[self.spec.from_ or ""].fields
+        typed = {name: Fragment(database.quote(database.tables.fold(name))) for name in fields}
+        word = database.expressions.as_text(typed[self.feed_fields[0].reads[0]], TEXT)
+        lacks = any_of([value.is_(None) for name, value in typed.items() if where.mentions(name)])
+        is_key_only = self.action_of(word) != number(int(Action.WRITE))
+        return [sa.or_(ctx.condition(where), sa.and_(is_key_only, lacks))]
 
     def duplicates(self, ctx: StepContext) -> str:
         """What becomes of rows that share a key."""
-        return self.spec.duplicates or ("last" if self.watermark(ctx) else "merge")
+        return self.spec.duplicates or (
+            "last" if self.spec.operation or self.watermark(ctx) else "merge"
+        )
 
     def takes_last(self, ctx: StepContext) -> bool:
         """With `mode: insert`, the later rows find their key known."""

@@ -52,6 +52,7 @@ class Datasources:
         self._is_preview = self._writes_only_own = is_preview
         self._by_name: dict[str, Database] = {}
         self._by_url: dict[sa.URL, Database] = {}
+        self._others: list[Database] = []
         if is_preview:
             self.get(job.own_datasource)
 
@@ -62,16 +63,9 @@ class Datasources:
     def get(self, name: str) -> Database:
         """Two names for one database share a connection, or they would wait for each other."""
         if name not in self._by_name:
-            target = self._settings.target(name)
-            if "://" in target:
-                url = parse_url(target, self._job.folder)
-            else:
-                url = self._environment.connection_url(target)
-            if url not in self._by_url:
+            if (url := self.url(name)) not in self._by_url:
                 create = self._may_create and name == self._job.own_datasource
-                database = self._by_url[url] = open_database(url, create=create)
-                database.locks.limit = self._job.lock_timeout.total_seconds()
-                database.locks.session = f"dtu {self._job.job} {self._settings.milestone}"
+                database = self._by_url[url] = self._open(url, create=create)
                 is_own = name == self._job.own_datasource
                 database.read_only = self._writes_only_own and not is_own
                 if self._is_preview:
@@ -79,6 +73,28 @@ class Datasources:
                     database.is_preview = database.is_enclosed = is_own
             self._by_name[name] = self._by_url[url]
         return self._by_name[name]
+
+    def url(self, name: str) -> sa.URL:
+        target = self._settings.target(name)
+        if "://" in target:
+            return parse_url(target, self._job.folder)
+        return self._environment.connection_url(target)
+
+    def _open(self, url: sa.URL, *, create: bool = False) -> Database:
+        database = open_database(url, create=create)
+        database.locks.limit = self._job.lock_timeout.total_seconds()
+        database.locks.session = f"dtu {self._job.job} {self._settings.milestone}"
+        return database
+
+    @contextmanager
+    def another(self, name: str | None) -> Iterator[Database]:
+        """A connection that nothing else uses."""
+        self._others.append(database := self._open(self.url(name or self._job.own_datasource)))
+        try:
+            yield database
+        finally:
+            self._others.remove(database)
+            database.close()
 
     @contextmanager
     def enclosing(self) -> Iterator[None]:
@@ -98,7 +114,7 @@ class Datasources:
             restrict(on=False)
 
     def __iter__(self) -> Iterator[Database]:
-        return iter(list(self._by_url.values()))
+        return iter([*self._by_url.values(), *self._others])
 
     def close(self) -> None:
         for database in self:

@@ -76,6 +76,9 @@ class Step(ABC):
     @abstractmethod
     def run(self, ctx: StepContext) -> int: ...
 
+    def prepare(self, ctx: StepContext) -> None:  # noqa: B027
+        """What must be done before the step's transaction begins."""
+
     def leaves(self, ctx: StepContext) -> Sequence["Step"]:
         """The step itself, or the parts of a transaction that take effect, in their order."""
         return [self]

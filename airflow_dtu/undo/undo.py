@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from airflow_dtu.apply.feeds.sequences import undo_sequences
 from airflow_dtu.database.catalogue import TableInfo
 from airflow_dtu.definition.steps import TransactionSpec
 from airflow_dtu.errors import RefusedError, StepError, counted
@@ -147,6 +148,7 @@ class Undo:
             except StepError as error:
                 raise StepError(f"{change.table}: {error} Nothing is undone.") from None
         undo_replacements(ctx.journal, ctx.job.job, ctx.run_id)
+        undo_sequences(ctx)
         captures = Captures(ctx.journal, ctx.job.job)
         captures.drop(captures.all())
         undone = f"{'in part ' if scope.beyond else ''}on {now():%Y-%m-%d %H:%M} UTC by {by}"

@@ -21,7 +21,8 @@ def find_programs():
 
 
 class PostgresServer:
-    def __init__(self, programs, *, durable=False):
+    def __init__(self, programs, *, durable=False, logical=False):
+        self._logical = logical
         self._programs = programs
         self._durable = durable
         self._folder = Path(tempfile.mkdtemp(prefix="dtu-postgres-"))
@@ -31,6 +32,9 @@ class PostgresServer:
             shutil.chown(self._folder, self._user)
         self.port = free_port()
         self._run("initdb", "-U", "dtu", "-A", "trust", "-E", "UTF8", "--no-locale", "-N", "data")
+        sample = self._folder / "data" / "postgresql.conf"
+        if logical and "output_plugin_libraries" in (settings := sample.read_text()):
+            sample.write_text(f"{settings}\noutput_plugin_libraries = 'wal2json'\n")
         self.start()
 
     def _run(self, program, *arguments):
@@ -40,6 +44,7 @@ class PostgresServer:
     def start(self):
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
         options += "" if self._durable else " -c fsync=off"
+        options += " -c wal_level=logical -c max_replication_slots=30" * self._logical
         self._run("pg_ctl", "-D", "data", "-l", "log", "-w", "-o", options, "start")
 
     def crash(self):

@@ -37,6 +37,7 @@ class Deletion:
     def spare_referred(self) -> None:
         """Lock the rows, and note why some must stay. Those that they refer to then stay too."""
         staging, table = self._staging, self._database.tables.of(self._staging.base)
+        self._database.write(sa.update(self._gone.table).values(DTUStays=None).where(~self.goes))
         rows = self._gone.table.join(table, staging.is_row(table, self._gone.table))
         self._database.dml.lock_rows(sa.select().select_from(rows), table, for_delete=True)
         links = {(p.base.path, p.key_fields[0].name) for p in staging.one_to_one}
@@ -69,6 +70,10 @@ class Deletion:
     def run(self) -> int:
         """Call `spare_referred` first. Gives the rows deleted from the base table itself."""
         self._warn_of_staying()
+        return self.delete()
+
+    def delete(self) -> int:
+        """The same without a warning for those that stay."""
         deleted = 0
         if self._database.count(self._gone.table, self.goes):
             for part in self._parts.values():

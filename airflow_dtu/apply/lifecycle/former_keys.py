@@ -1,6 +1,6 @@
 """`former_key`: finds the rows that get a new key, and rejects those for which that is unclear."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import sqlalchemy as sa
@@ -98,7 +98,8 @@ class FormerKeys:
         flags.record(ambiguities(self._staging, [as_lookup], own_key=False))
         flags.record([*self._of_staged_holders(claims), self._claimed_twice(claims), *unclear])
         flags.record(self._of_other_holders(claims))
-        flags.record(self._still_referred_to())
+        referred = still_referred_to(ctx, self._staging, self.renamed)
+        flags.record(self._fault(work.id.in_(ids), reason, work.table) for reason, ids in referred)
         flags.record([self._both_stored(claims)], WARNING)
 
     def _fault(self, condition: Expression, reason: str, rows: sa.FromClause) -> Fault:
@@ -186,20 +187,6 @@ class FormerKeys:
             judged.c.twice == ONE, _TWICE, work.table.join(judged, judged.c.id == work.id)
         )
 
-    def _still_referred_to(self) -> Iterator[Fault]:
-        """Rows that refer to the key itself would be left behind, or changed unseen."""
-        base, key = self._staging.base, {part.column for part in self._key.parts}
-        for reference in references_to(self._ctx, [base]):
-            if key.isdisjoint(columns := [*map(base.column, reference.parent_columns)]):
-                continue
-            id_, *values = (renamed := self.renamed(columns).correlate(None).subquery()).c
-            child = self._ctx.database.tables.of(reference.child).alias()
-            own = (child.c[reference.child.column(name).name] for name in reference.columns)
-            refers = sa.and_(*(a == b for a, b in zip(own, values, strict=True)))
-            held = sa.select(id_).select_from(renamed.join(child, refers))
-            reason = f"cannot change, as {reference} refers to it"
-            yield self._fault(self._work.id.in_(held), reason, self._work.table)
-
     def _both_stored(self, claims: sa.Table) -> Fault:
         """Where the input has the former key too, that has been given to someone else since."""
         key, rows, unnamed = self._key, self._claiming(claims), []
@@ -212,6 +199,25 @@ class FormerKeys:
         return self._fault(
             sa.and_(claims.c.HasKey == ONE, claims.c.HasFormer == ONE, *unnamed), _BOTH, rows
         )
+
+
+def still_referred_to(
+    ctx: StepContext, staging: StagingTable, renamed: Callable[[Sequence[ColumnInfo]], Query]
+) -> Iterator[tuple[str, Query]]:
+    """Reasons with DTUIDs: rows that refer to the key itself would be left, or changed unseen.
+
+    `renamed` gives the DTUID of each row that gets a new key, and some columns of its base row.
+    """
+    base, key = staging.base, {part.column for part in staging.key.parts}
+    for reference in references_to(ctx, [base]):
+        if key.isdisjoint(columns := [*map(base.column, reference.parent_columns)]):
+            continue
+        id_, *values = (rows := renamed(columns).correlate(None).subquery()).c
+        child = ctx.database.tables.of(reference.child).alias()
+        own = (child.c[reference.child.column(name).name] for name in reference.columns)
+        refers = sa.and_(*(a == b for a, b in zip(own, values, strict=True)))
+        held = sa.select(id_).select_from(rows.join(child, refers))
+        yield f"cannot change, as {reference} refers to it", held
 
 
 def renamed_parents(ctx: StepContext, field: StagedField, named: Query) -> Iterator[Query]:

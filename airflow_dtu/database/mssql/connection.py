@@ -9,10 +9,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import Procedure, TableInfo
+from airflow_dtu.database.change_log import ChangeLog, Connect
 from airflow_dtu.database.connection import ENGINE_OPTIONS, Capabilities, Database
 from airflow_dtu.database.mssql import tsql
 from airflow_dtu.database.mssql.cancelling import CancellableSocket
 from airflow_dtu.database.mssql.catalogue import MssqlCatalogue
+from airflow_dtu.database.mssql.change_log import MssqlChangeLog
 from airflow_dtu.database.mssql.coercion import MssqlCoercion
 from airflow_dtu.database.mssql.dml import MssqlDml, MssqlTriggers
 from airflow_dtu.database.mssql.expressions import MssqlExpressions
@@ -281,6 +283,9 @@ class Mssql(Database):
     def _roll_back(self) -> None:
         self.batch("IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION")
         super()._roll_back()
+
+    def change_log(self, table: TableInfo, reader: str, connect: Connect) -> ChangeLog:
+        return MssqlChangeLog(self, table, reader, connect)
 
     def has_transaction(self) -> bool:
         """Under XACT_ABORT, most errors end it."""

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import ColumnInfo, Procedure, TableInfo
+from airflow_dtu.database.change_log import ChangeLog, Connect
 from airflow_dtu.database.connection import ENGINE_OPTIONS, Capabilities, Database
 from airflow_dtu.database.expressions import Expression
 from airflow_dtu.database.postgres.catalogue import PostgresCatalogue
+from airflow_dtu.database.postgres.change_log import PostgresChangeLog
 from airflow_dtu.database.postgres.coercion import PostgresCoercion
 from airflow_dtu.database.postgres.dml import PostgresDml, PostgresTriggers
 from airflow_dtu.database.postgres.expressions import PostgresExpressions
@@ -115,6 +117,9 @@ class Postgres(Database):
         self.execute(Statement(f"SELECT {setting} WHERE {stale}"))
         self.locks.start()
         self.connection.commit()
+
+    def change_log(self, table: TableInfo, reader: str, connect: Connect) -> ChangeLog:
+        return PostgresChangeLog(self, table, reader, connect)
 
     def has_transaction(self) -> bool:
         return True  # the rollback to a savepoint ends any error

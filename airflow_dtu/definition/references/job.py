@@ -7,6 +7,7 @@ from airflow_dtu import names
 from airflow_dtu.definition import work_names
 from airflow_dtu.definition.job import Job
 from airflow_dtu.definition.model import Model
+from airflow_dtu.definition.references.feeds import check_feeds
 from airflow_dtu.definition.references.mappings import check_datasets, width_problem
 from airflow_dtu.definition.references.organisation import check_organisation
 from airflow_dtu.definition.references.scaling import check_scaling
@@ -33,6 +34,7 @@ def check_references(job: Job) -> None:
     for view in job.views:
         if view.datasource:
             job.require("datasource", view.datasource, job.datasources, "views")
+    check_feeds(job)
     check_scaling(job)
     check_organisation(job)
     check_datasets(job)
@@ -216,7 +218,7 @@ def _check_placeholders(job: Job) -> None:
     known = [*job.variables, *BUILT_IN_VALUES]
     for part in _parts(job):
         own = ["default"] if isinstance(part, StagingField) else []
-        for key in ("path", "archive", "value", "parameters", "set", "export", *own):
+        for key in ("path", "archive", "queue_in", "value", "parameters", "set", "export", *own):
             for text in _texts(part.__dict__.get(key)):
                 for name in PLACEHOLDER.findall(text):
                     owner = part if part.is_located else job

@@ -76,7 +76,7 @@ def _of_staging(job: Job, staging: Staging) -> Iterator[tuple[str, str]]:
         yield "periods", _unseen("complete")
     if changes.watermark and staging.duplicates in ("reject_all", "merge"):
         yield "duplicates", _unseen(f"duplicates: {staging.duplicates}")
-    for label, field in staging.all_fields if changes.by else ():
+    for label, field in staging.all_fields if changes.by == "hash" else ():
         if field.write == "always" and field.reads_clock:
             yield (
                 "fields",

@@ -43,6 +43,7 @@ def _bands(counts: StagingCounts) -> list[Band]:
     fates = {
         "inserted": counts.inserted,
         "updated": counts.updated,
+        "deleted": counts.deleted,
         "unchanged": counts.unchanged,
         "skipped": counts.skipped,
         "superseded": counts.superseded,

@@ -15,14 +15,14 @@ def read(stream: IO[bytes], reading: Reading) -> Iterator[RawBatch]:
     if reading.format.records:
         raise reading.error("in JSON Lines each line is a record. Remove `records`.")
     lines = TextLines(stream, reading)
-    records = ((lines.number, _record(line)) for line in lines if not line.isspace())
+    records = ((lines.number, record_of(line)) for line in lines if not line.isspace())
     try:
         yield from read_records(records, reading)
     except RecursionError:
         raise reading.error("the JSON is nested too deeply.", lines.number) from None
 
 
-def _record(line: str) -> Any:
+def record_of(line: str) -> Any:
     try:
         return DECODER.decode(line)
     except json.JSONDecodeError as error:

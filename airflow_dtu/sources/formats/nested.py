@@ -50,10 +50,15 @@ def path_key(path: str) -> str:
     return ".".join(header.key(part.strip().removeprefix("@")) for part in parts if part)
 
 
-def read_records(records: Iterable[tuple[int, Any]], reading: Reading) -> Iterator[RawBatch]:
-    """Flattens records into raw batches. Each comes with the line where it starts."""
+def read_records(
+    records: Iterable[tuple[int, Any]], reading: Reading, *, each_alone: bool = False
+) -> Iterator[RawBatch]:
+    """Flattens records into raw batches. Each comes with the line where it starts.
+
+    With `each_alone`, a column must be in each record, and not only in some.
+    """
     header.require_no_lines(reading)
-    return in_batches(_Flattener(reading).rows(records), reading)
+    return in_batches(_Flattener(reading, each_alone=each_alone).rows(records), reading)
 
 
 @dataclass
@@ -75,8 +80,12 @@ class _Node:
 class _Flattener:
     """Turns nested records into rows, by the paths that the fields name."""
 
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
+    def __init__(self, reading: Reading, *, each_alone: bool) -> None:
+        self._reading, self._each_alone = reading, each_alone
+        self._absent = [
+            (None, Mark.LEFT_OUT) if each_alone and not each.optional else _ABSENT
+            for each in reading.fields
+        ]
         self._keys = [path_key(each.column) for each in reading.fields]
         self._root = _Node("", [], [], is_indexed=False)
         self._unknown: list[str] = []
@@ -92,7 +101,7 @@ class _Flattener:
             line = max(start, line + 1)  # records that share a line need numbers of their own
             count += isinstance(record, dict)
             yield self._row(line, record)
-        if count:
+        if count and not self._each_alone:
             # Only the whole file shows that a column is missing: records leave empty values out.
             bare = self._empty_parents.keys() - self._filled_parents
             indexes = self._seen.union(*(self._empty_parents[path] for path in bare))
@@ -116,7 +125,7 @@ class _Flattener:
             fault = "is not a record of names and values"
         if not (found or fault):
             fault = "has none of the job's columns"
-        values, marks = zip(*[found.get(index, _ABSENT) for index in range(width)], strict=True)
+        values, marks = zip(*map(found.get, range(width), self._absent), strict=True)
         text = "".join(filter(None, values))
         if len(text) > limits.MAX_CELL // 4 and any(map(limits.is_too_large, filter(None, values))):
             raise self._reading.error(limits.CELL_TOO_LARGE, line)
@@ -163,7 +172,8 @@ class _Flattener:
         indexes = [index for index in indexes if fields[index].column == path] or indexes
         below = [index for index, each in enumerate(self._keys) if each.startswith(f"{key}.")]
         is_indexed = any(self._keys[p][len(key) + 1 :].partition(".")[0].isdigit() for p in below)
-        is_new = not (indexes or below or (parent.is_indexed and name.isdigit()))
+        is_known = indexes or below or (parent.is_indexed and name.isdigit())
+        is_new = not (is_known or self._each_alone)
         parent.children[name] = _Node(path, indexes, below, is_indexed, is_new)
         return parent.children[name]
 

@@ -34,7 +34,7 @@ from airflow_dtu.sources.reading import FieldSpec
 from airflow_dtu.sources.records import Limits
 
 _MARK_MESSAGES = strings([MARK_FAULTS.get(mark) for mark in Mark])
-_NEVER_EMPTY = integers([Mark.BINARY, Mark.COVERED])
+_NEVER_EMPTY = integers([Mark.BINARY, Mark.COVERED, Mark.LEFT_OUT])
 """`null_text` can make an error cell empty, but these are faults whatever their text is."""
 
 

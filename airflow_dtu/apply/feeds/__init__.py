@@ -1,0 +1,1 @@
+"""Change feeds: rows that say insert, update or delete, applied in their order."""

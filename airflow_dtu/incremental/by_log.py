@@ -1,0 +1,211 @@
+"""`changes: log`: ask the source's database which rows have changed, and read those.
+
+The feed has first the deletes and the changes of key, in their order, and then each changed row as
+it is now. So a value that the log leaves out is read all the same.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from decimal import Decimal
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import sqlalchemy as sa
+
+from airflow_dtu.database.catalogue import ColumnInfo
+from airflow_dtu.database.change_log import Window
+from airflow_dtu.database.connection import Database
+from airflow_dtu.database.expressions import Expression, any_of, numbered
+from airflow_dtu.definition import work_names
+from airflow_dtu.definition.operation import LOG_ACTION, LOG_WORDS, Action
+from airflow_dtu.definition.types import TEXT, Kind
+from airflow_dtu.errors import JobError
+from airflow_dtu.incremental.log_state import LogState
+from airflow_dtu.incremental.state import Capture
+from airflow_dtu.journal.schema import FILE, REJECTED_ROW
+from airflow_dtu.sources.corrections import DetectedFormat
+from airflow_dtu.staging.layout import layout_of
+from airflow_dtu.staging.loader import SourceLoader
+from airflow_dtu.steps.context import StepContext
+
+MOST_KEYS_ASKED_FOR = 500
+"""With more rejects to try again, a run reads the whole table."""
+_WRITE = LOG_WORDS[Action.WRITE]
+_EXACT_AS_TEXT = (Kind.TEXT, Kind.INTEGER, Kind.DATE)
+
+Cells = Mapping[str, Any]
+"""A row's values by field."""
+
+
+class LoggedTable:
+    """A source's table, with its log."""
+
+    def __init__(self, ctx: StepContext, name: str, database: Database) -> None:
+        self._ctx, self._name, self._database = ctx, name, database
+        self._source = ctx.job.sources[name]
+        self._label = f"table {self._source.table}"
+        with database.transaction(writes=False):
+            self._info = database.catalogue.table(self._source.table or "")
+        self._table = database.tables.of(self._info)
+        own = [ctx.database.label, ctx.job.job, ctx.settings.milestone, name, database.own_name()]
+        digest = hashlib.sha256(json.dumps(own).encode()).hexdigest()[:10]
+        reader = f"dtu_{re.sub('[^a-z0-9]+', '_', f'{ctx.job.job} {name}'.lower())[:48]}_{digest}"
+        connect = partial(ctx.datasources.another, self._source.datasource)
+        if (log := database.change_log(self._info, reader, connect)) is None:
+            raise self._mistake(
+                f"a log is read on PostgreSQL and SQL Server, not on {database.dialect}."
+            )
+        self.log = log
+
+    def _mistake(self, message: str) -> JobError:
+        return self._source.error(f"source {self._name}: {message}", "changes")
+
+    def columns(self) -> tuple[dict[str, ColumnInfo], dict[str, ColumnInfo]]:
+        """By field, the table's columns, and those of the keys. Fails unless all is set up."""
+        with SourceLoader(self._ctx, self._name) as loader:
+            found = loader.reader.columns_of(self._label, [*self._info.column_names, LOG_ACTION])
+        columns = {field: self._info.column(n) for field, n in found.items() if field != LOG_ACTION}
+        key: dict[str, ColumnInfo] = {}
+        for staging in layout_of(self._ctx).fed_by(self._name):
+            own = {n: columns[n] for f in staging.key_fields for n in f.reads if n in columns}
+            names = {column.name for column in own.values()}
+            if not any(
+                {*each.columns} <= names for each in self._info.unique_keys if not each.where
+            ):
+                raise self._mistake(
+                    f"the key of staging {staging.name} must hold a unique key of "
+                    f"{self._info.name}, or the change of one row would concern others."
+                )
+            key |= own
+        with self._database.transaction(writes=False):
+            if needs := self.log.to_set_up(list(key.values())):
+                raise self._mistake(f"the log cannot be read yet. {' '.join(needs)}")
+        return columns, key
+
+    def check(self) -> list[str]:
+        self.columns()
+        with self._database.transaction(writes=False):
+            return self.log.risks()
+
+    def load(self, capture: Capture, loader: SourceLoader) -> dict[str, Any]:
+        """Gives what the source's audit is to hold."""
+        ctx, (columns, key), state = self._ctx, self.columns(), capture.stored_log_state()
+        if state.position:
+            self.log.release(state.position)
+        is_first = state.run is None or ctx.request.full
+        again = [] if is_first else self._rejected(state)
+        with self._database.transaction(writes=False):
+            window = self.log.read(state.position, list(key.values()))
+            gap = window.gap or ("earlier rejects are gone" if again is None else None)
+            why = None if is_first else gap or self._too_many(again or [], key)
+            current = capture.current(unless=why)
+            events = chain(again or [], self._events(window, key))
+            changed = None if current is None else self._changed(window, again or [], key)
+            rows = chain(
+                (
+                    [[each.get(f) for f in (*columns, LOG_ACTION)]]
+                    for each in events
+                    if each[LOG_ACTION] != _WRITE
+                ),
+                self._rows(columns, changed),
+            )
+            names = [column.name for column in columns.values()]
+            loader.read_rows(self._label, [*names, LOG_ACTION], rows)
+        loader.convert()
+        ctx.stats.notes += filter(None, [window.note])
+        state = replace(state, reached=window.position, is_first=is_first, gap=gap)
+        id_ = capture.propose(current, capture.with_shared_tables(state))
+        return {"CaptureID": id_, "FromWatermark": int(current is not None)}
+
+    def _rejected(self, state: LogState) -> list[Cells] | None:
+        """The rows that the last run has rejected, in order. None if the journal has lost some."""
+        journal = self._ctx.journal
+        if not state.rejected:
+            return []
+        if (file := journal.first(FILE, RunID=state.run, Source=self._name)) is None:
+            return None
+        fields, first = DetectedFormat.from_json(file.Spelling).fields, file.FirstRow
+        is_own = journal.table(REJECTED_ROW).c.DTURow.between(
+            first, first + work_names.ROWS_PER_FILE
+        )
+        kept = {
+            row.DTURow: row.Cells for row in journal.select(REJECTED_ROW, is_own, RunID=state.run)
+        }
+        if len(kept) < state.rejected:
+            return None
+        return [
+            {
+                f: Decimal(c[0]) if isinstance(c, list) else c
+                for f, c in zip(fields, json.loads(kept[row]), strict=True)
+            }
+            for row in sorted(kept)
+        ]
+
+    def _too_many(self, again: Sequence[Cells], key: Mapping[str, ColumnInfo]) -> str | None:
+        can_ask = all(column.type.kind in _EXACT_AS_TEXT for column in key.values())
+        if len(again) * len(key) > MOST_KEYS_ASKED_FOR * can_ask:
+            return "the last run's rejects are tried again"
+        return None
+
+    def _events(self, window: Window, key: Mapping[str, ColumnInfo]) -> Iterator[Cells]:
+        if (changes := window.changes) is not None:
+            word = self._database.expressions.constant(_WRITE, TEXT)
+            query = sa.select(*list(changes.c)[1:]).where(changes.c.action != word)
+            for row in self._database.each_row(query.order_by(changes.c.place)):
+                yield dict(zip((LOG_ACTION, *key), row, strict=True))
+
+    def _changed(
+        self, window: Window, again: Sequence[Cells], key: Mapping[str, ColumnInfo]
+    ) -> Expression:
+        """The condition for the table's rows that the log names, or that were rejected."""
+        database, expressions = self._database, self._database.expressions
+        assert window.changes is not None
+        table, columns = self._table, list(key.values())
+        shape = database.types.shape_like({f"k{n}": column for n, column in enumerate(columns)})
+        keys = database.scratch.fill(shape, sa.select(*list(window.changes.c)[2:]))
+        own = [table.c[column.name] for column in columns]
+        asked = [
+            sa.and_(
+                *(
+                    c.is_(None) if each.get(f) is None else c == expressions.parameter(str(each[f]))
+                    for f, c in zip(key, own, strict=True)
+                )
+            )
+            for each in again
+        ]
+        if asked:
+            database.write(
+                sa.insert(keys).from_select(list(shape), sa.select(*own).where(any_of(asked)))
+            )
+        return sa.exists().where(expressions.same_row(own, list(keys.c), columns)).correlate(table)
+
+    def _rows(
+        self, columns: Mapping[str, ColumnInfo], condition: Expression | None
+    ) -> Iterator[Sequence[Sequence[Any]]]:
+        database, table = self._database, self._table
+        word = database.expressions.constant(_WRITE, TEXT)
+        query = sa.select(*numbered([*(table.c[column.name] for column in columns.values()), word]))
+        with database.stream(query if condition is None else query.where(condition)) as (
+            _,
+            batches,
+        ):
+            yield from batches
+
+
+@contextmanager
+def logged_table(ctx: StepContext, name: str) -> Iterator[LoggedTable]:
+    """On a connection of its own, as the source may be the database that the job writes to."""
+    with ctx.datasources.another(ctx.job.sources[name].datasource) as database:
+        yield LoggedTable(ctx, name, database)
+
+
+def release_log(ctx: StepContext, name: str) -> None:
+    """After the commit. If this is missed, the next import does it."""
+    if position := Capture(ctx, name).stored_log_state().position:
+        with logged_table(ctx, name) as table:
+            table.log.release(position)

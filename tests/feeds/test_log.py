@@ -1,0 +1,246 @@
+"""`changes: log` on PostgreSQL, with wal2json."""
+
+import random
+import threading
+from contextlib import suppress
+from itertools import count
+
+import psycopg
+import pytest
+
+from tests.support.databases import Postgres
+from tests.support.killing import is_killed
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("log")]
+on_sqlite = pytest.mark.only_on("sqlite")
+
+JOB = """
+    sources:
+      Legacy:
+        datasource: erp
+        table: client
+        changes: log
+        fields: {code: text, name: text, notes: text}
+    staging:
+      Customer: {table: customer, key: code, from: Legacy, fields: {name: name, notes: notes}}
+"""
+LONG = "(SELECT string_agg(md5(CAST(n AS text)), '') FROM generate_series(1, 400) n)"
+DROP_SLOTS = (
+    "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots "
+    "WHERE database = current_database()"
+)
+
+
+class Mirror:
+    def __init__(self, project, source):
+        self.project, self.source, self.target = project, source, project.database
+        source.execute("""
+            CREATE TABLE client (code text PRIMARY KEY, name text, notes text, other integer);
+            INSERT INTO client VALUES ('a', 'Ann', 'x'), ('b', 'Bo', 'y')
+        """)
+        self.target.execute("""CREATE TABLE customer (
+            id GENERATED, code VARCHAR(9) NOT NULL UNIQUE, name VARCHAR(9), notes TEXT)""")
+        project.job(JOB, erp=source)
+
+    def run(self, sql=None, *options):
+        if sql:
+            self.source.execute(sql)
+        result = self.project.run(*options)
+        self.note = next(s["note"] for s in result.report["steps"] if s["id"] == "import_Legacy")
+        return result
+
+    def follow(self, sql=None):
+        """Gives the counts of a run that must end with equal tables."""
+        result = self.run(sql)
+        assert result.outcome == "clean", result.text
+        query = "SELECT code, name, notes FROM {} ORDER BY code"
+        assert self.target.rows(query.format("customer")) == self.source.rows(
+            query.format("client")
+        )
+        return result.counts("Customer")
+
+    @property
+    def ids(self):
+        return dict(self.target.rows("SELECT code, id FROM customer"))
+
+    def slots(self, column="confirmed_flush_lsn"):
+        own = "pg_replication_slots WHERE database = current_database()"
+        return self.source.column(f"SELECT {column} FROM {own}")
+
+
+@pytest.fixture
+def mirror(project, logging_server):
+    source = Postgres(logging_server)
+    yield Mirror(project, source)
+    source.close()
+
+
+def test_first_copy_joins_up_with_the_log(mirror):
+    assert mirror.follow() == {"read": 2, "inserted": 2}
+    assert mirror.follow() == {}
+    assert "holds back" in mirror.note
+    changes = "UPDATE client SET name = NULL WHERE code = 'a';\nDELETE FROM client WHERE code = 'b'"
+    assert mirror.follow(changes) == {"read": 2, "updated": 1, "deleted": 1}
+    mirror.follow(f"INSERT INTO client VALUES ('c', 'Cy', {LONG})")
+    assert mirror.follow("UPDATE client SET name = 'Cyd' WHERE code = 'c'")["updated"] == 1
+    before = mirror.ids
+    mirror.follow("UPDATE client SET code = 'd' WHERE code = 'c';\nINSERT INTO client VALUES ('c')")
+    assert mirror.ids["d"] == before["c"]
+
+
+@on_sqlite
+def test_transaction_that_is_open_during_a_run_comes_with_the_next(mirror):
+    mirror.follow()
+    before = mirror.ids
+    with psycopg.connect(mirror.source.target) as slow:
+        slow.execute("UPDATE client SET code = 'c' WHERE code = 'a'")
+        mirror.source.execute("SET synchronous_commit = off")
+        mirror.follow(
+            "UPDATE client SET code = 'd' WHERE code = 'b';\nINSERT INTO client VALUES ('b')"
+        )
+    assert mirror.run(None, "--full").outcome == "clean"
+    assert mirror.follow() == {}
+    assert (mirror.ids["c"], mirror.ids["d"]) == (before["a"], before["b"])
+
+
+@on_sqlite
+def test_position_moves_only_after_the_commit(mirror, project):
+    assert project.dtu("check").status == project.dtu("preview").status == 0
+    assert all(mirror.slots("temporary"))
+    mirror.follow()
+    before = mirror.slots()
+    assert mirror.run("DELETE FROM client", "--break-at", "transaction_all").outcome == "paused"
+    assert mirror.slots() == before
+    assert project.resume().counts("Customer")["deleted"] == 2
+    assert mirror.slots() != before
+
+
+@on_sqlite
+@pytest.mark.parametrize(
+    ("loss", "why"),
+    [
+        (f"DELETE FROM client WHERE code = 'a';\n{DROP_SLOTS}", "the slot was lost"),
+        ("TRUNCATE client", "the table was truncated"),
+        (
+            "ALTER TABLE client RENAME TO old;\nCREATE TABLE client (LIKE old INCLUDING ALL)",
+            "replaced",
+        ),
+    ],
+)
+def test_gap_in_the_log_forces_a_full_copy_that_deletes_too(mirror, loss, why):
+    mirror.follow()
+    mirror.follow(loss)
+    assert why in mirror.note
+    assert mirror.follow("INSERT INTO client VALUES ('z')") == {"read": 1, "inserted": 1}
+
+
+@on_sqlite
+@pytest.mark.parametrize("is_there_first", [True, False])
+def test_gap_never_deletes_rows_that_may_come_from_elsewhere(mirror, project, is_there_first):
+    if not is_there_first:
+        mirror.follow()
+    mirror.target.execute("INSERT INTO customer (code) VALUES ('own')")
+    assert mirror.run().outcome == ("warnings" if is_there_first else "clean")
+    assert "nobody knows whether they were deleted" in mirror.run(DROP_SLOTS).error
+    assert mirror.run(None, "--full").outcome == "warnings"
+    assert "own" in mirror.ids
+    project.edit("key: code", "key: code, absent: {delete: true, limit: 1}")
+    mirror.follow()
+    assert mirror.follow("INSERT INTO client VALUES ('z')") == {"read": 1, "inserted": 1}
+
+
+def test_rejected_change_is_tried_again_until_it_loads(mirror):
+    mirror.follow()
+    before = mirror.ids
+    mirror.target.execute(f"""
+        CREATE TABLE bill (customer_id INTEGER REFERENCES customer (id));
+        INSERT INTO bill VALUES ({before["b"]})
+    """)
+    changes = """
+        UPDATE client SET code = 'c', name = 'far too long' WHERE code = 'a';
+        INSERT INTO client VALUES ('a', 'New');
+        DELETE FROM client WHERE code = 'b'
+    """
+    for sql in (changes, None):
+        assert mirror.run(sql).counts("Customer") == {"read": 5, "rejected": 5}
+    mirror.target.execute("DELETE FROM bill")
+    mirror.follow("UPDATE client SET name = 'Cy' WHERE code = 'c'")
+    assert mirror.ids["c"] == before["a"]
+    assert mirror.follow() == {}
+
+
+@on_sqlite
+def test_partitions_and_a_key_that_is_not_the_primary_one(mirror, project):
+    mirror.source.execute("""
+        DROP TABLE client;
+        CREATE TABLE client (code text UNIQUE, name text, notes text) PARTITION BY RANGE (code);
+        CREATE TABLE "early, a.b" PARTITION OF client FOR VALUES FROM ('a') TO ('m');
+        CREATE TABLE late PARTITION OF client DEFAULT
+    """)
+    assert 'ALTER TABLE "public"."late" REPLICA IDENTITY FULL' in project.dtu("check").text
+    mirror.follow(
+        'ALTER TABLE late REPLICA IDENTITY FULL;\nALTER TABLE "early, a.b" REPLICA IDENTITY FULL'
+    )
+    mirror.follow("INSERT INTO client VALUES ('a'), ('b'), ('x')")
+    assert mirror.follow("UPDATE client SET code = 'z' WHERE code = 'a'")["deleted"] == 1
+
+
+@on_sqlite
+def test_check_says_what_to_set_up(mirror, project, new_database):
+    assert "max_slot_wal_keep_size" in project.dtu("check").text
+    project.edit("key: code", "key: name")
+    assert "must hold a unique key of client" in project.dtu("check").text
+    (plain := new_database("postgresql")).execute(
+        "CREATE TABLE client (code text PRIMARY KEY, name text, notes text)"
+    )
+    project.job(JOB, erp=plain)
+    assert "Set wal_level = logical" in project.dtu("check").text
+
+
+@on_sqlite
+def test_source_may_be_the_jobs_own_database(mirror, project):
+    mirror.source.execute("CREATE TABLE customer (id GENERATED, code text, name text, notes text)")
+    project.database = mirror.target = mirror.source
+    project.job(JOB.replace("datasource: erp", "datasource: db"))
+    mirror.follow()
+    assert mirror.follow("DELETE FROM client") == {"read": 2, "deleted": 2}
+
+
+def change_at_random(connection, chance):
+    key, other = chance.choices("abcdefgh", k=2)
+    value = chance.choice(["NULL", f"'{chance.randrange(99)}'"])
+    statement = chance.choice(
+        [
+            f"INSERT INTO client VALUES ('{key}', {value}, {LONG})",
+            f"UPDATE client SET name = {value} WHERE code >= '{key}'",
+            f"UPDATE client SET code = '{other}' WHERE code = '{key}'",
+            f"UPDATE client SET code = '{other}' WHERE code = '{key}'",
+            f"DELETE FROM client WHERE code = '{key}'",
+        ]
+    )
+    with suppress(psycopg.errors.UniqueViolation):
+        connection.execute(statement)
+
+
+@pytest.mark.thorough_if("postgresql")
+@pytest.mark.parametrize("after", [False, True])
+def test_random_changes_and_a_kill_at_each_commit_end_with_equal_tables(mirror, project, after):
+    chance, is_over = random.Random(after), threading.Event()
+
+    def keep_changing():
+        with psycopg.connect(mirror.source.target, autocommit=True) as connection:
+            while not is_over.wait(0.01):
+                change_at_random(connection, chance)
+
+    (application := threading.Thread(target=keep_changing)).start()
+    try:
+        for commit in count(1):
+            if not is_killed(["run", project.path], commit=commit, after=after):
+                break
+        assert commit > 8
+        assert project.run().outcome == "clean"
+    finally:
+        is_over.set()
+        application.join()
+    mirror.follow()
+    assert "all rows count as changed" not in mirror.note
