@@ -31,7 +31,7 @@ test-mssql: install
 	@test -n "$$DTU_TEST_MSSQL_URL" || { echo "Set DTU_TEST_MSSQL_URL=mssql://user:password@host"; exit 2; }
 	$(BIN)/pytest -k "mssql and not test_grammar and not test_statements" $(TESTS)
 
-BENCHMARKS ?= loading locking shifting computed embedded workbook rejects_workbook small_rules formats start_up scaling growth parse_dag mappings documents organisation report_page
+BENCHMARKS ?= loading locking shifting computed embedded workbook rejects_workbook small_rules formats start_up scaling growth feeds parse_dag mappings documents organisation report_page
 
 # One after another, and all of them even if one misses its limit.
 bench: install

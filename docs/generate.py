@@ -44,7 +44,12 @@ def _default(field: Any) -> str:
     if isinstance(field.default, list):
         return f"`[{', '.join(field.default)}]`"
     if isinstance(field.default, timedelta):
-        units = {"d": timedelta(days=1), "h": timedelta(hours=1), "m": timedelta(minutes=1)}
+        units = {
+            "d": timedelta(days=1),
+            "h": timedelta(hours=1),
+            "m": timedelta(minutes=1),
+            "s": timedelta(seconds=1),
+        }
         return next(f"`{field.default // u}{n}`" for n, u in units.items() if not field.default % u)
     return f"`{str(field.default).lower() if isinstance(field.default, bool) else field.default}`"
 

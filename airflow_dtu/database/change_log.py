@@ -1,7 +1,7 @@
 """A database's own record of which rows of a table have changed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import ColumnInfo, TableInfo
+from airflow_dtu.database.expressions import Expression, any_of, numbered
+from airflow_dtu.definition.operation import LOG_WORDS, Action
+from airflow_dtu.definition.types import TEXT
 
 if TYPE_CHECKING:
     from airflow_dtu.database.connection import Database
@@ -40,6 +43,7 @@ class ChangeLog(ABC):
     ) -> None:
         """`reader` names whose position it is."""
         self._database, self._table, self._reader, self._connect = database, table, reader, connect
+        self._stored = database.tables.of(table)
 
     @abstractmethod
     def to_set_up(self, key: Sequence[ColumnInfo]) -> list[str]:
@@ -58,3 +62,45 @@ class ChangeLog(ABC):
 
     def release(self, position: Position) -> None:  # noqa: B027
         """The log before this position is needed no more."""
+
+    def events(self, window: Window) -> Iterator[Sequence[Any]]:
+        """The action and the key of each delete and each change of key, in order."""
+        if (changes := window.changes) is not None:
+            query = sa.select(*list(changes.c)[1:]).where(changes.c.action != self._write_word)
+            yield from self._database.each_row(query.order_by(changes.c.place))
+
+    @property
+    def _write_word(self) -> Expression:
+        return self._database.expressions.constant(LOG_WORDS[Action.WRITE], TEXT)
+
+    def is_changed(
+        self, window: Window, key: Sequence[ColumnInfo], further: Sequence[Sequence[object]]
+    ) -> Expression:
+        """The condition for the table's rows that the window names, or that have `further` keys."""
+        assert window.changes is not None
+        database, expressions = self._database, self._database.expressions
+        shape = database.types.shape_like({f"k{n}": column for n, column in enumerate(key)})
+        keys = database.scratch.fill(shape, sa.select(*list(window.changes.c)[2:]))
+        own = [self._stored.c[column.name] for column in key]
+
+        def has(column: Expression, value: object) -> Expression:
+            return (
+                column.is_(None) if value is None else column == expressions.parameter(str(value))
+            )
+
+        if further:
+            found = sa.select(*own).where(
+                any_of([sa.and_(*map(has, own, each)) for each in further])
+            )
+            database.write(sa.insert(keys).from_select(list(shape), found))
+        return (
+            sa.exists().where(expressions.same_row(own, list(keys.c), key)).correlate(self._stored)
+        )
+
+    def rows(
+        self, columns: Sequence[ColumnInfo], condition: Expression
+    ) -> Iterator[Sequence[Sequence[Any]]]:
+        """The table's rows in batches, each with the action that writes it."""
+        values = [*(self._stored.c[column.name] for column in columns), self._write_word]
+        with self._database.stream(sa.select(*numbered(values)).where(condition)) as (_, batches):
+            yield from batches

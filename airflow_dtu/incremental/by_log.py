@@ -15,15 +15,12 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-import sqlalchemy as sa
-
 from airflow_dtu.database.catalogue import ColumnInfo
-from airflow_dtu.database.change_log import Window
 from airflow_dtu.database.connection import Database
-from airflow_dtu.database.expressions import Expression, any_of, numbered
+from airflow_dtu.database.expressions import ALWAYS
 from airflow_dtu.definition import work_names
 from airflow_dtu.definition.operation import LOG_ACTION, LOG_WORDS, Action
-from airflow_dtu.definition.types import TEXT, Kind
+from airflow_dtu.definition.types import Kind
 from airflow_dtu.errors import JobError
 from airflow_dtu.incremental.log_state import LogState
 from airflow_dtu.incremental.state import Capture
@@ -51,7 +48,6 @@ class LoggedTable:
         self._label = f"table {self._source.table}"
         with database.transaction(writes=False):
             self._info = database.catalogue.table(self._source.table or "")
-        self._table = database.tables.of(self._info)
         own = [ctx.database.label, ctx.job.job, ctx.settings.milestone, name, database.own_name()]
         digest = hashlib.sha256(json.dumps(own).encode()).hexdigest()[:10]
         reader = f"dtu_{re.sub('[^a-z0-9]+', '_', f'{ctx.job.job} {name}'.lower())[:48]}_{digest}"
@@ -104,18 +100,18 @@ class LoggedTable:
             gap = window.gap or ("earlier rejects are gone" if again is None else None)
             why = None if is_first else gap or self._too_many(again or [], key)
             current = capture.current(unless=why)
-            events = chain(again or [], self._events(window, key))
-            changed = None if current is None else self._changed(window, again or [], key)
-            rows = chain(
-                (
-                    [[each.get(f) for f in (*columns, LOG_ACTION)]]
-                    for each in events
-                    if each[LOG_ACTION] != _WRITE
-                ),
-                self._rows(columns, changed),
+            fields, again = [*columns, LOG_ACTION], again or []
+            logged = (
+                dict(zip((LOG_ACTION, *key), row, strict=True)) for row in self.log.events(window)
             )
-            names = [column.name for column in columns.values()]
-            loader.read_rows(self._label, [*names, LOG_ACTION], rows)
+            events = chain((each for each in again if each[LOG_ACTION] != _WRITE), logged)
+            asked = [[each.get(field) for field in key] for each in again]
+            changed = self.log.is_changed(window, list(key.values()), asked) if current else ALWAYS
+            rows = chain(
+                ([[event.get(field) for field in fields]] for event in events),
+                self.log.rows(list(columns.values()), changed),
+            )
+            loader.read_rows(self._label, [*(c.name for c in columns.values()), LOG_ACTION], rows)
         loader.convert()
         ctx.stats.notes += filter(None, [window.note])
         state = replace(state, reached=window.position, is_first=is_first, gap=gap)
@@ -151,50 +147,6 @@ class LoggedTable:
         if len(again) * len(key) > MOST_KEYS_ASKED_FOR * can_ask:
             return "the last run's rejects are tried again"
         return None
-
-    def _events(self, window: Window, key: Mapping[str, ColumnInfo]) -> Iterator[Cells]:
-        if (changes := window.changes) is not None:
-            word = self._database.expressions.constant(_WRITE, TEXT)
-            query = sa.select(*list(changes.c)[1:]).where(changes.c.action != word)
-            for row in self._database.each_row(query.order_by(changes.c.place)):
-                yield dict(zip((LOG_ACTION, *key), row, strict=True))
-
-    def _changed(
-        self, window: Window, again: Sequence[Cells], key: Mapping[str, ColumnInfo]
-    ) -> Expression:
-        """The condition for the table's rows that the log names, or that were rejected."""
-        database, expressions = self._database, self._database.expressions
-        assert window.changes is not None
-        table, columns = self._table, list(key.values())
-        shape = database.types.shape_like({f"k{n}": column for n, column in enumerate(columns)})
-        keys = database.scratch.fill(shape, sa.select(*list(window.changes.c)[2:]))
-        own = [table.c[column.name] for column in columns]
-        asked = [
-            sa.and_(
-                *(
-                    c.is_(None) if each.get(f) is None else c == expressions.parameter(str(each[f]))
-                    for f, c in zip(key, own, strict=True)
-                )
-            )
-            for each in again
-        ]
-        if asked:
-            database.write(
-                sa.insert(keys).from_select(list(shape), sa.select(*own).where(any_of(asked)))
-            )
-        return sa.exists().where(expressions.same_row(own, list(keys.c), columns)).correlate(table)
-
-    def _rows(
-        self, columns: Mapping[str, ColumnInfo], condition: Expression | None
-    ) -> Iterator[Sequence[Sequence[Any]]]:
-        database, table = self._database, self._table
-        word = database.expressions.constant(_WRITE, TEXT)
-        query = sa.select(*numbered([*(table.c[column.name] for column in columns.values()), word]))
-        with database.stream(query if condition is None else query.where(condition)) as (
-            _,
-            batches,
-        ):
-            yield from batches
 
 
 @contextmanager

@@ -22,6 +22,7 @@ PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
 BLOCK = re.compile(r'^```(\w*)(?: title="(.*?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 
 NOT_ABOUT_DATA = """retries lock_timeout log_level notify.when notify.connection sources.batch_size
+    schedule.every
     sources.footer.plus staging.fields.active steps.active steps.breakpoint group.parallel
     validate.message datasets.targets.sources.mappings.internal
     datasets.targets.sources.mappings.not_used datasets.targets.sources.mappings.active"""

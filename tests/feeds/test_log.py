@@ -10,20 +10,12 @@ import pytest
 
 from tests.support.databases import Postgres
 from tests.support.killing import is_killed
+from tests.support.project import example
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("log")]
 on_sqlite = pytest.mark.only_on("sqlite")
 
-JOB = """
-    sources:
-      Legacy:
-        datasource: erp
-        table: client
-        changes: log
-        fields: {code: text, name: text, notes: text}
-    staging:
-      Customer: {table: customer, key: code, from: Legacy, fields: {name: name, notes: notes}}
-"""
+JOB = example("tasks/postgres-log.md", "customers.yaml").partition("erp_prod}\n")[2]
 LONG = "(SELECT string_agg(md5(CAST(n AS text)), '') FROM generate_series(1, 400) n)"
 DROP_SLOTS = (
     "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots "

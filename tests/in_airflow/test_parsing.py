@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 
-from tests.support.project import REPOSITORY
+from tests.support.project import REPOSITORY, example
 
 HEAD = "job: {}\ndatasources: {{db: nowhere}}\n"
 ONE_STEP = "steps: [{sql: SELECT 1}]\n"
@@ -174,3 +174,17 @@ def test_only_the_scheduler_loads_the_package_for_its_tasks(tmp_path, command, i
     environment = os.environ | {"AIRFLOW_HOME": str(tmp_path)}
     said = subprocess.check_output([sys.executable, "-c", code, command], env=environment)
     assert said.split()[-1].decode() == str(is_loaded)
+
+
+def test_schedule_may_name_assets_and_queues(load):
+    from airflow.serialization.serialized_objects import DagSerialization
+
+    text = example("tasks/queue.md", "events.yaml").replace(
+        "{watch:", '{assets: [closed, "dtu://a/b"], watch:'
+    )
+    (dag,) = load({"events.yaml": text}).values()
+    named, by_uri, queue = dag.timetable.asset_condition.objects
+    assert (named.name, by_uri.uri) == ("closed", "dtu://a/b")
+    own = {"datasource": "rabbit_prod", "name": "people", "seconds": 30}
+    assert queue.watchers[0].trigger.serialize()[1] == own
+    assert "asset_any" in str(DagSerialization.to_dict(dag)["dag"]["timetable"])

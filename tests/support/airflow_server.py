@@ -27,10 +27,12 @@ _SETTINGS = {
 
 
 class Server(LocalAirflow):
-    def __init__(self, folder, settings=None):
+    def __init__(self, folder, settings=None, **options):
         self.dags = folder / "dags"
         self.dags.mkdir()
-        super().__init__(folder / "airflow", self.dags, free_port(), _SETTINGS | (settings or {}))
+        super().__init__(
+            folder / "airflow", self.dags, free_port(), _SETTINGS | (settings or {}), **options
+        )
         (self.home / "config").mkdir(parents=True)  # Airflow imports from there
         shutil.copy(Path(__file__).with_name("dag_permissions.py"), self.home / "config")
 

@@ -125,3 +125,9 @@ class Project:
     def load(self, text, name="in.csv"):
         self.write(name, text)
         return self.run()
+
+
+def example(page, title):
+    """The text of a file that a page of the manual shows."""
+    text = (REPOSITORY / "docs" / page).read_text(encoding="utf-8")
+    return text.partition(f'title="{title}"\n')[2].partition("```")[0]

@@ -131,6 +131,21 @@ def test_rights_triggers_and_locks(mssql):
     mssql.dml.lock_rows(sa.select().select_from(t := mssql.tables.of(table)), t, for_delete=True)
 
 
+def test_change_tracking(mssql, monkeypatch):
+    key = [column_info("c", "nvarchar", 20, 0, 0, "Latin1_General_CI_AS")]
+    table = TableInfo(("dbo", "my table"), tuple(key), primary_key=("c",))
+    log, rows, state = mssql.change_log(table, "reader", None), mssql.rows, [9, 4, 1, 0, "db", "me"]
+    monkeypatch.setattr(mssql, "rows", lambda query: rows(query) or [state])
+    assert log.to_set_up(key) == [
+        "Have this run: GRANT VIEW CHANGE TRACKING ON [dbo].[my table] TO [me]."
+    ]
+    assert "no longer has" in log.read({"version": 3, "table": 1}, key).gap
+    assert "restored" in log.read({"version": 10, "table": 1}, key).gap
+    window = log.read({"version": 4, "table": 1}, key)
+    assert (window.gap, window.position) == (None, {"version": 9, "table": 1})
+    assert [*log.events(window), *log.rows(key, log.is_changed(window, key, [["a"], [None]]))] == []
+
+
 def test_migrations_of_the_journal(mssql):
     for migrate in MIGRATIONS.values():
         migrate(Journal(mssql))

@@ -198,3 +198,24 @@ def test_victim_of_a_deadlock_is_retried(project, database):
     rival.connection.close()
     assert "deadlock" in result.stderr
     assert database.column(VALUES) == ["rx", "rx"]
+
+
+@lacks("has no Change Tracking")
+def test_change_tracking_gives_a_copy_then_changes_and_a_copy_after_a_gap(project, database):
+    database.run(f"ALTER DATABASE {database.name} SET CHANGE_TRACKING = ON")
+    database.execute(
+        f"{ITEM};\n{ITEM.replace('item', 'old')};\nINSERT old VALUES (1, 'a'), (2, 'b')"
+    )
+    project.job("""
+        sources: {In: {table: old, changes: log, fields: {K: integer, V: text}}}
+        staging: {Item: {table: item, key: K, from: In, fields: {V: V}}}
+    """)
+    assert "ENABLE CHANGE_TRACKING" in project.dtu("check").text
+    database.run("ALTER TABLE old ENABLE CHANGE_TRACKING")
+    assert project.run().counts("Item") == {"read": 2, "inserted": 2}
+    database.execute("DELETE old WHERE K = 1;\nINSERT old VALUES (3, NULL)")
+    assert project.run().counts("Item") == {"read": 2, "inserted": 1, "deleted": 1}
+    assert database.column(VALUES) == ["b", None]
+    database.execute("INSERT old VALUES (5, 'e');\nTRUNCATE TABLE old;\nINSERT old VALUES (4, 'd')")
+    assert project.run().outcome == "clean"
+    assert database.column(VALUES) == ["d"]
