@@ -241,7 +241,8 @@ class Intervals:
         with self._ctx.database.triggers.disabled(self._without_triggers):
             if restarts.stops_deferring:
                 stop_deferring(self._ctx, staging, triggers_too=True)
-            application.write_chosen((), restarts.rejects[staging.name], (), among)
+            application.take_rejects(restarts.rejects[staging.name], ())
+            application.write_chosen((), among)
             check_deferred(self._ctx)
             application.warn_of_triggers(())
         return application, application.count()

@@ -139,13 +139,7 @@ class ApplyHandler:
             for field in (field for field in part.fields if field.spec.cycles == "reject"):
                 CycleCheck.of_lookup(self.ctx, part, field)
 
-    def write_chosen(
-        self,
-        later: TablePaths,
-        late_rejects: Sequence[Any],
-        chained: Sequence[Fault],
-        *among: Expression,
-    ) -> None:
+    def take_rejects(self, late_rejects: Sequence[Any], chained: Sequence[Fault]) -> None:
         """`late_rejects` are the problems that earlier tries found. `chained` follow from them."""
         ctx, flags = self.ctx, RowFlags(self.ctx, self.staging.work)
         if late_rejects:
@@ -155,12 +149,13 @@ class ApplyHandler:
             flags.mark(batch, ERROR)
         if chained:
             flags.record(chained)
-        if self.followers is None:
+        if self.followers and (late_rejects or chained):
+            self.followers.reject_with_leaders()  # the rows below count on the key's staying away
+
+    def write_chosen(self, later: TablePaths, *among: Expression) -> None:
+        if (followers := self.followers) is None:
             self.write(later, *among)
             return
-        followers = self.followers
-        if late_rejects or chained:  # the rows below them count on the key's staying away
-            followers.reject_with_leaders()
         self.write(later, *among, ~followers.is_follower)
         takes_turns = followers.are_superseded and not self.staging.spec.handler
         for _ in range(MOST_FALLBACKS if takes_turns else 0):

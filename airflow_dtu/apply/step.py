@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-import sqlalchemy as sa
-
 from airflow_dtu.apply.auto_add import AutoAdd
 from airflow_dtu.apply.duplicates import Followers, RepeatedKeys
 from airflow_dtu.apply.feeds.order import FeedOrder
@@ -93,12 +91,10 @@ class Apply(Step):
         return [(None, name) for name in (*tables, *staging.one_to_one) if self.spec.active]
 
 
-def choose_rows(
-    ctx: StepContext, staging: StagingTable, found_earlier: sa.Table | None = None
-) -> Followers | None:
+def choose_rows(ctx: StepContext, staging: StagingTable) -> Followers | None:
     """Reject rows on their own merits, and leave one to write for each key."""
     if staging.spec.operation:
-        return FeedOrder(ctx, staging).settle(found_earlier)
+        return FeedOrder(ctx, staging).settle()
     screen(ctx, staging)
     if staging.former_key:
         FormerKeys(ctx, staging).reject_unclear()

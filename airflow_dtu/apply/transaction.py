@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any
+from itertools import takewhile
+from typing import Any, cast
 
 from airflow_dtu.apply.commit_every import Intervals, check_intervals
-from airflow_dtu.apply.feeds.order import find_early
+from airflow_dtu.apply.feeds.handler import delete_ahead
 from airflow_dtu.apply.handler import ApplyHandler, Settled, stop_deferring, warn_of_empty_lookups
 from airflow_dtu.apply.languages import earlier_language
 from airflow_dtu.apply.late_rejects import chained_faults
@@ -99,29 +100,35 @@ class Transaction(Step):
         parts, rows = self.leaves(ctx), 0
         started: dict[ApplyHandler, Settled] = {}
         chained: dict[str, list[Fault]] = {}
+        feeds: dict[Step, ApplyHandler] = {}
+
+        def begin(part: Apply) -> ApplyHandler:
+            rest, staging = parts[parts.index(part) + 1 :], part.staging(ctx)
+            later = [each.base.path for each in applied_by(ctx, rest)]
+            sql_follows = any(not (isinstance(p, Apply) or p.only_validates) for p in rest)
+            confirm_capture(ctx, staging)
+            if restarts.stops_deferring:
+                stop_deferring(ctx, staging, triggers_too=not (later or sql_follows))
+            warn_of_empty_lookups(ctx, staging, later)
+            own = part.handler(ctx, choose_rows(ctx, staging), sql_follows=sql_follows)
+            own.take_rejects(restarts.rejects[part.name], chained.get(part.name, ()))
+            return own
+
         with ctx.database.triggers.disabled(self._tables_without_triggers(ctx)):
-            for index, part in enumerate(parts, start=1):
+            for index, part in enumerate(parts):
                 with as_part(ctx, part):
                     if not isinstance(part, Apply):
                         _delete_absent(() if part.only_validates else started)
                         rows += run_part(ctx, part)
                         continue
-                    if not started:
-                        found = find_early(ctx, applied_by(ctx, parts))
                     if not started and any(restarts.rejects.values()):
                         chained = chained_faults(ctx, applied_by(ctx, parts), restarts.rejects)
-                    later = [each.base.path for each in applied_by(ctx, parts[index:])]
-                    sql_follows = any(
-                        not (isinstance(p, Apply) or p.only_validates) for p in parts[index:]
-                    )
-                    staging = part.staging(ctx)
-                    confirm_capture(ctx, staging)
-                    if restarts.stops_deferring:
-                        stop_deferring(ctx, staging, triggers_too=not (later or sql_follows))
-                    warn_of_empty_lookups(ctx, staging, later)
-                    followers = choose_rows(ctx, staging, found.get(part.name))
-                    own = part.handler(ctx, followers, sql_follows=sql_follows)
-                    own.write_chosen(later, restarts.rejects[part.name], chained.get(part.name, ()))
+                    if not (index and isinstance(parts[index - 1], Apply)):
+                        feeds = {each: begin(each) for each in _feeds_ahead(ctx, parts[index:])}
+                        delete_ahead(list(feeds.values()))
+                    later = [each.base.path for each in applied_by(ctx, parts[index + 1 :])]
+                    own = feeds.get(part) or begin(part)
+                    own.write_chosen(later)
                     started[own] = own.count_and_mark_absent()
                     for handler in started:
                         handler.resolve(later)
@@ -176,6 +183,12 @@ class Transaction(Step):
 
     def privileges(self) -> list[Privilege]:
         return [Privilege(None, name, ["ALTER"]) for name in self._trigger_tables]
+
+
+def _feeds_ahead(ctx: StepContext, parts: Sequence[Step]) -> list[Apply]:
+    """Those of the applies up to the next other step that have `operation`."""
+    applies = cast(Iterable[Apply], takewhile(lambda part: isinstance(part, Apply), parts))
+    return [part for part in applies if part.staging(ctx).spec.operation]
 
 
 def _finish(ctx: StepContext, started: dict[ApplyHandler, Settled]) -> int:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from airflow_dtu.database.catalogue import ColumnInfo, TableInfo
+from airflow_dtu.database.catalogue import ColumnInfo, TableInfo, UniqueKey
 from airflow_dtu.database.expressions import Expression, any_of, numbered
 from airflow_dtu.definition.operation import LOG_WORDS, Action
 from airflow_dtu.definition.types import TEXT
@@ -33,6 +33,8 @@ class Window:
     changes: sa.FromClause | None = None
     """Each has its `place`, its `action` of LOG_WORDS, and its key as k0, k1, ..."""
     note: str | None = None
+    rewrite: str | None = None
+    """Why values may have changed without an entry."""
 
 
 class ChangeLog(ABC):
@@ -48,6 +50,11 @@ class ChangeLog(ABC):
     @abstractmethod
     def to_set_up(self, key: Sequence[ColumnInfo]) -> list[str]:
         """What is missing for the log to tell rows by these columns, as sentences."""
+
+    @property
+    def unique_keys(self) -> list[UniqueKey]:
+        """Those that hold after each entry of the log."""
+        return [each for each in self._table.unique_keys if not each.where]
 
     def risks(self) -> list[str]:
         """Warnings for `dtu check`."""

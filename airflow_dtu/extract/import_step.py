@@ -161,7 +161,7 @@ class Import(SourceStep):
         return {"RowsRead": sum(file.rows for file in loader.reader.files), **audit}
 
     def _read_feed(self, ctx: StepContext, loader: "SourceLoader") -> Audit:
-        """Even if all its rows are rejected, the step goes on: or it would never get past them."""
+        """Its changes may all be rejected without failing the step, which must get past them."""
         from airflow_dtu.incremental.by_log import logged_table
 
         if ctx.files:

@@ -66,18 +66,14 @@ class LoggedTable:
         with SourceLoader(self._ctx, self._name) as loader:
             found = loader.reader.columns_of(self._label, [*self._info.column_names, LOG_ACTION])
         columns = {field: self._info.column(n) for field, n in found.items() if field != LOG_ACTION}
-        key: dict[str, ColumnInfo] = {}
-        for staging in layout_of(self._ctx).fed_by(self._name):
-            own = {n: columns[n] for f in staging.key_fields for n in f.reads if n in columns}
-            names = {column.name for column in own.values()}
-            if not any(
-                {*each.columns} <= names for each in self._info.unique_keys if not each.where
-            ):
-                raise self._mistake(
-                    f"the key of staging {staging.name} must hold a unique key of "
-                    f"{self._info.name}, or the change of one row would concern others."
-                )
-            key |= own
+        (staging,) = layout_of(self._ctx).fed_by(self._name)
+        key = {n: columns[n] for field in staging.key_fields for n in field.reads if n in columns}
+        names = {column.name for column in key.values()}
+        if not any({*each.columns} <= names for each in self.log.unique_keys):
+            raise self._mistake(
+                f"the key of staging {staging.name} must hold a unique key of {self._info.name} "
+                "that is not deferrable, or the change of one row would concern others."
+            )
         with self._database.transaction(writes=False):
             if needs := self.log.to_set_up(list(key.values())):
                 raise self._mistake(f"the log cannot be read yet. {' '.join(needs)}")
@@ -85,8 +81,15 @@ class LoggedTable:
 
     def check(self) -> list[str]:
         self.columns()
+        (staging,) = layout_of(self._ctx).fed_by(self._name)
+        is_loose = staging.spec.match == "ignore_case" or self._source.trim
+        merges = (
+            f"if two keys of {self._info.name} become the same key of staging {staging.name}, the "
+            "change of either row reaches it. Only a full copy finds such rows."
+        )
+        may_merge = is_loose or any(field.is_computed for field in staging.key_fields)
         with self._database.transaction(writes=False):
-            return self.log.risks()
+            return self.log.risks() + [merges] * may_merge
 
     def load(self, capture: Capture, loader: SourceLoader) -> dict[str, Any]:
         """Gives what the source's audit is to hold."""
@@ -98,7 +101,11 @@ class LoggedTable:
         with self._database.transaction(writes=False):
             window = self.log.read(state.position, list(key.values()))
             gap = window.gap or ("earlier rejects are gone" if again is None else None)
-            why = None if is_first else gap or self._too_many(again or [], key)
+            why = (
+                "a run was undone"
+                if is_first
+                else gap or window.rewrite or self._too_many(again or [], key)
+            )
             current = capture.current(unless=why)
             fields, again = [*columns, LOG_ACTION], again or []
             logged = (

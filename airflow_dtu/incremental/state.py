@@ -44,6 +44,17 @@ def start_run(ctx: StepContext) -> None:
             captures.drop([capture])
 
 
+def undo_captures(ctx: StepContext) -> None:
+    """The next run compares all rows. A log keeps its position, for the deletes after it."""
+    captures = Captures(ctx.journal, ctx.job.job)
+    for capture in captures.all():
+        state = LogState.from_json(capture.Watermark)
+        if capture.IsCurrent and state.position:
+            captures.make_current(capture, Watermark=LogState(state.position).to_json())
+        else:
+            captures.drop([capture])
+
+
 def captures_of(ctx: StepContext, staging_tables: list[StagingTable]) -> Iterator["Capture"]:
     """Of the sources whose changes this run has read for these staging tables."""
     for name in dict.fromkeys(staging.spec.from_ for staging in staging_tables):

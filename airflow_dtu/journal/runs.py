@@ -321,8 +321,10 @@ class Runs:
     def _has_rejected_messages(self, run: RunRow) -> bool:
         """They have left their queue, so the journal has the only copy."""
         has_queue = any(source.queue_in for source in self._job.sources.values())
-        is_kept = has_queue and run.Outcome != Outcome.FAILED
-        return is_kept and bool(self._journal.first(schema.REJECTED_ROW, RunID=run.RunID))
+        is_kept = has_queue and self._journal.first(
+            schema.STAGING_AUDIT, RunID=run.RunID, Applied=1
+        )
+        return bool(is_kept and self._journal.first(schema.REJECTED_ROW, RunID=run.RunID))
 
     def is_too_old(self, run: RunRow) -> bool:
         age = now() - (moment(run.Ended) or now())

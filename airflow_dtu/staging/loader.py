@@ -76,7 +76,7 @@ class SourceLoader:
             zonings=zonings,
         )
         fed = layout.fed_by(source)
-        self._key_only = _key_only(fed)
+        self._key_only = _key_only(fed, is_log=self._source.reads_log)
         self.reader.expects_rows = self._key_only is None
         self.loaded = 0
         self.has_rejects = False
@@ -218,14 +218,17 @@ class SourceLoader:
                     load()
 
 
-def _key_only(fed: Sequence[StagingTable]) -> KeyOnly | None:
-    """For a source that feeds only staging tables with `operation`, by one field."""
+def _key_only(fed: Sequence[StagingTable], *, is_log: bool) -> KeyOnly | None:
+    """For a source that feeds only staging tables with `operation`, by one field.
+
+    In a log, a key that cannot be read was never stored, and must not stand in the way for good.
+    """
     operations = [each.spec.operation for each in fed if each.spec.operation]
     fields = {each.feed_fields[0].reads[0] for each in fed if each.feed_fields}
     if len(operations) < len(fed) or len(fields) != 1:
         return None
     words = set.intersection(*({*each.key_only_words} for each in operations))
-    needed = (f for each in fed for f in (*each.key_fields, *each.feed_fields))
+    needed = (f for each in fed for f in (*each.key_fields, *each.feed_fields) if not is_log)
     return KeyOnly(fields.pop(), sorted(words), {name for field in needed for name in field.reads})
 
 

@@ -324,18 +324,19 @@ class StagingTable:
     def filter(self, ctx: StepContext) -> list[Expression]:
         """The conditions of `where`, over the source's typed table.
 
-        A feed's delete passes if it lacks a value that `where` would need.
+        A feed's delete passes unless the condition is false. A log's has only its key to go by.
         """
         if (where := self.spec.where) is None:
             return []
         if not self.feed_fields:
             return [ctx.condition(where)]
-        database, fields = self._database, ctx.job.sources[self.spec.from_ or ""].fields
+        database, fields = self._database, (source := ctx.job.sources[self.spec.from_ or ""]).fields
         typed = {name: Fragment(database.quote(database.tables.fold(name))) for name in fields}
         word = database.expressions.as_text(typed[self.feed_fields[0].reads[0]], TEXT)
         lacks = any_of([value.is_(None) for name, value in typed.items() if where.mentions(name)])
+        is_open = lacks if source.reads_log else flag(~ctx.condition(where)) == ZERO
         is_key_only = self.action_of(word) != number(int(Action.WRITE))
-        return [sa.or_(ctx.condition(where), sa.and_(is_key_only, lacks))]
+        return [sa.or_(ctx.condition(where), sa.and_(is_key_only, is_open))]
 
     def duplicates(self, ctx: StepContext) -> str:
         """What becomes of rows that share a key."""

@@ -89,12 +89,13 @@ def _blank_what_files_lack(ctx: StepContext, staging: StagingTable) -> None:
         ctx.database.write(ctx.database.dml.update_from(work.table, blanks, *own))
 
 
-def screen(ctx: StepContext, staging: StagingTable) -> None:
-    """Reject rows on their own merits."""
+def screen(ctx: StepContext, staging: StagingTable, *written: Expression) -> None:
+    """Reject rows on their own merits. Only those that meet `written` must fit their columns."""
     flags = RowFlags(ctx, staging.work)
     if refused := list(_refused_texts(ctx, staging)):
         flags.record(refused)
-    flags.reject_any(_own_faults(ctx, staging))
+    faults = _own_faults(ctx, staging)
+    flags.reject_any(replace(each, condition=sa.and_(each.condition, *written)) for each in faults)
     _blank_what_files_lack(ctx, staging)
 
 

@@ -8,7 +8,7 @@ from airflow_dtu.apply.feeds.sequences import undo_sequences
 from airflow_dtu.database.catalogue import TableInfo
 from airflow_dtu.definition.steps import TransactionSpec
 from airflow_dtu.errors import RefusedError, StepError, counted
-from airflow_dtu.journal.captures import Captures
+from airflow_dtu.incremental.state import undo_captures
 from airflow_dtu.journal.history import (
     RECORDED_CAUSES,
     Action,
@@ -149,8 +149,7 @@ class Undo:
                 raise StepError(f"{change.table}: {error} Nothing is undone.") from None
         undo_replacements(ctx.journal, ctx.job.job, ctx.run_id)
         undo_sequences(ctx)
-        captures = Captures(ctx.journal, ctx.job.job)
-        captures.drop(captures.all())
+        undo_captures(ctx)
         undone = f"{'in part ' if scope.beyond else ''}on {now():%Y-%m-%d %H:%M} UTC by {by}"
         ctx.journal.update(LOG, {"Undone": undone}, RunID=ctx.run_id)
         return scope

@@ -12,7 +12,7 @@ FILE, QUERY = "file: in.csv", "query: SELECT * FROM person"
     ("origin", "source", "staging", "message"),
     [
         (FILE, "changes: all", "", "'hash'"),
-        (FILE, "changes: {}", "", "write `changes: hash` or"),
+        (FILE, "changes: {}", "", "write `changes: hash`, `changes: log` or"),
         (FILE, WATERMARK, "", "a watermark goes with `query`"),
         (QUERY, "changes: {watermark: aeg}", "", 'no field "aeg". Did you mean "age"?'),
         (QUERY, WATERMARK, "absent: {set: {active: 0}}", "`absent` must see every row"),

@@ -1,5 +1,6 @@
 """`changes: log` on PostgreSQL, with wal2json."""
 
+import operator
 import random
 import threading
 from contextlib import suppress
@@ -198,8 +199,102 @@ def test_source_may_be_the_jobs_own_database(mirror, project):
     assert mirror.follow("DELETE FROM client") == {"read": 2, "deleted": 2}
 
 
-def change_at_random(connection, chance):
-    key, other = chance.choices("abcdefgh", k=2)
+def test_rows_whose_key_cannot_be_stored_do_not_block_their_correction(mirror):
+    mirror.follow()
+    before = mirror.ids
+    long = f"""INSERT INTO client VALUES ('far too long'), ('NULL'), ('b ');
+        {RENAME("a", "much too long")}"""
+    assert mirror.run(long).counts("Customer")["rejected"] == 5
+    mirror.follow("""
+        UPDATE client SET code = 'c' WHERE code = 'much too long';
+        UPDATE client SET code = 'd' WHERE code = 'NULL';
+        DELETE FROM client WHERE code IN ('far too long', 'b ')
+    """)
+    assert mirror.ids["c"] == before["a"]
+
+
+@on_sqlite
+def test_two_rows_of_the_source_with_one_key_are_rejected(mirror, project):
+    project.edit("key: code", "key: code, match: ignore_case")
+    assert "become the same key" in project.dtu("check").text
+    assert mirror.run("INSERT INTO client VALUES ('A')").counts("Customer")["rejected"] == 2
+
+
+@on_sqlite
+def test_changes_that_the_log_does_not_show_and_an_undo_force_a_copy(mirror, project):
+    mirror.follow()
+    before = mirror.ids
+    mirror.follow("ALTER TABLE client ALTER name TYPE text USING upper(name)")
+    assert project.dtu("undo", "--yes").status == 0
+    mirror.follow("DELETE FROM client WHERE code = 'a';\nUPDATE client SET code = 'c'")
+    assert (mirror.ids, mirror.note.count("undone")) == ({"c": before["b"]}, 1)
+    project.edit("table: client", "table: renamed")
+    assert mirror.run("DELETE FROM client;\nALTER TABLE client RENAME TO renamed").status == 0
+    assert mirror.ids == {}
+
+
+LINES = """  Line:
+    table: line
+    key: [customer_id, n]
+    from: Lines
+    fields: {customer_id: {lookup: Customer, from: code}, tag: tag}
+"""
+RENAME = "UPDATE client SET code = '{1}' WHERE code = '{0}'".format
+
+
+@pytest.fixture
+def lines(mirror, project):
+    """Gives what must be equal on both sides."""
+    mirror.source.execute("""
+        CREATE TABLE item (code text REFERENCES client ON UPDATE CASCADE ON DELETE CASCADE,
+            n integer, tag text, PRIMARY KEY (code, n));
+        INSERT INTO item VALUES ('a', 1, 'a1'), ('a', 2, 'a2'), ('b', 1, 'b1')
+    """)
+    mirror.target.execute("""CREATE TABLE line (
+        id GENERATED, customer_id INTEGER NOT NULL REFERENCES customer (id), n INTEGER NOT NULL,
+        tag TEXT, UNIQUE (customer_id, n))""")
+    source = "{datasource: erp, table: item, changes: log, fields: {code: , n: integer, tag: }}"
+    project.edit("staging:\n", f"  Lines: {source}\nstaging:\n{LINES}")
+    mirror.follow()
+    stored = "SELECT code, n, tag FROM line JOIN customer c ON c.id = customer_id ORDER BY 1, 2"
+    return lambda: (mirror.target.rows(stored), mirror.source.rows("TABLE item ORDER BY 1, 2"))
+
+
+@on_sqlite
+def test_child_waits_while_its_parents_change_of_key_is_rejected(mirror, lines):
+    changes = f"""{RENAME("a", "c")};
+        INSERT INTO client VALUES ('a', 'far too long');
+        INSERT INTO item VALUES ('a', 9, 'new')"""
+    assert "inserted" not in mirror.run(changes).counts("Line")
+    mirror.follow("UPDATE client SET name = 'short'")
+    assert operator.eq(*lines())
+
+
+@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.thorough_if(r"-(?!9\])|postgresql")
+def test_children_follow_random_changes_of_their_parents(mirror, lines, seed):
+    chance = random.Random(seed)
+    swap = [RENAME("a", "t"), RENAME("b", "a"), RENAME("t", "b")]
+    mirror.follow(";\n".join(swap))
+    assert operator.eq(*lines())
+    for _ in range(5):
+        for _ in range(25):
+            key, n = chance.choice("abcd"), chance.randrange(3)
+            is_it = f"code = '{key}' AND n = {n}"
+            of_line = [
+                f"INSERT INTO item VALUES ('{key}', {n}, '{chance.random()}')",
+                f"DELETE FROM item WHERE {is_it}",
+                f"UPDATE item SET code = '{chance.choice('abcd')}' WHERE {is_it}",
+            ]
+            with suppress(psycopg.errors.IntegrityError):
+                mirror.source.run(chance.choices(of_line, [3, 1, 1])[0])
+            change_at_random(mirror.source.connection, chance, "abcd")
+        mirror.follow()
+        assert operator.eq(*lines())
+
+
+def change_at_random(connection, chance, keys="abcdefgh"):
+    key, other = chance.choices(keys, k=2)
     value = chance.choice(["NULL", f"'{chance.randrange(99)}'"])
     statement = chance.choice(
         [

@@ -66,6 +66,14 @@ def contacts(project):
     return Contacts(project)
 
 
+def with_phones(contacts, key):
+    contacts.job(RENAMING)
+    source = "  Phones: {file: phones.csv, fields: {op: , code: , kind: }}"
+    fields = "fields: {contact_id: {lookup: Contact, from: code}}"
+    staging = f"  Phone: {{table: phone, key: [{key}], from: Phones, operation: op, {fields}}}"
+    contacts.project.edit("staging:\n", f"{source}\nstaging:\n{staging}\n")
+
+
 def reasons(result):
     return {line: message for line, _, _, message in result.rejects}
 
@@ -90,7 +98,7 @@ def test_empty_feed_is_green(contacts):
 
 @pytest.mark.parametrize("last", ["X,a,a@z,1", ",a,a@z,1", "U,a,a@z,old", "U,a,far too long,1"])
 @pytest.mark.parametrize("first", ["U,a,a@y,7", "D,a"])
-@pytest.mark.thorough_if("postgresql-D")
+@pytest.mark.thorough_if("postgresql-(D|U,a,a@y,7-[X,])")
 def test_rejected_last_row_keeps_all_of_its_key_out(contacts, first, last):
     result = contacts.load(first, last, "D,b")
     assert contacts.rows == [A]
@@ -110,9 +118,9 @@ def test_listed_word_wins_over_a_default_and_may_be_empty(contacts):
 
 
 def test_delete_needs_only_its_key(contacts):
-    contacts.job(mail="{required: true}", more="where: age < 5 OR age IS NULL AND mail = 'x'")
+    contacts.job(mail="{required: true}", more="where: age < 5 AND mail <> 'x'")
     contacts.database.execute("INSERT INTO contact (code) VALUES ('c')")
-    result = contacts.load("D,a", "D,b,far too long,none", "D,c,c@x,9")
+    result = contacts.load("D,a", "D,b,far too long,none", "D,c,,9")
     assert result.counts("Contact") == {"read": 3, "deleted": 2, "left_out": 1}
     assert [row[0] for row in contacts.rows] == ["c"]
 
@@ -144,22 +152,26 @@ def test_delete_of_a_row_that_is_referred_to_is_rejected(contacts):
     assert contacts.rows == [A]
 
 
-def test_children_go_first_and_are_found_under_their_parents_former_key(contacts, project):
+@pytest.mark.parametrize("parent", ["b", "c"])
+def test_children_go_first_and_are_found_by_either_key_of_their_parent(contacts, project, parent):
     contacts.add_phone("a")
     contacts.add_phone("b")
-    project.write("phones.csv", "op,code,kind\nD,a,home\nD,b,home\n")
-    phones = "{table: phone, key: [contact_id, kind], from: Phones, operation: op, fields: "
-    contacts.job(RENAMING)
-    project.edit(
-        "staging:", "  Phones: {file: phones.csv, fields: {op: , code: , kind: }}\nstaging:"
-    )
-    project.edit(
-        "staging:\n",
-        f"staging:\n  Phone: {phones}{{contact_id: {{lookup: Contact, from: code}}}}}}\n",
-    )
+    project.write("phones.csv", f"op,code,kind\nD,a,home\nD,{parent},home\n")
+    with_phones(contacts, "contact_id, kind")
     result = contacts.load("D,a", "B,b", "U,c,b@x,2")
     assert (result.outcome, result.counts("Phone")["deleted"]) == ("clean", 2)
     assert contacts.rows == [("c", "b@x", 2, "B")]
+
+
+def test_row_is_merged_into_another_that_then_takes_its_key(contacts, project):
+    contacts.add_phone("b")
+    project.write("phones.csv", "op,code,kind\nU,b,home\n")
+    with_phones(contacts, "kind")
+    assert contacts.load("D,b", "B,a", "U,b,a@x,1").outcome == "clean"
+    owners = "SELECT own FROM phone JOIN contact c ON c.id = contact_id"
+    assert (contacts.rows, contacts.database.column(owners)) == ([("b", *A[1:])], ["A"])
+    assert project.dtu("undo", "--yes").status == 0
+    assert (contacts.rows, contacts.database.column(owners)) == ([A, B], ["B"])
 
 
 @pytest.mark.parametrize(("limit", "outcome"), [(1, "failed"), ("99%", "failed"), (2, "clean")])
@@ -208,6 +220,20 @@ def test_change_that_comes_twice_or_late_has_no_effect(contacts):
     assert contacts.rows == [("a", "new", 1, "A"), ("c", "c@x", 3, None)]
 
 
+def test_row_without_a_number_or_of_another_table_keeps_no_other_out(contacts):
+    contacts.job(IN_SEQUENCE, "where: mail <> 'other'")
+    assert reasons(contacts.load("U,a,new,1,9", "U,a,bad,1", "U,a,other,old,10")).keys() == {3, 4}
+    assert contacts.rows[0][1] == "new"
+
+
+def test_each_staging_table_has_its_own_numbers(contacts, project):
+    contacts.job(IN_SEQUENCE)
+    contacts.load("U,a,new,1,9")
+    project.edit("Contact:", "Other:")
+    contacts.write("U,a,other,1,1")
+    assert project.run().counts("Other")["updated"] == 1
+
+
 def test_sequence_is_remembered_only_of_what_stays_applied(contacts):
     contacts.job(IN_SEQUENCE)
     contacts.load("U,a,one,1,1")
@@ -222,7 +248,7 @@ def test_sequence_is_remembered_only_of_what_stays_applied(contacts):
 
 
 @pytest.mark.parametrize("seed", range(30))
-@pytest.mark.thorough_if(r"-\d\d|postgresql-[1-9]")
+@pytest.mark.thorough_if(r"-\d\d|-[3-9]|postgresql-[1-9]")
 def test_random_changes_end_as_if_applied_one_by_one(contacts, seed):
     """`own` tells which stored row a key has ended with."""
     contacts.job(RENAMING, "null_overwrite: true")

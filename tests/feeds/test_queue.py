@@ -84,9 +84,9 @@ def test_bad_message_is_a_reject_that_outlasts_later_runs_and_can_be_corrected(e
         message("I", 1, "x"),
         message("I", 1, "y", pay="1,234"),
     ]
-    events.send(*bad, message("I", 1, "z", pay="x" * 2**20))
+    events.send(*bad, message("I", 1, "z", pay="x" * 2**20), '{"pay":' * 600 + "1" + "}" * 600)
     result = project.run()
-    assert (result.outcome, len(result.rejects), events.waiting) == ("rejects", 8, 0)
+    assert (result.outcome, len(result.rejects), events.waiting) == ("rejects", 9, 0)
     for seq in (1, 2):
         events.send(message("I", seq, "a", pay=seq))
         assert project.run().outcome == project.run().outcome == "clean"
@@ -97,6 +97,14 @@ def test_bad_message_is_a_reject_that_outlasts_later_runs_and_can_be_corrected(e
     book.save(path)
     project.run("--file", f"Events={path}")
     assert events.stored == {"a": 2, "x": 5, "y": 1234}
+
+
+@pytest.mark.only_on("sqlite")
+def test_reject_is_kept_if_a_step_fails_after_its_message_is_committed(events, project):
+    project.edit("keep_runs: 1", "keep_runs: 1\nsteps: [apply: Person, sql: DELETE FROM nowhere]")
+    events.send("{")
+    assert [project.run().outcome for _ in range(3)] == ["failed"] * 3
+    assert (events.waiting, len(project.dtu("report", "--run", "1", "--json").rejects)) == (0, 1)
 
 
 @pytest.mark.only_on("sqlite")

@@ -1,12 +1,14 @@
 """Writes a feed: first its deletes, then its changes of key, then its inserts and updates."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import sqlalchemy as sa
 
 from airflow_dtu.apply.delta import Overlay
+from airflow_dtu.apply.dependants import labelled_key
 from airflow_dtu.apply.feeds.order import DELETE, KEY_IS_TAKEN, WRITE, FeedRows, stored_rows
 from airflow_dtu.apply.feeds.sequences import Sequences
 from airflow_dtu.apply.handler import ApplyHandler, Ids, Settled, TablePaths, count_rows
@@ -15,14 +17,17 @@ from airflow_dtu.apply.lifecycle.former_keys import still_referred_to
 from airflow_dtu.apply.lifecycle.missing_rows import Gone, MissingRows
 from airflow_dtu.apply.restarts import LateRejectsError
 from airflow_dtu.apply.upsert import UpsertPass
+from airflow_dtu.apply.writer import ChangeWriter
 from airflow_dtu.database.catalogue import ColumnInfo
 from airflow_dtu.database.expressions import ALWAYS, ONE, ZERO, Expression, Query, number, numbered
-from airflow_dtu.definition.types import TEXT
+from airflow_dtu.definition.types import INTEGER, TEXT, Kind
 from airflow_dtu.errors import StepError
 from airflow_dtu.incremental.state import Capture
 from airflow_dtu.staging.checks import Fault
+from airflow_dtu.staging.input_rows import as_known_keys
 from airflow_dtu.staging.model import StagingTable, labels
 from airflow_dtu.staging.rejects import RowFlags
+from airflow_dtu.steps.trials import attempt
 
 CAUSE = "operation"
 
@@ -30,23 +35,36 @@ CAUSE = "operation"
 class Feed(ApplyHandler):
     """Applies a staging table with `operation`.
 
-    A delete comes first, so that its unique values are free. One of a row that others refer to
-    waits until the transaction's later applies have run.
+    The deletes come before all applies, so that their keys and unique values are free. One of a row
+    that others still refer to waits until the applies have run.
     """
 
     followers: FeedRows
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._waiting: Gone | None = None
+        self._stored: sa.Table
+        """What `stored_rows` has found before any parent got another key."""
+        self._others: Sequence[Feed] = ()
+        self._waiting: list[Gone] = []
         self._renewed: sa.Table | None = None
 
+    def begin(self, earlier: Sequence["Feed"]) -> None:
+        """Make the deletes. The `earlier` feeds are written between this and `write`."""
+        lookups = (field.lookup.key for field in self.staging.staged_fields if field.lookup)
+        parents = {key.base.path for key in lookups}
+        self._others = [each for each in earlier if each.staging.base.path in parents]
+        self._stored = stored_rows(self.ctx, self.staging)
+        self.deleted = self._delete(self._stored, self.followers.rows.c.Action == DELETE)
+
     def write(self, later: TablePaths, *among: Expression) -> None:
-        ctx, staging, feed = self.ctx, self.staging, self.followers
-        stored = stored_rows(ctx, staging) if feed.found_earlier is None else feed.found_earlier
-        self._delete(stored)
+        staging, feed = self.staging, self.followers
+        if self._others:
+            self._reject(self._unsure_lookups())
+        if any(other.followers.moves is not None for other in self._others):
+            self._follow_parents()
         if feed.moves is not None:
-            self._move(feed.moves, stored)
+            self._move(feed.moves, self._stored)
         if log := self._log():
             self._delete_unlogged(log)
         self._renewed = self._deleted_and_inserted()
@@ -54,9 +72,9 @@ class Feed(ApplyHandler):
 
     def write_main(self, later: TablePaths, *among: Expression) -> Ids:
         # A reject must take back the deletes and the changes of key that go with it.
-        options = {"has_written": self.followers.moves is not None}
+        has_written = any(each.followers.moves is not None for each in (self, *self._others))
         overlay = self.overlay_of(self.staging)
-        own = self.main_pass(later, self.staging.fields, overlay=overlay, **options)
+        own = self.main_pass(later, self.staging.fields, overlay=overlay, has_written=has_written)
         return self.write_by(own, *among).inserted
 
     def _reject(self, faults: Iterable[Fault]) -> None:
@@ -89,25 +107,63 @@ class Feed(ApplyHandler):
 
     # Deletes
 
-    def _delete(self, stored: sa.Table) -> None:
-        work, feed, database = self.staging.work, self.followers.rows, self.ctx.database
-        rows = feed.join(work.table, work.id == feed.c.Id).join(
-            stored, feed.c.Origin == stored.c.DTUID
-        )
+    def _delete(self, stored: sa.Table, *among: Expression) -> int:
+        """The stored rows of the families whose last rows meet the conditions."""
+        work, feed = self.staging.work, self.followers.rows
+        rows = feed.join(work.table, work.id == feed.c.Id)
+        rows = rows.join(stored, feed.c.Origin == stored.c.DTUID)
         deletes = self._base_rows(feed.c.Id, rows, stored)
-        deletes = deletes.where(feed.c.Leads == ONE, feed.c.Action == DELETE, work.is_good)
-        table = self._scratch("DTUGone", deletes)
-        self.deleted = database.count(table)
-        self._waiting = self._delete_unreferred(Gone(self.staging, table, self.deleted))
-        if self._waiting and self.followers.moves is not None:
-            hands_key_on = work.id.in_(sa.select(feed.c.Id).where(feed.c.Batch < ZERO))
-            self._reject([self._still_there(self._waiting, hands_key_on)])
+        table = self._scratch("DTUGone", deletes.where(feed.c.Leads == ONE, work.is_good, *among))
+        count = self.ctx.database.count(table)
+        if waiting := self._delete_unreferred(Gone(self.staging, table, count)):
+            self._waiting.append(waiting)
+            if self.followers.moves is not None:
+                self._free_keys(waiting)
+        return count
+
+    def _free_keys(self, waiting: Gone) -> None:
+        """A row that waits for its delete gets a spare key meanwhile, if another needs its own."""
+        ctx, staging, gone = self.ctx, self.staging, waiting.table
+        ids = self._with_wanted_key()
+        if not ctx.database.has_rows(ids.subquery()):
+            return
+        expressions, is_wanted = ctx.database.expressions, gone.c.DTUGone.in_(ids)
+        spare = {
+            Kind.TEXT: expressions.concat("~", expressions.as_text(gone.c.DTUGone, INTEGER)),
+            Kind.INTEGER: -gone.c.DTUGone,
+        }
+        parts = zip(staging.key_fields, staging.key_columns, strict=True)
+        free = ((f, slot) for f, slot in parts if not f.lookup and f.column not in staging.identity)
+        field, slot = next(((f, s) for f, s in free if f.column.type.kind in spare), (None, ""))
+
+        def park(column: ColumnInfo) -> None:
+            value = spare[column.type.kind]
+            writer = ChangeWriter(ctx, staging.base, staging.key.column_names, staging.key.scope)
+            writer.update({column.name: value}, staging.is_row(writer.table, gone), is_wanted)
+            ctx.database.write(sa.update(gone).values({slot: value}).where(is_wanted))
+
+        if field is None or attempt(ctx, partial(park, field.column), staging.name, "spare keys"):
+            self._reject([self._still_there(waiting, is_wanted)])
+
+    def _with_wanted_key(self) -> Ids:
+        """The last rows of the families whose stored key another row takes, if only on its way."""
+        staging, work, feed = self.staging, self.staging.work, self.followers.rows
+        key = labelled_key(staging.key, staging.staged(*staging.key_fields))
+        handed_on = (
+            sa.select(*key, feed.c.Id, feed.c.Family).where(feed.c.Batch < ZERO).correlate(None)
+        )
+        given_up = handed_on.where(work.id == feed.c.Origin, feed.c.Leads == ONE).subquery()
+        wanted = handed_on.where(work.id == feed.c.Id)
+        taken = self.ctx.database.expressions.joinable(wanted).subquery()
+        same = staging.key.finds_comparable(taken, staging.key.leaves_of(given_up))
+        rows = given_up.join(taken, sa.and_(same, taken.c.Family != given_up.c.Family))
+        return sa.select(given_up.c.Id).select_from(rows)
 
     def _delete_unreferred(self, gone: Gone) -> Gone | None:
         """Gives the rest, if there is any."""
         if not gone.count:
             return None
-        self._refuse_beyond_limit(gone.count)
+        self._refuse_beyond_limit(self.deleted + gone.count)
         deletion = Deletion(self.ctx, gone, CAUSE)
         deletion.spare_referred()
         rest = gone.count - deletion.delete()
@@ -131,9 +187,8 @@ class Feed(ApplyHandler):
         return self._key_fault(reason, rows, c.DTUStays.is_not(None), *where)
 
     def delete_absent(self) -> None:
-        gone, self._waiting = self._waiting, None
-        if gone:
-            deletion = Deletion(self.ctx, gone, CAUSE)
+        while self._waiting:
+            deletion = Deletion(self.ctx, gone := self._waiting.pop(), CAUSE)
             deletion.spare_referred()
             self._reject([self._still_there(gone)])
             deletion.delete()
@@ -197,6 +252,57 @@ class Feed(ApplyHandler):
         for reason, ids in still_referred_to(self.ctx, staging, renamed):
             yield self._key_fault(reason, work.table, work.id.in_(ids))
 
+    # Parents whose keys change
+
+    def _unsure_lookups(self) -> Iterator[Fault]:
+        """While a parent's change of key is rejected, its keys may find the wrong rows."""
+        staging, work = self.staging, self.staging.work
+        for other, field in product(self._others, staging.staged_fields):
+            parent, feed = other.staging, other.followers.rows
+            if not (field.lookup and field.lookup.key.has_form_of(parent.key)):
+                continue
+            keys = sa.select(*numbered(parent.staged(*parent.key_fields))).where(
+                feed.c.Id == parent.work.id, feed.c.Batch < ZERO, ~parent.work.is_good
+            )
+            unsure = as_known_keys(parent.key, keys.distinct().correlate(None))
+            rows = work.table.join(unsure, parent.key.finds(unsure, staging.staged(field)))
+            reason = f"names a row of {parent.base.name} whose change of key is rejected"
+            yield Fault(
+                staging.action == WRITE, reason, field.label, staging.shown(field), rows=rows
+            )
+
+    def _follow_parents(self) -> None:
+        """A row whose key names its parent has got another key together with that parent."""
+        ctx, staging, work, feed = self.ctx, self.staging, self.staging.work, self.followers
+        if not any(field.lookup for field in staging.key_fields):
+            return
+        stored, c, known = self._stored, feed.rows.c, staging.key.known_keys(also=staging.identity)
+        rows = feed.rows.join(work.table, work.id == c.Id).join(stored, c.Origin == stored.c.DTUID)
+        finds = staging.key.finds(known, staging.staged(*staging.key_fields))
+        rows = rows.join(known, sa.and_(finds, staging.is_row(known, stored)))
+        last = sa.select(c.Id).select_from(rows).where(c.Leads == ONE).distinct()
+        in_place = sa.select(ctx.database.scratch.fill({"Id": ctx.database.types.row_key}, last))
+        if feed.moves is not None:
+            ctx.database.write(sa.delete(feed.moves).where(feed.moves.c.Last.in_(in_place)))
+        # It was deleted under its former parent, and another parent has a new row of that key.
+        deletes = sa.select(work.id).where(staging.action == DELETE).correlate(None)
+        self._delete(stored, c.Action != DELETE, c.Origin.in_(deletes), ~c.Id.in_(in_place))
+        if not self._log():
+            self._find_by_new_keys()
+
+    def _find_by_new_keys(self) -> None:
+        """A sender may name a child by its parent's new key, with no change of the child's own."""
+        database, staging, stored = self.ctx.database, self.staging, self._stored
+        found = stored_rows(self.ctx, staging, ~staging.work.id.in_(sa.select(stored.c.DTUID)))
+        own = [found.c[name] for name in staging.identity_columns]
+        claimed = [stored.c[name] for name in staging.identity_columns]
+        is_claimed = sa.exists().where(
+            database.expressions.same_row(own, claimed, staging.identity)
+        )
+        database.write(sa.delete(found).where(is_claimed.correlate(found)))
+        database.write(sa.insert(stored).from_select(stored.c.keys(), sa.select(found)))
+        self.deleted += self._delete(found, self.followers.rows.c.Action == DELETE)
+
     # A log's full copy
 
     def _log(self) -> Capture | None:
@@ -211,8 +317,7 @@ class Feed(ApplyHandler):
             return
         gone = None
         if ctx.database.has_rows(staging.key.rows()):
-            counts = self.account() | {"RowsRead": 1}  # a table may be empty, unlike a file
-            gone = MissingRows(ctx, staging, "changes: log").find(counts, None)
+            gone = MissingRows(ctx, staging, "changes: log").find(self.account(), None)
         if not (gone and gone.count):
             capture.note_shared(staging.name, is_shared=False)
             return
@@ -246,3 +351,10 @@ class Feed(ApplyHandler):
         if self.staging.feed_fields[1:]:
             Sequences(self.ctx, self.staging).remember(~self.followers.is_follower)
         return super().record(settled, new, written, kept) + self.deleted
+
+
+def delete_ahead(handlers: Sequence[ApplyHandler]) -> None:
+    """Makes the deletes of feeds that are applied one after the other, children first."""
+    feeds = [each for each in handlers if isinstance(each, Feed)]
+    for place, feed in reversed(list(enumerate(feeds))):
+        feed.begin(feeds[:place])

@@ -26,6 +26,7 @@ WRITE, DELETE, BEFORE, RENAMED = map(number, Action)
 KEY_IS_TAKEN = "cannot become the key of a row, as another row has it"
 _WITH_REJECT = "goes together with a rejected row of its key"
 _NO_UPDATE = "shows a row before its update, but the next row is no update"
+_TWIN = "stands for several rows of the source"
 _TIE = "is the number of several changes of this key, which differ"
 
 
@@ -36,14 +37,13 @@ class FeedRows(Followers):
     rows: sa.Table
     """Each row's `Place`, its DTUID as `Id`, its `DTURow` and its `Action`.
 
-    A `Family` are the rows of one stored row. The last of them `Leads`, and has as its `Origin`
-    the DTUID of a row with the stored key. A `Batch` loads as a whole: it is a family, or is
-    negative for families that hand keys on. It fails with any row that `Decides`.
+    A `Family` are the rows of one stored row. The last of them `Leads`. Its `Origin` is the DTUID
+    of the first delete or row before an update, which names the stored row. A `Batch` loads as a
+    whole: it is a family, or is negative for families that hand keys on. It fails with any row
+    that `Decides`.
     """
     moves: sa.Table | None = None
     """The changes of key, by the fields of `Move`."""
-    found_earlier: sa.Table | None = None
-    """What `stored_rows` gave before the transaction wrote anything."""
 
     def promote(self) -> None:
         """No earlier row stands in for a rejected last one."""
@@ -84,16 +84,6 @@ def stored_rows(ctx: StepContext, staging: StagingTable, *among: Expression) -> 
     return database.scratch.fill(shape, found, ["DTUID"])
 
 
-def find_early(ctx: StepContext, staging_tables: Sequence[StagingTable]) -> dict[str, sa.Table]:
-    """`stored_rows` of the feeds whose keys name a parent, before that parent's key changes."""
-    return {
-        each.name: stored_rows(ctx, each)
-        for each in staging_tables
-        if each.spec.operation and not each.key.may_be_refused
-        if any(field.lookup for field in each.key_fields)
-    }
-
-
 class FeedOrder:
     """Carries out a staging table's `operation`, up to the writes."""
 
@@ -103,18 +93,21 @@ class FeedOrder:
         self._operation, self._work = staging.spec.operation, staging.work
         self._typed = layout_of(ctx).typed[staging.spec.from_ or ""]
         self._flags = RowFlags(ctx, staging.work)
+        self._is_log = ctx.job.sources[staging.spec.from_ or ""].reads_log
 
-    def settle(self, found_earlier: sa.Table | None = None) -> FeedRows:
+    def settle(self) -> FeedRows:
         ctx, staging, types = self._ctx, self._staging, self._database.types
         self._screen()
         followers = self._database.scratch.create({"Follower": types.row_key})
-        feed = FeedRows(ctx, staging, followers, True, self._in_order(), None, found_earlier)
+        feed = FeedRows(ctx, staging, followers, True, self._in_order())
         if self._operation.sequence:
             self._by_sequence(feed)
         if self._operation.words(Action.BEFORE):
             feed = replace(feed, moves=self._follow_renames(feed))
         members = members_of(ctx, self._since_last_delete(feed.rows))
-        if self._database.has_rows(members):
+        if self._is_log:
+            self._reject_twins(members)
+        elif self._database.has_rows(members):
             RepeatedRows(ctx, staging, members).reject_own_faults()
             RepeatedRows(ctx, staging, members).fold()
         feed.reject_with_leaders()
@@ -136,7 +129,10 @@ class FeedOrder:
             self._database.write(
                 sa.update(work.table).values(blanks).where(staging.action != WRITE)
             )
-        screen(self._ctx, staging)
+        screen(self._ctx, staging, staging.action == WRITE)  # other keys need not fit their columns
+        if not self._is_log:
+            key, is_empty = staging.key_fields, ~staging.is_given(*staging.key_fields)
+            self._flags.reject_any([Fault(is_empty, "the whole key is empty", labels(key))])
         self._flags.record(ambiguities(staging, staging.key_fields))
 
     def _input(self) -> sa.Subquery:
@@ -153,24 +149,26 @@ class FeedOrder:
         staged = row(work.id, work.row, staging.staged(*fields, *staging.key_fields))
         if key.may_be_refused or not ctx.findings.rejected_in(typed.name):
             return staged.subquery()
-        typed = with_computed(ctx, staging, staging.key_fields, typed, ~typed.is_good)
+        among = [~typed.is_good, *(flag(~each) == ZERO for each in staging.filter(ctx))]
+        typed = with_computed(ctx, staging, staging.key_fields, typed, *among)
         values = input_values(ctx, staging, [*fields, *staging.key_fields], typed)
         nothing = self._database.expressions.constant(None, INTEGER)
-        return sa.union_all(
-            staged, row(nothing, typed.row, values).where(~typed.is_good)
-        ).subquery()
+        return sa.union_all(staged, row(nothing, typed.row, values).where(*among)).subquery()
 
     def _in_order(self) -> sa.Table:
-        """A row whose sequence cannot be read may be the last."""
+        """A row without a sequence comes first. Once it is corrected, its number decides."""
         id_, line, action, sequence, *key = self._input().c
-        order = [flag(sequence.is_(None)), sequence] if self._operation.sequence else []
+        order = [flag(sequence.is_not(None)), sequence] if self._operation.sequence else []
         order += [sa.func.coalesce(line, ZERO), id_]
         place = sa.func.row_number().over(order_by=[*key, *order])
         rank = sa.func.dense_rank().over(order_by=key)
         placed = sa.select(*numbered([place, id_, line, action, rank])).subquery()
         own, id_, line, action, family = placed.c
         is_last = flag(own == sa.func.max(own).over(partition_by=family))
-        rows = sa.select(*numbered([own, id_, line, action, family, family, id_, is_last, is_last]))
+        origin = sa.func.min(sa.case((action == DELETE, id_))).over(partition_by=family)
+        rows = sa.select(
+            *numbered([own, id_, line, action, family, family, origin, is_last, is_last])
+        )
         names = "Place", "Id", "DTURow", "Action", "Family", "Batch", "Origin", "Leads", "Decides"
         shape = dict.fromkeys(names, self._database.types.bigint)
         return self._database.scratch.fill(shape, rows, ["Id"])
@@ -196,6 +194,11 @@ class FeedOrder:
         outdated = Sequences(ctx, staging).outdated()
         if outdated is not None and (count := self._leave_out(feed, outdated)):
             ctx.stats.notes.append(f"{count:,} row(s) of {staging.name} have come twice or late")
+
+    def _reject_twins(self, members: sa.Table) -> None:
+        """A log gives each row once, so these are different rows of the source."""
+        key, is_twin = self._staging.key_fields, self._work.id.in_(sa.select(members.c.Member))
+        self._flags.record([Fault(is_twin, _TWIN, labels(key), self._staging.shown(*key))])
 
     def _since_last_delete(self, rows: sa.Table) -> Query:
         """The rows whose values add up, for `members_of`."""

@@ -44,10 +44,9 @@ class Family:
 
     @property
     def origin(self) -> Change | None:
-        """A delete or a row before an update, with the key that the row is stored under."""
-        if not self.is_stored:
-            return None
-        return self.renames[0][0] if self.renames else self.changes[-1]
+        """The first delete or row before an update. It has the key that the row is stored under."""
+        naming = (each for each in self.changes if each.action in (Action.DELETE, Action.BEFORE))
+        return next(naming, None) if self.is_stored else None
 
 
 class Renames:

@@ -19,7 +19,7 @@ class Sequences:
     def __init__(self, ctx: StepContext, staging: StagingTable) -> None:
         self._ctx, self._database, self._staging = ctx, ctx.database, staging
         types = ctx.database.types
-        feed = [ctx.job.job.casefold(), ctx.settings.milestone, staging.spec.from_]
+        feed = [ctx.job.job.casefold(), ctx.settings.milestone, staging.name]
         described = [*feed, staging.base.name, staging.key.column_names]
         shape = {"KeyHash": types.varchar(64), "Number": types.bigint, "RunID": types.bigint}
         name = mirror_name("tzDTUSequence", staging.base, described)

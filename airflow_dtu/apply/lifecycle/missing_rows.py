@@ -147,7 +147,8 @@ class MissingRows:
 
     def _require_whole_input(self, counts: Mapping[str, Any]) -> None:
         ctx, staging = self._ctx, self._staging
-        if not (counts["RowsRead"] or self._within is not None):
+        is_log = bool(staging.spec.from_) and ctx.job.sources[staging.spec.from_ or ""].reads_log
+        if not (counts["RowsRead"] or self._within is not None or is_log):
             raise self._fail("the source has no rows.")
         if source := staging.spec.from_:
             typed = layout_of(ctx).typed[source]

@@ -10,7 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from airflow_dtu.database.catalogue import ColumnInfo
+from airflow_dtu.database.catalogue import ColumnInfo, UniqueKey
 from airflow_dtu.database.change_log import ChangeLog, Position, Window
 from airflow_dtu.database.connection import Row
 from airflow_dtu.database.expressions import ONE, ZERO, Expression, any_of, numbered
@@ -33,7 +33,8 @@ _TABLES = """
         ARRAY(SELECT CAST(attname AS text) FROM pg_index JOIN pg_attribute
                 ON attrelid = indrelid AND attnum = ANY(indkey[0 : indnkeyatts - 1])
             WHERE indrelid = c.oid AND indimmediate AND CASE relreplident
-                WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END)
+                WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END),
+        relfilenode || ' ' || relnatts
     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
     WHERE c.oid IN (WITH RECURSIVE tree AS (
         SELECT CAST(CAST(:name AS regclass) AS oid) AS member
@@ -83,7 +84,7 @@ class PostgresChangeLog(ChangeLog):
         for (allowed,) in self._ask(_ALLOWED_PLUGINS):
             need = "Add wal2json to output_plugin_libraries, and reload the configuration."
             needs[need] = "wal2json" in allowed
-        for _, schema, name, kind, persistence, is_full, identity in self._members():
+        for _, schema, name, kind, persistence, is_full, identity, _ in self._members():
             table = self._database.quote(schema, name)
             needs[f"Name a table that is logged, which {table} is not."] = (
                 kind in "rp" and persistence == "p"
@@ -92,6 +93,10 @@ class PostgresChangeLog(ChangeLog):
                 kind != "r" or is_full or {column.name for column in key} <= set(identity)
             )
         return [need for need, is_met in needs.items() if not is_met]
+
+    @property
+    def unique_keys(self) -> list[UniqueKey]:
+        return [each for each in super().unique_keys if not each.is_checked_late]
 
     def risks(self) -> list[str]:
         self._try_plugin()
@@ -137,12 +142,13 @@ class PostgresChangeLog(ChangeLog):
         slot, members = self._slot(), self._members()
         if slot is None or slot.is_lost:
             return Window(None, "the slot is lost")
-        start, oids = int(slot.start), [int(member[0]) for member in members]
+        start, files = int(slot.start), [member[-1] for member in members]
+        names = [*(" ".join(map(str, member[:3])) for member in members), *(c.name for c in key)]
         gap = None
         if position is None or not position.get("start", -1) <= start <= position.get("lsn", -1):
             gap = "the slot was lost"
-        elif position["tables"] != oids:
-            gap = "the table or its partitions were replaced"
+        elif position["names"] != names:
+            gap = "the table, its key or its partitions were replaced or renamed"
         seen = snapshot if position is None or gap else position["snapshot"]
         end = self._flush()
         log = self._decoded(members, key, end, seen, snapshot)
@@ -150,11 +156,12 @@ class PostgresChangeLog(ChangeLog):
         truncates = sa.func.count().filter(log.c.action == "T")
         ((first_unseen, truncated),) = database.rows(sa.select(later, truncates))
         lsn = max(start, int(first_unseen or end))
-        reached = {"start": start, "lsn": lsn, "snapshot": snapshot, "tables": oids}
+        reached = {"start": start, "lsn": lsn, "snapshot": snapshot, "names": names, "files": files}
         note = f"the slot {self._reader} holds back {slot.held} of log"
         if gap or truncated:
             return Window(reached, gap or "the table was truncated", note=note)
-        return Window(reached, None, self._changes(log, len(key)), note)
+        rewrite = "the table was altered" if position and position["files"] != files else None
+        return Window(reached, None, self._changes(log, len(key)), note, rewrite)
 
     def _flush(self) -> int:
         """A place behind each commit that the snapshot sees. Only what is on disk is decoded."""

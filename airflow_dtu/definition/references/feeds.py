@@ -15,8 +15,10 @@ def complete_logs(job: Job) -> None:
     """Make each log a feed like any other: it gets a field with the action, and NULL clears."""
     logs = [name for name, source in job.sources.items() if source.reads_log]
     for name in logs:
-        fields = job.sources[name].fields | {LOG_ACTION: SourceField()}
-        job.sources[name] = job.sources[name].model_copy(update={"fields": fields})
+        source = job.sources[name]
+        trims = source.trim and "trim" in source.model_fields_set  # or two keys could become one
+        fields = source.fields | {LOG_ACTION: SourceField()}
+        job.sources[name] = source.model_copy(update={"fields": fields, "trim": trims})
     for name, staging in job.staging.items():
         if staging.from_ not in logs:
             continue
@@ -39,8 +41,13 @@ def check_feeds(job: Job) -> None:
         if problem := next(_of_staging(staging, source), None):
             raise staging.error(f"staging {name}: {problem}", "operation")
     for name, source in job.sources.items():
-        is_fed = any(staging.from_ == name for staging in job.staging.values())
-        if (source.reads_log or source.queue_in) and not is_fed:
+        fed = sum(staging.from_ == name for staging in job.staging.values())
+        if source.reads_log and fed > 1:
+            raise source.error(
+                f"source {name}: a log has one position, so it serves one staging table. Give "
+                "each its own source, or use `one_to_one` or `auto_add`."
+            )
+        if (source.reads_log or source.queue_in) and not fed:
             raise source.error(f"source {name}: no staging table has it as its `from`.")
         if source.queue_in and source.datasource in (None, job.own_datasource):
             message = f"source {name}: name the broker's connection in `datasource`."

@@ -100,7 +100,12 @@ class _Flattener:
         for start, record in records:
             line = max(start, line + 1)  # records that share a line need numbers of their own
             count += isinstance(record, dict)
-            yield self._row(line, record)
+            try:
+                yield self._row(line, record)
+            except RecursionError:
+                if not self._each_alone:
+                    raise
+                yield self._row(line, Broken("is nested too deeply", ""))
         if count and not self._each_alone:
             # Only the whole file shows that a column is missing: records leave empty values out.
             bare = self._empty_parents.keys() - self._filled_parents

@@ -44,11 +44,13 @@ OF_OTHER_DATABASES = {
 }
 NEEDS_PROCEDURES = {"OwnProcedure._without_followers.mark"}
 """SQLite has none, so only the suite on a server runs these."""
+NEEDS_LOG_OR_QUEUE = {"acknowledge_messages", "Capture._applied_log", "Feed._delete_unlogged"}
+"""The same for these, whose source is another server."""
 _VARYING = (
     (r"N'(?:[^']|'')*'", lambda match: "N'...'" if re.search(r"[/@{\d]", match[0]) else match[0]),
     (r"'\d{4}-\d\d-\d\d[^']*'", "'2000-01-01'"),
     (r"\b\d{15,}\b|\d\.\d{17}e[+-]\d+|\(-\d{5,}\)", "1"),
-    (r"(#dtu_scratch)_\d+|(tzDTUHistory_\w+)_[0-9a-f]{10}", r"\1\2"),
+    (r"(#dtu_scratch)_\d+|(tzDTU(?:History|Sequence)_\w+)_[0-9a-f]{10}", r"\1\2"),
 )
 
 
@@ -87,7 +89,7 @@ def test_each_statement_is_tsql(statements):
 def test_each_place_that_sends_sql_is_reached(statements):
     known = senders()
     missed = {sender.function for sender in set(known) - reached(known, statements)}
-    assert missed == OF_OTHER_DATABASES | NEEDS_PROCEDURES
+    assert missed == OF_OTHER_DATABASES | NEEDS_PROCEDURES | NEEDS_LOG_OR_QUEUE
 
 
 def entry(title, sql):

@@ -141,7 +141,7 @@ WHERE [#dtu_scratch].[Member] = [tDTUEmp].[DTUID] AND [tDTUEmp].[DTUIsGarbage] =
 WHERE anon_1.follower != anon_1.leader
 ;SELECT @@ROWCOUNT
 
--- apply/duplicates.py: _members
+-- apply/duplicates.py: members_of
 INSERT INTO [#dtu_scratch] ([Member], [Family], [Place]) SELECT anon_1.id, anon_1.family,
     anon_1.place
 FROM (SELECT [tDTUEmp].[DTUID] AS id, min([tDTUEmp].[DTUID]) OVER (PARTITION BY [tDTUEmp].[code]) AS
@@ -150,6 +150,194 @@ FROM (SELECT [tDTUEmp].[DTUID] AS id, min([tDTUEmp].[DTUID]) OVER (PARTITION BY 
 FROM [tDTUEmp]
 WHERE [tDTUEmp].[DTUIsGarbage] = 0) AS anon_1
 WHERE anon_1.size > 1
+;SELECT @@ROWCOUNT
+
+-- apply/feeds/handler.py: Feed._scratch
+INSERT INTO [#dtu_scratch] ([DTUGone], [DTUOld0], [DTUKey0], [DTUStays]) SELECT [#dtu_scratch].[Id]
+    AS k0, contact_1.[id] AS k1, contact_1.[code] AS k2, ((CAST(NULL AS nvarchar(max))) COLLATE
+    DATABASE_DEFAULT) AS stays
+FROM [#dtu_scratch] JOIN [tDTUContact] ON [tDTUContact].[DTUID] = [#dtu_scratch].[Id] JOIN
+    [#dtu_scratch] ON [#dtu_scratch].[Origin] = [#dtu_scratch].[DTUID] JOIN [contact] AS contact_1
+    ON contact_1.[id] = [#dtu_scratch].[DTUOld0]
+WHERE [#dtu_scratch].[Leads] = 1 AND [#dtu_scratch].[Action] = 2 AND [tDTUContact].[DTUIsGarbage] =
+    0
+;SELECT @@ROWCOUNT
+
+-- apply/feeds/handler.py: Feed._delete_unreferred
+DELETE FROM [#dtu_scratch] WHERE [#dtu_scratch].[DTUStays] IS NULL
+;SELECT @@ROWCOUNT
+
+-- apply/feeds/handler.py: Feed._refuse_beyond_limit
+SELECT count(*) AS count_1
+FROM (SELECT [contact].[id] AS [id], [contact].[code] AS [code], [contact].[mail] AS [mail],
+    [contact].[age] AS [age], [contact].[own] AS [own], [contact].[code] AS [DTUPart0]
+FROM [contact]) AS anon_1
+
+-- apply/feeds/handler.py: Feed._deleted_and_inserted
+INSERT INTO [#dtu_scratch] ([DTUID]) SELECT [#dtu_scratch].[Id]
+FROM [#dtu_scratch]
+WHERE [#dtu_scratch].[Leads] = 1 AND [#dtu_scratch].[Action] = 1 AND [#dtu_scratch].[Id] IS NOT NULL
+    AND [#dtu_scratch].[Family] IN (SELECT [#dtu_scratch_1].[Family]
+FROM [#dtu_scratch] AS [#dtu_scratch_1]
+WHERE [#dtu_scratch_1].[Action] = 2)
+;SELECT @@ROWCOUNT
+
+-- apply/feeds/handler.py: Feed._deleted_and_inserted
+SELECT TOP 1 1
+FROM [#dtu_scratch]
+
+-- apply/feeds/handler.py: Feed._move
+SELECT max([#dtu_scratch].[Level]) AS max_1
+FROM [#dtu_scratch]
+
+-- apply/feeds/order.py: FeedRows.reject_with_leaders
+INSERT INTO [#dtu_scratch] ([Batch], [Cause]) SELECT [#dtu_scratch].[Batch],
+    max([#dtu_scratch].[DTURow]) AS max_1
+FROM [#dtu_scratch] LEFT OUTER JOIN [tDTUContact] ON [tDTUContact].[DTUID] = [#dtu_scratch].[Id]
+WHERE [#dtu_scratch].[Decides] = 1 AND ([#dtu_scratch].[Id] IS NULL OR [tDTUContact].[DTUIsGarbage]
+    != 0) GROUP BY [#dtu_scratch].[Batch]
+;SELECT @@ROWCOUNT
+
+-- apply/feeds/order.py: stored_rows
+INSERT INTO [#dtu_scratch] ([DTUID], [DTUOld0]) SELECT [tDTUPhone].[DTUID] AS k0, anon_1.id AS k1
+FROM [tDTUPhone] JOIN (SELECT anon_2.[DTUKey0] AS [DTUKey0], anon_3.[DTUPart1] AS [DTUKey1],
+    anon_3.[id] AS id
+FROM (SELECT [phone].[id] AS [id], [phone].[contact_id] AS [contact_id], [phone].[kind] AS [kind],
+    [phone].[contact_id] AS [DTUPart0], [phone].[kind] AS [DTUPart1]
+FROM [phone]) AS anon_3 JOIN (SELECT anon_4.[DTUPart0] AS [DTUKey0], anon_4.[id] AS [DTUTarget]
+FROM (SELECT [contact].[id] AS [id], [contact].[code] AS [code], [contact].[mail] AS [mail],
+    [contact].[age] AS [age], [contact].[own] AS [own], [contact].[code] AS [DTUPart0]
+FROM [contact]) AS anon_4) AS anon_2 ON anon_2.[DTUTarget] = anon_3.[contact_id]) AS anon_1 ON
+    anon_1.[DTUKey0] = [tDTUPhone].[contact_id_code] AND anon_1.[DTUKey1] = [tDTUPhone].[kind]
+WHERE [tDTUPhone].[DTUIsGarbage] = 0 AND CASE WHEN (lower(coalesce([tDTUPhone].[DTUOperation], ''))
+    IN (((CAST(N'i' AS nvarchar(max))) COLLATE DATABASE_DEFAULT), ((CAST(N'insert' AS
+    nvarchar(max))) COLLATE DATABASE_DEFAULT), ((CAST(N'u' AS nvarchar(max))) COLLATE
+    DATABASE_DEFAULT), ((CAST(N'update' AS nvarchar(max))) COLLATE DATABASE_DEFAULT))) THEN 1 WHEN
+    (lower(coalesce([tDTUPhone].[DTUOperation], '')) IN (((CAST(N'd' AS nvarchar(max))) COLLATE
+    DATABASE_DEFAULT), ((CAST(N'delete' AS nvarchar(max))) COLLATE DATABASE_DEFAULT))) THEN 2 END IN
+    (2, 3)
+;SELECT @@ROWCOUNT
+
+-- apply/feeds/order.py: FeedOrder._screen
+UPDATE [tDTUContact] SET [mail]=NULL, [age]=NULL WHERE CASE WHEN
+    (lower(coalesce([tDTUContact].[DTUOperation], '')) IN (((CAST(N'i' AS nvarchar(max))) COLLATE
+    DATABASE_DEFAULT), ((CAST(N'insert' AS nvarchar(max))) COLLATE DATABASE_DEFAULT), ((CAST(N'u' AS
+    nvarchar(max))) COLLATE DATABASE_DEFAULT), ((CAST(N'update' AS nvarchar(max))) COLLATE
+    DATABASE_DEFAULT))) THEN 1 WHEN (lower(coalesce([tDTUContact].[DTUOperation], '')) IN
+    (((CAST(N'd' AS nvarchar(max))) COLLATE DATABASE_DEFAULT), ((CAST(N'delete' AS nvarchar(max)))
+    COLLATE DATABASE_DEFAULT))) THEN 2 WHEN (lower(coalesce([tDTUContact].[DTUOperation], '')) IN
+    (((CAST(N'b' AS nvarchar(max))) COLLATE DATABASE_DEFAULT))) THEN 3 END != 1
+;SELECT @@ROWCOUNT
+
+-- apply/feeds/order.py: FeedOrder._in_order
+INSERT INTO [#dtu_scratch] ([Place], [Id], [DTURow], [Action], [Family], [Batch], [Origin], [Leads],
+    [Decides]) SELECT anon_1.k0 AS k0, anon_1.k1 AS k1, anon_1.k2 AS k2, anon_1.k3 AS k3, anon_1.k4
+    AS k4, anon_1.k4 AS k5, anon_1.k1 AS k6, CASE WHEN (anon_1.k0 = max(anon_1.k0) OVER (PARTITION
+    BY anon_1.k4)) THEN 1 ELSE 0 END AS k7, CASE WHEN (anon_1.k0 = max(anon_1.k0) OVER (PARTITION BY
+    anon_1.k4)) THEN 1 ELSE 0 END AS k8
+FROM (SELECT row_number() OVER (ORDER BY anon_2.k4, coalesce(anon_2.k1, 0), anon_2.k0) AS k0,
+    anon_2.k0 AS k1, anon_2.k1 AS k2, anon_2.k2 AS k3, dense_rank() OVER (ORDER BY anon_2.k4) AS k4
+FROM (SELECT [tDTUContact].[DTUID] AS k0, [tDTUContact].[DTURow] AS k1, CASE WHEN
+    (lower(coalesce([tDTUContact].[DTUOperation], '')) IN (((CAST(N'i' AS nvarchar(max))) COLLATE
+    DATABASE_DEFAULT), ((CAST(N'insert' AS nvarchar(max))) COLLATE DATABASE_DEFAULT), ((CAST(N'u' AS
+    nvarchar(max))) COLLATE DATABASE_DEFAULT), ((CAST(N'update' AS nvarchar(max))) COLLATE
+    DATABASE_DEFAULT))) THEN 1 WHEN (lower(coalesce([tDTUContact].[DTUOperation], '')) IN
+    (((CAST(N'd' AS nvarchar(max))) COLLATE DATABASE_DEFAULT), ((CAST(N'delete' AS nvarchar(max)))
+    COLLATE DATABASE_DEFAULT))) THEN 2 WHEN (lower(coalesce([tDTUContact].[DTUOperation], '')) IN
+    (((CAST(N'b' AS nvarchar(max))) COLLATE DATABASE_DEFAULT))) THEN 3 END AS k2, 0 AS k3,
+    [tDTUContact].[code] AS k4
+FROM [tDTUContact]) AS anon_2) AS anon_1
+;SELECT @@ROWCOUNT
+
+-- apply/feeds/order.py: FeedOrder._supersede
+INSERT INTO [#dtu_scratch] ([Follower]) SELECT [#dtu_scratch].[Id]
+FROM [#dtu_scratch] LEFT OUTER JOIN [#dtu_scratch] ON [#dtu_scratch].[OldRow] =
+    [#dtu_scratch].[DTURow] JOIN [tDTUContact] ON [tDTUContact].[DTUID] = [#dtu_scratch].[Id]
+WHERE [#dtu_scratch].[Action] = 3 AND [#dtu_scratch].[OldRow] IS NULL AND
+    [tDTUContact].[DTUIsGarbage] = 0
+;SELECT @@ROWCOUNT
+
+-- apply/feeds/order.py: FeedOrder._leave_out
+DELETE FROM [#dtu_scratch] WHERE [#dtu_scratch].[Id] IN (SELECT [#dtu_scratch].[Follower]
+FROM [#dtu_scratch])
+;SELECT @@ROWCOUNT
+
+-- apply/feeds/order.py: FeedOrder._by_sequence
+SELECT count(*) AS count_1
+FROM [#dtu_scratch]
+WHERE [#dtu_scratch].[Leads] = 0
+
+-- apply/feeds/order.py: FeedOrder._follow_renames
+SELECT count(*) AS count_1
+FROM [#dtu_scratch]
+WHERE [#dtu_scratch].[Action] = 3
+
+-- apply/feeds/order.py: FeedOrder._follow_renames
+SELECT [#dtu_scratch].[DTURow], [#dtu_scratch].[Id], [#dtu_scratch].[Family],
+    [#dtu_scratch].[Action], [#dtu_scratch].[OldRow]
+FROM [#dtu_scratch] LEFT OUTER JOIN [#dtu_scratch] ON [#dtu_scratch].[NewRow] =
+    [#dtu_scratch].[DTURow]
+WHERE [#dtu_scratch].[Family] IN (SELECT anon_1.[OldKey]
+FROM (SELECT [#dtu_scratch].[OldKey] AS [OldKey]
+FROM [#dtu_scratch] UNION SELECT [#dtu_scratch].[NewKey] AS [NewKey]
+FROM [#dtu_scratch]) AS anon_1) AND [#dtu_scratch].[DTURow] IS NOT NULL ORDER BY
+    [#dtu_scratch].[DTURow]
+
+-- apply/feeds/order.py: FeedOrder._pairs
+INSERT INTO [#dtu_scratch] ([OldRow], [NewRow], [OldKey], [NewKey]) SELECT [#dtu_scratch_1].[DTURow]
+    AS k0, [#dtu_scratch_2].[DTURow] AS k1, [#dtu_scratch_1].[Family] AS k2,
+    [#dtu_scratch_2].[Family] AS k3
+FROM [#dtu_scratch] AS [#dtu_scratch_1] JOIN (SELECT [tDTUIn_Typed].[DTURow] AS k0,
+    lead([tDTUIn_Typed].[DTURow]) OVER (ORDER BY [tDTUIn_Typed].[DTURow]) AS k1
+FROM [tDTUIn_Typed]) AS anon_1 ON anon_1.k0 = [#dtu_scratch_1].[DTURow] LEFT OUTER JOIN
+    [#dtu_scratch] AS [#dtu_scratch_2] ON [#dtu_scratch_2].[DTURow] = anon_1.k1
+WHERE [#dtu_scratch_1].[Action] = 3 AND [#dtu_scratch_1].[Family] != [#dtu_scratch_2].[Family] AND
+    CASE WHEN (anon_1.k1 IS NULL OR [#dtu_scratch_2].[Action] IN (2, 3)) THEN 1 ELSE 0 END = 0
+;SELECT @@ROWCOUNT
+
+-- apply/feeds/order.py: FeedOrder._regroup
+UPDATE [#dtu_scratch] SET [Place]=[#dtu_scratch].[Place], [Family]=[#dtu_scratch].[Family],
+    [Batch]=[#dtu_scratch].[Batch], [Origin]=[#dtu_scratch].[Origin],
+    [Leads]=[#dtu_scratch].[Leads], [Decides]=[#dtu_scratch].[Decides] FROM [#dtu_scratch],
+    [#dtu_scratch] WHERE [#dtu_scratch].[DTURow] = [#dtu_scratch].[DTURow]
+;SELECT @@ROWCOUNT
+
+-- apply/feeds/order.py: FeedOrder._table_of
+CREATE TABLE #dtu_scratch (c0 nvarchar(max) NULL, c1 nvarchar(max) NULL)
+
+-- apply/feeds/sequences.py: Sequences._of_rows
+INSERT INTO [#dtu_scratch] ([Id], [KeyHash], [Number]) SELECT [tDTUContact].[DTUID],
+    CAST(CAST(CAST(HASHBYTES('SHA2_256', CAST(lower(((CAST([tDTUContact].[code] AS nvarchar(max)))
+    COLLATE DATABASE_DEFAULT)) AS nvarchar(max))) AS binary(8)) AS bigint) AS nvarchar(20)) AS
+    anon_1, [tDTUContact].[DTUSequence]
+FROM [tDTUContact]
+WHERE [tDTUContact].[DTUIsGarbage] = 0 AND NOT (EXISTS (SELECT *
+FROM [#dtu_scratch]
+WHERE [#dtu_scratch].[Follower] = [tDTUContact].[DTUID]))
+;SELECT @@ROWCOUNT
+
+-- apply/feeds/sequences.py: Sequences.remember
+DELETE FROM [tzDTUSequence_contact_a327f92859]
+;SELECT @@ROWCOUNT
+
+-- apply/feeds/sequences.py: Sequences.remember
+DELETE FROM [tzDTUSequence_contact_a327f92859] WHERE [tzDTUSequence_contact_a327f92859].[KeyHash] IN
+    (SELECT [#dtu_scratch].[KeyHash]
+FROM [#dtu_scratch]) AND (EXISTS (SELECT 1
+FROM [tzDTUSequence_contact_a327f92859] AS [tzDTUSequence_contact_a327f92859_1]
+WHERE [tzDTUSequence_contact_a327f92859_1].[KeyHash] = [tzDTUSequence_contact_a327f92859].[KeyHash]
+    AND [tzDTUSequence_contact_a327f92859_1].[Number] >
+    [tzDTUSequence_contact_a327f92859].[Number]))
+;SELECT @@ROWCOUNT
+
+-- apply/feeds/sequences.py: Sequences.remember
+INSERT INTO [tzDTUSequence_contact_a327f92859] ([KeyHash], [Number], [RunID]) SELECT
+    [#dtu_scratch].[KeyHash], [#dtu_scratch].[Number], 1
+FROM [#dtu_scratch]
+;SELECT @@ROWCOUNT
+
+-- apply/feeds/sequences.py: Sequences.undo
+DELETE FROM [tzDTUSequence_contact_a327f92859] WHERE [tzDTUSequence_contact_a327f92859].[RunID] = 2
 ;SELECT @@ROWCOUNT
 
 -- apply/handler.py: warn_of_empty_lookups
@@ -223,6 +411,10 @@ WHERE [tDTUEmp].[DTUFormer_Code] IS NOT NULL AND CASE WHEN (EXISTS (SELECT [tDTU
 ;SELECT @@ROWCOUNT
 
 -- apply/lifecycle/deletion.py: Deletion.spare_referred
+UPDATE [#dtu_scratch] SET [DTUStays]=NULL WHERE [#dtu_scratch].[DTUStays] IS NOT NULL
+;SELECT @@ROWCOUNT
+
+-- apply/lifecycle/deletion.py: Deletion.spare_referred
 SELECT count(*) AS count_1
 FROM (SELECT 1 AS one
 FROM [#dtu_scratch] JOIN [kid] WITH (XLOCK, ROWLOCK) ON [kid].[ID] = [#dtu_scratch].[DTUOld0]) AS
@@ -236,7 +428,7 @@ FROM [#dtu_scratch] AS [#dtu_scratch_1] JOIN [line] AS line_1 ON line_1.[ID] =
     [#dtu_scratch_1].[DTUOld0] JOIN [claim] AS claim_1 ON claim_1.[LineID] = line_1.[ID])
 ;SELECT @@ROWCOUNT
 
--- apply/lifecycle/deletion.py: Deletion.run
+-- apply/lifecycle/deletion.py: Deletion.delete
 SELECT count(*) AS count_1
 FROM [#dtu_scratch]
 WHERE [#dtu_scratch].[DTUStays] IS NULL

@@ -5,6 +5,30 @@ FROM [sys].objects o WITH (NOLOCK)
 JOIN [sys].schemas s WITH (NOLOCK) ON s.schema_id = o.schema_id
 WHERE o.object_id = OBJECT_ID(N'[tzDTUJournal]') AND o.type IN ('U', 'V')
 
+-- database/change_log.py: ChangeLog.events
+SELECT [#dtu_scratch].[action], [#dtu_scratch].[k0]
+FROM [#dtu_scratch]
+WHERE [#dtu_scratch].[action] != ((CAST(N'U' AS nvarchar(max))) COLLATE DATABASE_DEFAULT) ORDER BY
+    [#dtu_scratch].[place]
+
+-- database/change_log.py: ChangeLog.is_changed
+INSERT INTO [#dtu_scratch] ([k0]) SELECT [#dtu_scratch].[k0]
+FROM [#dtu_scratch]
+;SELECT @@ROWCOUNT
+
+-- database/change_log.py: ChangeLog.is_changed
+INSERT INTO [#dtu_scratch] ([k0]) SELECT [dbo].[my table].[c]
+FROM [dbo].[my table]
+WHERE [dbo].[my table].[c] = N'a' OR [dbo].[my table].[c] IS NULL
+;SELECT @@ROWCOUNT
+
+-- database/change_log.py: ChangeLog.rows
+SELECT [dbo].[my table].[c] AS k0, ((CAST(N'U' AS nvarchar(max))) COLLATE DATABASE_DEFAULT) AS k1
+FROM [dbo].[my table]
+WHERE EXISTS (SELECT *
+FROM [#dtu_scratch]
+WHERE (EXISTS (SELECT [dbo].[my table].[c] INTERSECT SELECT [#dtu_scratch].[k0])))
+
 -- database/dml.py: Dml.lock_rows
 SELECT count(*) AS count_1
 FROM (SELECT 1 AS one
@@ -108,6 +132,18 @@ WHERE c.object_id = 1 AND c.parameter_id > 0 ORDER BY c.parameter_id
 
 -- database/mssql/catalogue.py: MssqlCatalogue.describe
 EXEC sp_describe_first_result_set N'...'
+
+-- database/mssql/change_log.py: MssqlChangeLog._state
+SELECT CHANGE_TRACKING_CURRENT_VERSION(), CHANGE_TRACKING_MIN_VALID_VERSION(OBJECT_ID(N'[dbo].[my
+    table]')),
+OBJECT_ID(N'[dbo].[my table]'), HAS_PERMS_BY_NAME(N'[dbo].[my table]', 'OBJECT', 'VIEW CHANGE
+    TRACKING'), DB_NAME(),
+USER_NAME()
+
+-- database/mssql/change_log.py: MssqlChangeLog._changes
+INSERT INTO [#dtu_scratch] SELECT c.SYS_CHANGE_VERSION, CASE c.SYS_CHANGE_OPERATION WHEN 'D' THEN
+    'D' ELSE 'U' END, c.[c] FROM CHANGETABLE(CHANGES [dbo].[my table], 4) AS c
+;SELECT @@ROWCOUNT
 
 -- database/mssql/connection.py: Mssql._prepare
 SET XACT_ABORT, ANSI_WARNINGS, ANSI_NULLS, ANSI_PADDING, ANSI_NULL_DFLT_ON, ARITHABORT,

@@ -174,7 +174,7 @@ ALTER TABLE [tzDTUAuditPreStagingData] SET (LOCK_ESCALATION = DISABLE)
 CREATE TABLE [tzDTUAuditStagingData] ([RunID] bigint, [StepID] nvarchar(250), [Staging]
     nvarchar(250), [WorkTable] nvarchar(250), [Applied] bigint, [RowsRead] bigint, [Staged] bigint,
     [LeftOut] bigint, [Rejected] bigint, [Inserted] bigint, [Updated] bigint, [Unchanged] bigint,
-    [Skipped] bigint, [Superseded] bigint, [Kept] bigint)
+    [Skipped] bigint, [Superseded] bigint, [Deleted] bigint, [Kept] bigint)
 
 -- journal
 CREATE CLUSTERED INDEX [ix_tzDTUAuditStagingData_StepID] ON [tzDTUAuditStagingData] ([RunID],

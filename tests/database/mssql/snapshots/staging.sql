@@ -175,9 +175,6 @@ SELECT dtu.*, dense_rank() OVER (ORDER BY dtu.[changed]) AS dtu_more_0, CONVERT(
     dtu.[changed], 126) AS dtu_more_1 FROM (SELECT * FROM legacy
 ) dtu ORDER BY dtu.[changed]
 
--- staging/rejects.py: RowFlags.listed
-CREATE TABLE #dtu_scratch (c0 nvarchar(max) NULL, c1 nvarchar(max) NULL)
-
 -- staging/rejects.py: RowFlags.mark
 UPDATE [tDTUItem] SET [DTUIsGarbage]=1, [DTUGarbageText]=anon_1.text, [DTUNotedText]=anon_1.text,
     [DTURejectedBy]=N'transaction_all' FROM [tDTUItem], (SELECT [tzDTUProblem].[WorkRow] AS id,
