@@ -7,13 +7,16 @@ it is now. So a value that the log leaves out is read all the same.
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
+from operator import itemgetter
 from typing import Any
+
+import sqlalchemy as sa
 
 from airflow_dtu.database.catalogue import ColumnInfo
 from airflow_dtu.database.connection import Database
@@ -97,17 +100,13 @@ class LoggedTable:
         if state.position:
             self.log.release(state.position)
         is_first = state.run is None or ctx.request.full
-        again = [] if is_first else self._rejected(state)
+        again = [] if is_first else self._rejected(state, key)
         with self._database.transaction(writes=False):
             window = self.log.read(state.position, list(key.values()))
             gap = window.gap or ("earlier rejects are gone" if again is None else None)
-            why = (
-                "a run was undone"
-                if is_first
-                else gap or window.rewrite or self._too_many(again or [], key)
-            )
-            current = capture.current(unless=why)
             fields, again = [*columns, LOG_ACTION], again or []
+            why = gap or window.rewrite or self._too_many(again, key)
+            current = capture.current(unless="a run was undone" if is_first else why)
             logged = (
                 dict(zip((LOG_ACTION, *key), row, strict=True)) for row in self.log.events(window)
             )
@@ -125,35 +124,39 @@ class LoggedTable:
         id_ = capture.propose(current, capture.with_shared_tables(state))
         return {"CaptureID": id_, "FromWatermark": int(current is not None)}
 
-    def _rejected(self, state: LogState) -> list[Cells] | None:
-        """The rows that the last run has rejected, in order. None if the journal has lost some."""
+    def _rejected(self, state: LogState, key: Collection[str]) -> list[Cells] | None:
+        """The action and the key of the last run's rejects, in order. None if some are gone.
+
+        Of the rows that only write, it gives no more than show that there are too many.
+        """
         journal = self._ctx.journal
         if not state.rejected:
             return []
         if (file := journal.first(FILE, RunID=state.run, Source=self._name)) is None:
             return None
-        fields, first = DetectedFormat.from_json(file.Spelling).fields, file.FirstRow
-        is_own = journal.table(REJECTED_ROW).c.DTURow.between(
-            first, first + work_names.ROWS_PER_FILE
-        )
-        kept = {
-            row.DTURow: row.Cells for row in journal.select(REJECTED_ROW, is_own, RunID=state.run)
-        }
-        if len(kept) < state.rejected:
-            return None
-        return [
-            {
-                f: Decimal(c[0]) if isinstance(c, list) else c
-                for f, c in zip(fields, json.loads(kept[row]), strict=True)
-            }
-            for row in sorted(kept)
-        ]
+        fields, table = DetectedFormat.from_json(file.Spelling).fields, journal.table(REJECTED_ROW)
+        is_own = table.c.DTURow.between(file.FirstRow, file.FirstRow + work_names.ROWS_PER_FILE)
+        query = sa.select(table.c.DTURow, table.c.Cells).where(table.c.RunID == state.run, is_own)
+        query = journal.database.dml.skip_locked(query, table).order_by(table.c.DTURow)
+        found: list[Cells] = []
+        count = 0
+        for _, (row, *_) in groupby(journal.database.each_row(query), itemgetter(0)):
+            count += 1
+            cells = dict(zip(fields, map(_value, json.loads(row[1])), strict=True))
+            if cells[LOG_ACTION] != _WRITE or count <= MOST_KEYS_ASKED_FOR + 1:
+                found.append({field: cells.get(field) for field in (LOG_ACTION, *key)})
+        return found if count >= state.rejected else None
 
     def _too_many(self, again: Sequence[Cells], key: Mapping[str, ColumnInfo]) -> str | None:
         can_ask = all(column.type.kind in _EXACT_AS_TEXT for column in key.values())
         if len(again) * len(key) > MOST_KEYS_ASKED_FOR * can_ask:
             return "the last run's rejects are tried again"
         return None
+
+
+def _value(cell: Any) -> Any:
+    """A number is stored in a list of its own."""
+    return Decimal(cell[0]) if isinstance(cell, list) else cell
 
 
 @contextmanager

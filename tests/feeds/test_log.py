@@ -214,6 +214,16 @@ def test_rows_whose_key_cannot_be_stored_do_not_block_their_correction(mirror):
 
 
 @on_sqlite
+def test_many_rejects_are_tried_again_by_a_copy(mirror):
+    mirror.follow()
+    many = "INSERT INTO client SELECT n, 'far too long' FROM generate_series(1, 600) n"
+    assert mirror.run(many).counts("Customer") == {"read": 600, "rejected": 600}
+    mirror.project.edit("name: name", "name: {rule: 'substr(name, 1, 3)'}")
+    assert mirror.run().counts("Customer")["inserted"] == 600
+    assert "rejects are tried again" in mirror.note
+
+
+@on_sqlite
 def test_two_rows_of_the_source_with_one_key_are_rejected(mirror, project):
     project.edit("key: code", "key: code, match: ignore_case")
     assert "become the same key" in project.dtu("check").text

@@ -69,8 +69,8 @@ def contacts(project):
 def with_phones(contacts, key):
     contacts.job(RENAMING)
     source = "  Phones: {file: phones.csv, fields: {op: , code: , kind: }}"
-    fields = "fields: {contact_id: {lookup: Contact, from: code}}"
-    staging = f"  Phone: {{table: phone, key: [{key}], from: Phones, operation: op, {fields}}}"
+    fields = f"operation: {RENAMING}, fields: {{contact_id: {{lookup: Contact, from: code}}}}"
+    staging = f"  Phone: {{table: phone, key: [{key}], from: Phones, {fields}}}"
     contacts.project.edit("staging:\n", f"{source}\nstaging:\n{staging}\n")
 
 
@@ -161,6 +161,14 @@ def test_children_go_first_and_are_found_by_either_key_of_their_parent(contacts,
     result = contacts.load("D,a", "B,b", "U,c,b@x,2")
     assert (result.outcome, result.counts("Phone")["deleted"]) == ("clean", 2)
     assert contacts.rows == [("c", "b@x", 2, "B")]
+
+
+def test_child_that_gets_a_new_key_with_its_parent_is_unchanged(contacts, project):
+    contacts.add_phone("a")
+    project.write("phones.csv", "op,code,kind\nB,a,home\nU,c,home\n")
+    with_phones(contacts, "contact_id, kind")
+    counts = contacts.load("B,a", "U,c,a@x,1").counts("Phone")
+    assert counts == {"read": 2, "unchanged": 1, "superseded": 1}
 
 
 def test_row_is_merged_into_another_that_then_takes_its_key(contacts, project):

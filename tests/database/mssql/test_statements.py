@@ -44,7 +44,12 @@ OF_OTHER_DATABASES = {
 }
 NEEDS_PROCEDURES = {"OwnProcedure._without_followers.mark"}
 """SQLite has none, so only the suite on a server runs these."""
-NEEDS_LOG_OR_QUEUE = {"acknowledge_messages", "Capture._applied_log", "Feed._delete_unlogged"}
+NEEDS_LOG_OR_QUEUE = {
+    "acknowledge_messages",
+    "LoggedTable._rejected",
+    "Capture._applied_log",
+    "Feed._delete_unlogged",
+}
 """The same for these, whose source is another server."""
 _VARYING = (
     (r"N'(?:[^']|'')*'", lambda match: "N'...'" if re.search(r"[/@{\d]", match[0]) else match[0]),

@@ -153,14 +153,41 @@ WHERE anon_1.size > 1
 ;SELECT @@ROWCOUNT
 
 -- apply/feeds/handler.py: Feed._scratch
-INSERT INTO [#dtu_scratch] ([DTUGone], [DTUOld0], [DTUKey0], [DTUStays]) SELECT [#dtu_scratch].[Id]
-    AS k0, contact_1.[id] AS k1, contact_1.[code] AS k2, ((CAST(NULL AS nvarchar(max))) COLLATE
-    DATABASE_DEFAULT) AS stays
-FROM [#dtu_scratch] JOIN [tDTUContact] ON [tDTUContact].[DTUID] = [#dtu_scratch].[Id] JOIN
-    [#dtu_scratch] ON [#dtu_scratch].[Origin] = [#dtu_scratch].[DTUID] JOIN [contact] AS contact_1
-    ON contact_1.[id] = [#dtu_scratch].[DTUOld0]
-WHERE [#dtu_scratch].[Leads] = 1 AND [#dtu_scratch].[Action] = 2 AND [tDTUContact].[DTUIsGarbage] =
-    0
+INSERT INTO [#dtu_scratch] ([DTUGone], [DTUOld0], [DTUKey0], [DTUKey1], [DTUStays]) SELECT
+    [#dtu_scratch].[Id] AS k0, phone_1.[id] AS k1, phone_1.[contact_id] AS k2, phone_1.[kind] AS k3,
+    ((CAST(NULL AS nvarchar(max))) COLLATE DATABASE_DEFAULT) AS stays
+FROM [#dtu_scratch] JOIN [tDTUPhone] ON [tDTUPhone].[DTUID] = [#dtu_scratch].[Id] JOIN
+    [#dtu_scratch] ON [#dtu_scratch].[Origin] = [#dtu_scratch].[DTUID] JOIN [phone] AS phone_1 ON
+    phone_1.[id] = [#dtu_scratch].[DTUOld0]
+WHERE [#dtu_scratch].[Leads] = 1 AND [tDTUPhone].[DTUIsGarbage] = 0 AND [#dtu_scratch].[Action] = 2
+;SELECT @@ROWCOUNT
+
+-- apply/feeds/handler.py: Feed._free_keys
+SELECT TOP 1 1
+FROM (SELECT anon_2.[Id] AS [Id]
+FROM (SELECT [tDTUContact].[code] AS [DTUKey0], [#dtu_scratch].[Id] AS [Id], [#dtu_scratch].[Family]
+    AS [Family]
+FROM [tDTUContact], [#dtu_scratch]
+WHERE [#dtu_scratch].[Batch] < 0 AND [tDTUContact].[DTUID] = [#dtu_scratch].[Origin] AND
+    [#dtu_scratch].[Leads] = 1) AS anon_2 JOIN (SELECT [tDTUContact].[code] AS [DTUKey0],
+    [#dtu_scratch].[Id] AS [Id], [#dtu_scratch].[Family] AS [Family]
+FROM [tDTUContact], [#dtu_scratch]
+WHERE [#dtu_scratch].[Batch] < 0 AND [tDTUContact].[DTUID] = [#dtu_scratch].[Id]) AS anon_3 ON
+    anon_3.[DTUKey0] = anon_2.[DTUKey0] AND anon_3.[Family] != anon_2.[Family]) AS anon_1
+
+-- apply/feeds/handler.py: Feed._free_keys.park
+UPDATE [#dtu_scratch] SET [DTUKey0]=(((CAST(N'~' AS nvarchar(max))) COLLATE DATABASE_DEFAULT) +
+    coalesce(((CAST([#dtu_scratch].[DTUGone] AS nvarchar(max))) COLLATE DATABASE_DEFAULT), ''))
+    WHERE [#dtu_scratch].[DTUGone] IN (SELECT anon_1.[Id]
+FROM (SELECT [tDTUContact].[code] AS [DTUKey0], [#dtu_scratch].[Id] AS [Id], [#dtu_scratch].[Family]
+    AS [Family]
+FROM [tDTUContact], [#dtu_scratch]
+WHERE [#dtu_scratch].[Batch] < 0 AND [tDTUContact].[DTUID] = [#dtu_scratch].[Origin] AND
+    [#dtu_scratch].[Leads] = 1) AS anon_1 JOIN (SELECT [tDTUContact].[code] AS [DTUKey0],
+    [#dtu_scratch].[Id] AS [Id], [#dtu_scratch].[Family] AS [Family]
+FROM [tDTUContact], [#dtu_scratch]
+WHERE [#dtu_scratch].[Batch] < 0 AND [tDTUContact].[DTUID] = [#dtu_scratch].[Id]) AS anon_2 ON
+    anon_2.[DTUKey0] = anon_1.[DTUKey0] AND anon_2.[Family] != anon_1.[Family])
 ;SELECT @@ROWCOUNT
 
 -- apply/feeds/handler.py: Feed._delete_unreferred
@@ -190,6 +217,39 @@ FROM [#dtu_scratch]
 SELECT max([#dtu_scratch].[Level]) AS max_1
 FROM [#dtu_scratch]
 
+-- apply/feeds/handler.py: Feed._follow_parents
+INSERT INTO [#dtu_scratch] ([Id]) SELECT DISTINCT [#dtu_scratch].[Id]
+FROM [#dtu_scratch] JOIN [tDTUPhone] ON [tDTUPhone].[DTUID] = [#dtu_scratch].[Id] JOIN
+    [#dtu_scratch] ON [#dtu_scratch].[Origin] = [#dtu_scratch].[DTUID] JOIN (SELECT anon_2.[DTUKey0]
+    AS [DTUKey0], anon_3.[DTUPart1] AS [DTUKey1], anon_3.[id] AS id
+FROM (SELECT [phone].[id] AS [id], [phone].[contact_id] AS [contact_id], [phone].[kind] AS [kind],
+    [phone].[contact_id] AS [DTUPart0], [phone].[kind] AS [DTUPart1]
+FROM [phone]) AS anon_3 JOIN (SELECT anon_4.[DTUPart0] AS [DTUKey0], anon_4.[id] AS [DTUTarget]
+FROM (SELECT [contact].[id] AS [id], [contact].[code] AS [code], [contact].[mail] AS [mail],
+    [contact].[age] AS [age], [contact].[own] AS [own], [contact].[code] AS [DTUPart0]
+FROM [contact]) AS anon_4) AS anon_2 ON anon_2.[DTUTarget] = anon_3.[contact_id]) AS anon_1 ON
+    anon_1.[DTUKey0] = [tDTUPhone].[contact_id_code] AND anon_1.[DTUKey1] = [tDTUPhone].[kind] AND
+    anon_1.id = [#dtu_scratch].[DTUOld0]
+WHERE [#dtu_scratch].[Leads] = 1
+;SELECT @@ROWCOUNT
+
+-- apply/feeds/handler.py: Feed._follow_parents
+DELETE FROM [#dtu_scratch] WHERE [#dtu_scratch].[Last] IN (SELECT [#dtu_scratch].[Id]
+FROM [#dtu_scratch])
+;SELECT @@ROWCOUNT
+
+-- apply/feeds/handler.py: Feed._find_by_new_keys
+DELETE FROM [#dtu_scratch] WHERE EXISTS (SELECT *
+FROM [#dtu_scratch]
+WHERE [#dtu_scratch].[DTUOld0] = [#dtu_scratch].[DTUOld0])
+;SELECT @@ROWCOUNT
+
+-- apply/feeds/handler.py: Feed._find_by_new_keys
+INSERT INTO [#dtu_scratch] ([DTUID], [DTUOld0]) SELECT [#dtu_scratch].[DTUID],
+    [#dtu_scratch].[DTUOld0]
+FROM [#dtu_scratch]
+;SELECT @@ROWCOUNT
+
 -- apply/feeds/order.py: FeedRows.reject_with_leaders
 INSERT INTO [#dtu_scratch] ([Batch], [Cause]) SELECT [#dtu_scratch].[Batch],
     max([#dtu_scratch].[DTURow]) AS max_1
@@ -214,8 +274,9 @@ WHERE [tDTUPhone].[DTUIsGarbage] = 0 AND CASE WHEN (lower(coalesce([tDTUPhone].[
     nvarchar(max))) COLLATE DATABASE_DEFAULT), ((CAST(N'u' AS nvarchar(max))) COLLATE
     DATABASE_DEFAULT), ((CAST(N'update' AS nvarchar(max))) COLLATE DATABASE_DEFAULT))) THEN 1 WHEN
     (lower(coalesce([tDTUPhone].[DTUOperation], '')) IN (((CAST(N'd' AS nvarchar(max))) COLLATE
-    DATABASE_DEFAULT), ((CAST(N'delete' AS nvarchar(max))) COLLATE DATABASE_DEFAULT))) THEN 2 END IN
-    (2, 3)
+    DATABASE_DEFAULT), ((CAST(N'delete' AS nvarchar(max))) COLLATE DATABASE_DEFAULT))) THEN 2 WHEN
+    (lower(coalesce([tDTUPhone].[DTUOperation], '')) IN (((CAST(N'b' AS nvarchar(max))) COLLATE
+    DATABASE_DEFAULT))) THEN 3 END IN (2, 3)
 ;SELECT @@ROWCOUNT
 
 -- apply/feeds/order.py: FeedOrder._screen
@@ -232,9 +293,10 @@ UPDATE [tDTUContact] SET [mail]=NULL, [age]=NULL WHERE CASE WHEN
 -- apply/feeds/order.py: FeedOrder._in_order
 INSERT INTO [#dtu_scratch] ([Place], [Id], [DTURow], [Action], [Family], [Batch], [Origin], [Leads],
     [Decides]) SELECT anon_1.k0 AS k0, anon_1.k1 AS k1, anon_1.k2 AS k2, anon_1.k3 AS k3, anon_1.k4
-    AS k4, anon_1.k4 AS k5, anon_1.k1 AS k6, CASE WHEN (anon_1.k0 = max(anon_1.k0) OVER (PARTITION
-    BY anon_1.k4)) THEN 1 ELSE 0 END AS k7, CASE WHEN (anon_1.k0 = max(anon_1.k0) OVER (PARTITION BY
-    anon_1.k4)) THEN 1 ELSE 0 END AS k8
+    AS k4, anon_1.k4 AS k5, min(CASE WHEN (anon_1.k3 = 2) THEN anon_1.k1 END) OVER (PARTITION BY
+    anon_1.k4) AS k6, CASE WHEN (anon_1.k0 = max(anon_1.k0) OVER (PARTITION BY anon_1.k4)) THEN 1
+    ELSE 0 END AS k7, CASE WHEN (anon_1.k0 = max(anon_1.k0) OVER (PARTITION BY anon_1.k4)) THEN 1
+    ELSE 0 END AS k8
 FROM (SELECT row_number() OVER (ORDER BY anon_2.k4, coalesce(anon_2.k1, 0), anon_2.k0) AS k0,
     anon_2.k0 AS k1, anon_2.k1 AS k2, anon_2.k2 AS k3, dense_rank() OVER (ORDER BY anon_2.k4) AS k4
 FROM (SELECT [tDTUContact].[DTUID] AS k0, [tDTUContact].[DTURow] AS k1, CASE WHEN
@@ -317,27 +379,26 @@ WHERE [#dtu_scratch].[Follower] = [tDTUContact].[DTUID]))
 ;SELECT @@ROWCOUNT
 
 -- apply/feeds/sequences.py: Sequences.remember
-DELETE FROM [tzDTUSequence_contact_a327f92859]
+DELETE FROM [tzDTUSequence_contact]
 ;SELECT @@ROWCOUNT
 
 -- apply/feeds/sequences.py: Sequences.remember
-DELETE FROM [tzDTUSequence_contact_a327f92859] WHERE [tzDTUSequence_contact_a327f92859].[KeyHash] IN
-    (SELECT [#dtu_scratch].[KeyHash]
+DELETE FROM [tzDTUSequence_contact] WHERE [tzDTUSequence_contact].[KeyHash] IN (SELECT
+    [#dtu_scratch].[KeyHash]
 FROM [#dtu_scratch]) AND (EXISTS (SELECT 1
-FROM [tzDTUSequence_contact_a327f92859] AS [tzDTUSequence_contact_a327f92859_1]
-WHERE [tzDTUSequence_contact_a327f92859_1].[KeyHash] = [tzDTUSequence_contact_a327f92859].[KeyHash]
-    AND [tzDTUSequence_contact_a327f92859_1].[Number] >
-    [tzDTUSequence_contact_a327f92859].[Number]))
+FROM [tzDTUSequence_contact] AS [tzDTUSequence_contact_1]
+WHERE [tzDTUSequence_contact_1].[KeyHash] = [tzDTUSequence_contact].[KeyHash] AND
+    [tzDTUSequence_contact_1].[Number] > [tzDTUSequence_contact].[Number]))
 ;SELECT @@ROWCOUNT
 
 -- apply/feeds/sequences.py: Sequences.remember
-INSERT INTO [tzDTUSequence_contact_a327f92859] ([KeyHash], [Number], [RunID]) SELECT
-    [#dtu_scratch].[KeyHash], [#dtu_scratch].[Number], 1
+INSERT INTO [tzDTUSequence_contact] ([KeyHash], [Number], [RunID]) SELECT [#dtu_scratch].[KeyHash],
+    [#dtu_scratch].[Number], 1
 FROM [#dtu_scratch]
 ;SELECT @@ROWCOUNT
 
 -- apply/feeds/sequences.py: Sequences.undo
-DELETE FROM [tzDTUSequence_contact_a327f92859] WHERE [tzDTUSequence_contact_a327f92859].[RunID] = 2
+DELETE FROM [tzDTUSequence_contact] WHERE [tzDTUSequence_contact].[RunID] = 2
 ;SELECT @@ROWCOUNT
 
 -- apply/handler.py: warn_of_empty_lookups
