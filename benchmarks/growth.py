@@ -121,6 +121,16 @@ FEATURES = {
     "former key": Feature(
         items("code LIKE 'd%'"), 1, lambda n: f"d{n},{n},c{n},", plain, staging="former_key: word"
     ),
+    "feed": Feature(
+        items(), 0.5, lambda n: f"c{n},{n},{'UD'[n % 2]},", plain, staging="operation: word"
+    ),
+    "feed, new keys": Feature(
+        items("code LIKE 'd%'"),
+        0.5,
+        lambda n: f"{'cd'[n % 2]}{n // 2},{n},{'BU'[n % 2]},",
+        plain,
+        staging="operation: {from: word, before: B}",
+    ),
     "periods": Feature(
         items("until IS NULL"),
         0.1,
