@@ -62,6 +62,8 @@ class SourceReader:
         self._progress = progress
         self._batch_rows = max(1, min(batch_rows or source.batch_size, BATCH_CELLS // len(types)))
         specs = [FieldSpec.of(name, source.fields[name], type) for name, type in types.items()]
+        if source.queue_in:  # where a second currency would fail the step, and block the queue
+            specs = [replace(s, is_bare=not (s.percent or s.mixed_currencies)) for s in specs]
         self._fields = [replace(s, zoning=zonings[s.name]) for s in specs] if zonings else specs
         self._currencies: dict[str, tuple[str, str]] = {}
         self._second_passes: list[Callable[[], Iterator[HeldBatch]]] = []

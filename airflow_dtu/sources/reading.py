@@ -24,6 +24,8 @@ class FieldSpec:
     at: str | None = None
     percent: str | None = None
     mixed_currencies: bool = False
+    is_bare: bool = False
+    """A number with a currency or a percent sign is none."""
     zoning: Zoning = field(default_factory=Zoning)
 
     @classmethod

@@ -156,6 +156,7 @@ def follow_model(project, database, seed, options, *, tidy):
             "left_out": 0,
             "skipped": 0,
             "superseded": 0,
+            "deleted": 0,
             "kept": kept,
         }
         stored = {code: rest for code, *rest in database.rows(STORED)}

@@ -181,7 +181,7 @@ def test_refused_before_any_write(people, old, new, message):
 @pytest.mark.slow
 @pytest.mark.only_on("sqlite", "postgresql")
 @pytest.mark.parametrize("source", ["changes: hash", "partitions: {by: round_robin, count: 2}"])
-@pytest.mark.thorough_if("postgresql-partitions|sqlite-changes")
+@pytest.mark.thorough_if("postgresql-partitions|sqlite-changes|sqlite-partitions")
 def test_kill_after_any_commit_writes_each_row_once(people, source):
     people.job(source, top=EVERY_TWO, **LENIENT)
     people.write(*ROWS)

@@ -160,7 +160,7 @@ def test_key_that_the_application_adds_before_the_write_is_updated_without_an_in
         "INSERT INTO remark SELECT id FROM emp WHERE code = 'N'",
     ],
 )
-@pytest.mark.thorough_if("DELETE|'A'|note = ")
+@pytest.mark.thorough_if("DELETE|'A'|note = |postgresql-UPDATE")
 def test_undo_loses_nothing(project, database, monkeypatch, sql):
     race = Race(project, monkeypatch, sql)
 

@@ -151,6 +151,7 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap(job, content):
 
 @pytest.mark.only_on("postgresql")
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_million_bad_rows_end_in_a_short_summary_in_flat_memory(job):
     project = job()
     with (project.folder / "in.csv").open("w") as file:

@@ -108,6 +108,14 @@ def test_reject_is_kept_if_a_step_fails_after_its_message_is_committed(events, p
 
 
 @pytest.mark.only_on("sqlite")
+def test_currencies_and_unclear_numbers_do_not_block_the_queue(events, project):
+    events.send(
+        *(message("I", 1, f"k{n}", pay=p) for n, p in enumerate(["$1", "€2", "1,5", "1.5"]))
+    )
+    assert (len(project.run().rejects), events.waiting, list(events.stored)) == (3, 0, ["k3"])
+
+
+@pytest.mark.only_on("sqlite")
 def test_check_names_a_queue_that_is_not_there(events, project):
     project.edit(events.queue, "nowhere")
     assert "no queue 'nowhere'" in project.dtu("check").text

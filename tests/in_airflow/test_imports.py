@@ -31,6 +31,7 @@ def items(project, database):
 
 
 @pytest.mark.slow
+@pytest.mark.thorough_if("sqlite")
 def test_oracle_hr_loads_and_later_runs_write_only_changes(inline, project, database):
     hr = OracleHr(project)
     assert inline.run(project, "oracle_hr").state == "success"

@@ -32,6 +32,7 @@ def asks(server, run, task, words):
     return server.until(f"{task} to ask anew", look)
 
 
+@pytest.mark.thorough
 def test_parallel_group_waits_whole_and_is_aborted_or_skipped_whole(server, systems, database):
     run = systems.trigger(breakpoints=["group_Fields"])
     assert run.question(COUNTRY)["subject"] == "Breakpoint before group_Fields."

@@ -110,6 +110,7 @@ def test_task_cleared_after_the_verdict_runs_only_with_its_downstream(deploy, pr
     assert "Run 1 of" in run.log("finalize")
 
 
+@pytest.mark.thorough
 def test_each_milestone_writes_its_own_database(deploy, server, database, new_database):
     prod = new_database("postgresql")
     add_counters(prod)

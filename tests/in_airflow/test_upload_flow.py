@@ -65,6 +65,7 @@ def expect_fates(tab, rejected, changed, gone, new):
     expect(tab.locator(".fates b")).to_have_text(list(map(str, counts)))
 
 
+@pytest.mark.thorough_if("sqlite")
 def test_file_is_uploaded_corrected_applied_traced_and_undone(server, deployed, page, tmp_path):
     project, dag_id = deployed()
     before, requested = pay(project), []

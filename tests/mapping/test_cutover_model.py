@@ -179,7 +179,7 @@ def totals(reports):
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.slow
-@pytest.mark.thorough_if(r"postgresql-(?!4\b)|-(0|2)\b")
+@pytest.mark.thorough_if(r"postgresql-(?!4\b)|-(0|2)\b|sqlite-18|postgresql-4")
 def test_deltas_counts_and_totals_are_the_models(project, database, seed):
     chance = random.Random(seed)
     legacy = Legacy(chance)

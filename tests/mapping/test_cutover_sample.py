@@ -292,7 +292,7 @@ def delta_after_the_repair(cutover):
 
 @pytest.mark.parametrize("erp", ["sqlite", "mariadb"])
 @pytest.mark.slow
-@pytest.mark.thorough_if("postgresql-sqlite|sqlite-mariadb")
+@pytest.mark.thorough_if("postgresql-sqlite|sqlite-mariadb|sqlite-sqlite")
 def test_sample_goes_through_mock_load_cutover_and_deltas(project, new_database, erp):
     cutover = Cutover(project, new_database(erp), new_database)
     try_in_dev(cutover)

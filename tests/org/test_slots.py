@@ -92,6 +92,7 @@ def test_partial_input_unassigns_nobody(company, project):
 
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.slow
+@pytest.mark.thorough_if("sqlite-1")
 def test_constraints_hold_after_any_series_of_imports(company, seed):
     chance = random.Random(seed)
     people, codes = [f"e{n}" for n in range(8)], [f"p{n}" for n in range(7)]

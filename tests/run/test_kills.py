@@ -51,7 +51,7 @@ def ending(project, far, result):
 
 
 @pytest.mark.parametrize("after", [False, True], ids=["before", "after"])
-@pytest.mark.thorough_if("postgresql-after")
+@pytest.mark.thorough_if("postgresql-after|sqlite-before")
 def test_kill_at_each_commit(scene, after):
     project, far = scene
     reset(project, far)

@@ -40,6 +40,7 @@ def test_people(project, database, content, seed, options):
         preview_run_undo(project, lambda: content("person", "status"))
 
 
+@pytest.mark.thorough_if("postgresql")
 def test_organisation(project):
     chance, company = random.Random(0), Company(project)
     people, codes = [f"e{n}" for n in range(8)], [f"p{n}" for n in range(7)]

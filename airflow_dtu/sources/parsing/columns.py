@@ -112,7 +112,7 @@ class ColumnCoercer:
     def _amounts(self, values: pa.Array) -> Coerced:
         """Numbers as people write them, with a currency or a percent sign."""
         style, percent = self._style.number, self._field.percent
-        numbers, signs = bare_numbers(values)
+        numbers, signs = (values, None) if self._field.is_bare else bare_numbers(values)
         if signs is None or percent == "number":
             return self._numbers(numbers, style)
         is_percent = pc.equal(signs, text("%"))

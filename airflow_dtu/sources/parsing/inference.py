@@ -68,7 +68,7 @@ class FormatInference:
             if kind not in NUMBERS:
                 self._observe_cells(only(pc.equal(marks, integer(Mark.NATIVE)), values))
             values = unless(pc.not_equal(marks, integer(Mark.TEXT)), values)
-        if kind in NUMBERS and may_have_signs(values):
+        if kind in NUMBERS and not self._field.is_bare and may_have_signs(values):
             values = self._without_signs(self._filled(values), lines)
         if not self._signs:
             return
